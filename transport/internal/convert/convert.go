@@ -1,0 +1,45 @@
+// Package convert turns the body of a message into a form that another protocol can carry.
+package convert
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+const (
+	jsonType       = "application/json"
+	javaObjectType = "application/x-java-serialized-object"
+)
+
+// Body returns m's body in the neutral encoding of m.Kind, whatever its origin. A body that has
+// to be converted may grow to limit bytes. The result may share memory with m.
+func Body(m *message.Message, limit int) ([]byte, error) {
+	if !m.NativeBody {
+		return m.Body, nil
+	}
+	switch m.Origin {
+	default:
+		return nil, fmt.Errorf("a body stored by %s cannot be converted", m.Origin)
+	}
+}
+
+// Flat returns m's body and content type for protocols that carry only bytes. A map becomes a
+// JSON object and a stream a JSON array. The content type is empty if the sender gave none.
+func Flat(m *message.Message, limit int) (body []byte, contentType string, err error) {
+	if body, err = Body(m, limit); err != nil {
+		return nil, "", err
+	}
+	switch m.Kind {
+	case message.MapBody, message.StreamBody:
+		if body, err = toJSON(m.Kind, body, limit); err != nil {
+			return nil, "", fmt.Errorf("the %s body cannot become JSON: %w", m.Kind, err)
+		}
+		return body, jsonType, nil
+	case message.ObjectBody:
+		return body, cmp.Or(m.ContentType, javaObjectType), nil
+	default:
+		return body, m.ContentType, nil
+	}
+}
