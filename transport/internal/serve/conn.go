@@ -1,0 +1,119 @@
+// Package serve is what the listeners give to every protocol: a connection with its limits,
+// and buffers that cost little while the connection is idle.
+package serve
+
+import (
+	"crypto/x509"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/access"
+)
+
+const (
+	// writeGrace is how long each write may take once a connection is interrupted.
+	writeGrace = 3 * time.Second
+	// lingerTime is how long a finished connection waits for the client to close its side.
+	lingerTime = time.Second
+	// smallSendBuffer bounds what the kernel holds for an at-most-once consumer.
+	smallSendBuffer = 32 << 10
+)
+
+// Conn is a client's connection. One goroutine may read while another writes.
+type Conn struct {
+	// Conn is TCP, TLS or WebSocket, and replays the bytes that detection read.
+	net.Conn
+	// Socket is the TCP connection underneath, if there is one.
+	Socket *net.TCPConn
+	// Certificates is the client's verified chain, if it showed one.
+	Certificates []*x509.Certificate
+	// WebSocket says that each Write is one WebSocket message.
+	WebSocket bool
+	Options   Options
+	Logger    *slog.Logger
+
+	deadlines   sync.Mutex // keeps a new deadline from undoing Interrupt
+	interrupted atomic.Bool
+}
+
+// Credentials adds what the connection knows about the client to what the client said.
+func (c *Conn) Credentials(user, password string) access.Credentials {
+	return access.Credentials{
+		User:          user,
+		Password:      password,
+		Certificates:  c.Certificates,
+		RemoteAddress: c.RemoteAddr().String(),
+	}
+}
+
+// Interrupt makes reads fail from now on, and gives each write only a few seconds, which lets a
+// last frame out to a client that is still reading. It never blocks, so it suits
+// broker.Client.Interrupt. Call it too before waiting for a writer that may be stuck.
+func (c *Conn) Interrupt() {
+	c.deadlines.Lock()
+	defer c.deadlines.Unlock()
+	if !c.interrupted.Swap(true) {
+		// These fail only on a closed connection, where nothing is left to interrupt.
+		_ = c.Conn.SetReadDeadline(time.Unix(1, 0))
+		_ = c.Conn.SetWriteDeadline(time.Now().Add(writeGrace))
+	}
+}
+
+// Interrupted tells a read that Interrupt ended from one that ran out of time.
+func (c *Conn) Interrupted() bool { return c.interrupted.Load() }
+
+func (c *Conn) Write(p []byte) (int, error) {
+	if c.interrupted.Load() {
+		if err := c.Conn.SetWriteDeadline(time.Now().Add(writeGrace)); err != nil {
+			return 0, err
+		}
+	}
+	return c.Conn.Write(p)
+}
+
+// SetDeadline does nothing after Interrupt.
+func (c *Conn) SetDeadline(t time.Time) error { return c.setDeadline(net.Conn.SetDeadline, t) }
+
+// SetReadDeadline does nothing after Interrupt.
+func (c *Conn) SetReadDeadline(t time.Time) error { return c.setDeadline(net.Conn.SetReadDeadline, t) }
+
+// SetWriteDeadline does nothing after Interrupt.
+func (c *Conn) SetWriteDeadline(t time.Time) error {
+	return c.setDeadline(net.Conn.SetWriteDeadline, t)
+}
+
+func (c *Conn) setDeadline(set func(net.Conn, time.Time) error, t time.Time) error {
+	c.deadlines.Lock()
+	defer c.deadlines.Unlock()
+	if c.interrupted.Load() {
+		return nil
+	}
+	return set(c.Conn, t)
+}
+
+// LimitSendBuffer keeps the kernel from holding much output. A message for an at-most-once
+// consumer is gone once it is written, so this bounds what a client that stops reading can lose.
+func (c *Conn) LimitSendBuffer() {
+	if c.Socket != nil {
+		_ = c.Socket.SetWriteBuffer(smallSendBuffer) // Fails only on a closed connection.
+	}
+}
+
+// Linger ends the output and discards input for a moment. Closing a socket with unread input
+// resets it, and the reset can overtake the frame that tells the client what went wrong.
+// The listener calls it after a Handler returns.
+func (c *Conn) Linger() {
+	// Every step is a courtesy to a client that may be gone, so no error matters.
+	_ = c.Conn.SetDeadline(time.Now().Add(lingerTime))
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	}
+	if c.Socket != nil {
+		_ = c.Socket.CloseWrite()
+		_, _ = io.Copy(io.Discard, c.Socket)
+	}
+}
