@@ -1,0 +1,39 @@
+package journal
+
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	defaultCacheSize   = 32 << 20
+	defaultSegmentSize = 16 << 20
+	maxSegmentSize     = 32 << 20
+)
+
+// Options are a journal's settings. Zero values are defaults.
+type Options struct {
+	// SnapshotIndex is the index of the newest durable snapshot. Open checks every entry after it,
+	// so that Raft can replay them, and empties a log that ends before it.
+	SnapshotIndex uint64
+	// Salvage makes Open carry on after damage, with the log cut off before it and without the files
+	// that are gone. Set it only if other nodes can make up for the loss.
+	Salvage bool
+
+	// CacheSize bounds the bytes of recent entries kept in memory.
+	CacheSize int64
+	// SegmentSize is the size at which a segment is full, at most 32 MiB.
+	SegmentSize int64
+	// Buffered appends through the page cache even where direct I/O is available.
+	Buffered bool
+	// OnSync is told how long each synced append took. It must not block.
+	OnSync func(time.Duration)
+
+	manualUpkeep bool // leaves calling upkeep to a test, so that its file operations repeat exactly
+}
+
+func (o Options) withDefaults() Options {
+	o.CacheSize = cmp.Or(o.CacheSize, defaultCacheSize)
+	o.SegmentSize = min(cmp.Or(o.SegmentSize, defaultSegmentSize), maxSegmentSize)
+	return o
+}
