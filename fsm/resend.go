@@ -1,0 +1,167 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+const (
+	// maxRuns bounds a window. A producer that numbers its sends without gaps needs one run for all of them.
+	maxRuns = 16384
+	// closedProducerTicks covers a resend that was in flight when its producer closed.
+	closedProducerTicks = 6
+)
+
+// DuplicateID is a hash of a message's _AMQ_DUPL_ID. Zero means none.
+type DuplicateID [16]byte
+
+// Identity is what makes a send recognisable when it is repeated.
+type Identity struct {
+	Producer  string
+	Sequence  uint64
+	Duplicate DuplicateID
+}
+
+// run is a range of sequence numbers that were all stored. Keeping exact ranges instead of
+// a high-water mark means that a number which was skipped, or rolled back, still counts as new.
+type run struct{ first, last uint64 }
+
+type window struct {
+	destination message.Destination
+	runs        []run
+}
+
+func (w *window) search(sequence uint64) (int, bool) {
+	if n := len(w.runs); n == 0 || w.runs[n-1].last < sequence {
+		return n, false
+	}
+	i, _ := slices.BinarySearchFunc(w.runs, sequence, func(r run, n uint64) int { return cmp.Compare(r.last, n) })
+	return i, w.runs[i].first <= sequence
+}
+
+func (w *window) add(sequence uint64) {
+	i, found := w.search(sequence)
+	if found {
+		return
+	}
+	extendsPrevious := i > 0 && w.runs[i-1].last+1 == sequence
+	extendsNext := i < len(w.runs) && w.runs[i].first-1 == sequence
+	switch {
+	case extendsPrevious && extendsNext:
+		w.runs[i-1].last = w.runs[i].last
+		w.runs = slices.Delete(w.runs, i, i+1)
+	case extendsPrevious:
+		w.runs[i-1].last = sequence
+	case extendsNext:
+		w.runs[i].first = sequence
+	default:
+		w.runs = slices.Insert(w.runs, i, run{sequence, sequence})
+		if len(w.runs) > maxRuns {
+			w.runs = w.runs[1:]
+		}
+	}
+}
+
+// producer is forgotten only after it has been silent for long, never to make room for another.
+type producer struct {
+	windows []window // by destination
+	silence uint64   // in ticks
+	closed  bool
+}
+
+func compareDestinations(a, b message.Destination) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name))
+}
+
+func (p *producer) search(d message.Destination) (int, bool) {
+	return slices.BinarySearchFunc(p.windows, d, func(w window, d message.Destination) int {
+		return compareDestinations(w.destination, d)
+	})
+}
+
+func (p *producer) clone() *producer {
+	copied := *p
+	copied.windows = slices.Clone(p.windows)
+	for i := range copied.windows {
+		copied.windows[i].runs = slices.Clone(p.windows[i].runs)
+	}
+	return &copied
+}
+
+// recentIDs is the last duplicate ids of one destination.
+type recentIDs struct {
+	order []DuplicateID // only ever cut at the front and appended to, so a View can share it
+	known map[DuplicateID]struct{}
+}
+
+func (r *recentIDs) add(id DuplicateID, limit int) {
+	r.order = append(r.order, id)
+	r.known[id] = struct{}{}
+	for len(r.order) > limit {
+		delete(r.known, r.order[0])
+		r.order = r.order[1:]
+	}
+}
+
+// Resent reports whether a send with that identity has been stored for the destination.
+func (s *State) Resent(identity *Identity, d message.Destination) bool {
+	if identity.Duplicate != (DuplicateID{}) {
+		if recent := s.duplicateIDs[d]; recent != nil {
+			if _, ok := recent.known[identity.Duplicate]; ok {
+				return true
+			}
+		}
+	}
+	if p := s.producers[identity.Producer]; p != nil {
+		if i, ok := p.search(d); ok {
+			_, found := p.windows[i].search(identity.Sequence)
+			return found
+		}
+	}
+	return false
+}
+
+// Producers returns how many producers' sends are remembered.
+func (s *State) Producers() int { return len(s.producers) }
+
+func (s *State) remember(identity *Identity, d message.Destination, keepIDs int) {
+	if identity.Duplicate != (DuplicateID{}) {
+		s.recentIDsOf(d).add(identity.Duplicate, keepIDs)
+	}
+	if identity.Producer == "" {
+		return
+	}
+	p := s.producers[identity.Producer]
+	if p == nil {
+		p = new(producer)
+		s.producers[strings.Clone(identity.Producer)] = p
+	}
+	i, ok := p.search(d)
+	if !ok {
+		p.windows = slices.Insert(p.windows, i, window{destination: d.Clone()})
+	}
+	p.windows[i].add(identity.Sequence)
+	p.silence = 0
+}
+
+func (s *State) recentIDsOf(d message.Destination) *recentIDs {
+	recent := s.duplicateIDs[d]
+	if recent == nil {
+		recent = &recentIDs{known: map[DuplicateID]struct{}{}}
+		s.duplicateIDs[d.Clone()] = recent
+	}
+	return recent
+}
+
+// tick ages the producers. Ticks come only from a serving leader, so neither an outage
+// nor a jump of the clock makes the cluster forget a send that is about to be repeated.
+func (s *State) tick(keep uint64) {
+	for name, p := range s.producers {
+		if p.silence++; p.silence > keep || p.closed && p.silence > closedProducerTicks {
+			delete(s.producers, name)
+		}
+	}
+}

@@ -1,0 +1,191 @@
+package fsm
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/ferrymq/ferry/fsm/internal/wire"
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+const maxSectionSize = 4 * MaxEntrySize
+
+// Restore reads a snapshot. It may read beyond the snapshot's end.
+func Restore(in io.Reader) (*State, error) {
+	r := restorer{state: New()}
+	if err := r.read(in); err != nil {
+		return nil, err
+	}
+	return r.state, nil
+}
+
+// ScanBlobs calls visit with the blobs that View.Blobs would yield for a snapshot, without building its queues.
+func ScanBlobs(in io.Reader, visit func(Blob)) error {
+	r := restorer{state: New(), skim: visit}
+	if err := r.read(in); err != nil {
+		return err
+	}
+	for blob := range (&View{frozen: r.state}).Blobs {
+		visit(blob)
+	}
+	return nil
+}
+
+type restorer struct {
+	state *State
+	skim  func(Blob) // if set, it gets the queues' messages instead of the state
+
+	queue    *Queue
+	stage    *stage
+	producer *producer
+}
+
+func (x *restorer) read(source io.Reader) error {
+	in := bufio.NewReaderSize(source, 2*sectionTarget)
+	format, err := in.ReadByte()
+	if err == nil && format != snapshotFormat {
+		return fmt.Errorf("snapshot has format %d and this build reads %d: it was written by a newer ferry", format, snapshotFormat)
+	}
+	var fields []byte
+	for kind := section(0); err == nil && kind != endSection; {
+		if kind, fields, err = readSection(in, fields); err == nil {
+			r := wire.NewReader(fields)
+			x.section(kind, &r)
+			err = r.Err()
+		}
+	}
+	if err == io.EOF {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		return fmt.Errorf("snapshot: %w", err)
+	}
+	return checkRules(x.state.rules)
+}
+
+func readSection(in *bufio.Reader, buffer []byte) (section, []byte, error) {
+	kind, err := in.ReadByte()
+	if err != nil {
+		return 0, nil, err
+	}
+	size, err := binary.ReadUvarint(in)
+	if err != nil {
+		return 0, nil, err
+	}
+	if size > maxSectionSize {
+		return 0, nil, wire.ErrMalformed
+	}
+	buffer = slices.Grow(buffer[:0], int(size))[:size]
+	_, err = io.ReadFull(in, buffer)
+	return section(kind), buffer, err
+}
+
+// section copies whatever it keeps, because the next section takes r's memory.
+func (x *restorer) section(kind section, r *wire.Reader) {
+	s := x.state
+	switch {
+	case kind == progressSection:
+		s.progress = progress{
+			r.Uvarint(), r.Uvarint(), r.Uvarint(), r.Uvarint(),
+			MessageID(r.Uvarint()), QueueID(r.Uvarint()), StageID(r.Uvarint()),
+		}
+	case kind == largeSection:
+		at := Address(r.Uvarint())
+		s.large[at] = newLargeBody(readBlobs(r))
+	case kind == queueSection:
+		x.queue = &Queue{Declaration: readDeclaration(r)}
+		s.queues[x.queue.ID] = x.queue
+	case kind == refsSection && x.queue != nil:
+		x.readRefs(r)
+	case kind == retainedSection:
+		if topic, ref := r.OwnString(), x.readRef(r, new(Ref)); r.Err() == nil {
+			s.hold(&ref)
+			s.retained[topic] = ref
+		}
+	case kind == stageSection:
+		x.stage = s.stageOf(StageID(r.Uvarint()))
+		*x.stage = stage{xid: r.OwnString(), user: r.OwnString(), parts: readBlobs(r)}
+	case kind == stagedSection && x.stage != nil:
+		x.stage.records = append(x.stage.records, readStaged(r))
+	case kind == noteSection:
+		s.setNote(r.OwnString(), r.OwnString(), r.OwnString())
+	case kind == producerSection:
+		name := r.OwnString()
+		x.producer = &producer{silence: r.Uvarint(), closed: r.Bool()}
+		s.producers[name] = x.producer
+	case kind == windowSection && x.producer != nil:
+		x.producer.windows = append(x.producer.windows, readWindow(r))
+	case kind == duplicateIDsSection:
+		for recent := s.recentIDsOf(readDestination(r)); r.Len() >= len(DuplicateID{}); {
+			recent.add(DuplicateID(r.Take(uint64(len(DuplicateID{})))), math.MaxInt)
+		}
+	case kind != endSection:
+		r.Fail()
+	}
+}
+
+func (x *restorer) readRefs(r *wire.Reader) {
+	for ref := (Ref{}); r.Len() > 0; {
+		switch ref = x.readRef(r, &ref); {
+		case r.Err() != nil:
+		case x.skim != nil:
+			x.skim(ref.Blob)
+		default:
+			x.state.insert(x.queue, &ref)
+		}
+	}
+}
+
+func (x *restorer) readRef(r *wire.Reader, previous *Ref) Ref {
+	present := r.Uvarint()
+	ref := Ref{
+		Flags: Flags(present % (1 << refFlagBits)),
+		ID:    previous.ID + MessageID(r.Varint()),
+		Blob:  Blob{previous.Blob.At + Address(r.Varint()), uint32(r.Uvarint())},
+		death: previous.death,
+	}
+	optional := func(bit uint64) int64 {
+		if present&bit == 0 {
+			return 0
+		}
+		return r.Varint()
+	}
+	ref.Deliveries, ref.Group = uint16(optional(refHasDeliveries)), uint32(optional(refHasGroup))
+	ref.Deadline, ref.Repeats, ref.NotBefore = optional(refHasDeadline), uint32(optional(refHasRepeats)), optional(refHasNotBefore)
+	if present&refHasNewDeath != 0 {
+		death := readDeath(r)
+		ref.death = internDeath(death)
+	}
+	if ref.ID.Priority() > message.MaxPriority || ref.Is(Large) && x.state.large[ref.Blob.At] == nil {
+		r.Fail()
+	}
+	return ref
+}
+
+func readBlobs(r *wire.Reader) (blobs []Blob) {
+	for r.Len() > 0 {
+		blobs = append(blobs, Blob{Address(r.Uvarint()), uint32(r.Uvarint())})
+	}
+	return blobs
+}
+
+func readStaged(r *wire.Reader) record {
+	return record{
+		kind: kind(r.Byte()), fields: bytes.Clone(r.Bytes()),
+		blob: Blob{Address(r.Uvarint()), uint32(r.Uvarint())}, parts: readBlobs(r),
+	}
+}
+
+func readWindow(r *wire.Reader) window {
+	w := window{destination: readDestination(r).Clone()}
+	for r.Len() > 0 {
+		first := r.Uvarint()
+		w.runs = append(w.runs, run{first, first + r.Uvarint()})
+	}
+	return w
+}
