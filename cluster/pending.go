@@ -82,15 +82,18 @@ func Verify(dir string) (Report, error) { return Report{}, errPending }
 // Term is one spell of leadership.
 type Term struct{}
 
-func (t *Term) Lock()                               {}
-func (t *Term) Unlock()                             {}
-func (t *Term) Hurry()                              {}
-func (t *Term) Unconfirmed() int                    { return 0 }
-func (t *Term) Full() error                         { return nil }
-func (t *Term) Read(fsm.Blob) ([]byte, error)       { return nil, errPending }
-func (t *Term) ReadPage([]fsm.Blob, [][]byte) error { return errPending }
-func (t *Term) Pin() (release func())               { return func() {} }
-func (t *Term) Number() uint64                      { return 0 }
-func (t *Term) ClusterID() string                   { return "" }
-func (t *Term) ClientURLs() []string                { return nil }
-func (t *Term) Done() <-chan struct{}               { return nil }
+func (t *Term) Lock()                                             {}
+func (t *Term) Unlock()                                           {}
+func (t *Term) Hurry()                                            {}
+func (t *Term) Unconfirmed() int                                  { return 0 }
+func (t *Term) Full() error                                       { return nil }
+func (t *Term) Read(fsm.Blob) ([]byte, error)                     { return nil, errPending }
+func (t *Term) ReadPage([]fsm.Blob, [][]byte) error               { return errPending }
+func (t *Term) Pin() (release func())                             { return func() {} }
+func (t *Term) Number() uint64                                    { return 0 }
+func (t *Term) ClusterID() string                                 { return "" }
+func (t *Term) ClientURLs() []string                              { return nil }
+func (t *Term) Done() <-chan struct{}                             { return nil }
+func (t *Term) State() *fsm.State                                 { return nil }
+func (t *Term) Batch(room int) *fsm.Batch                         { return nil }
+func (t *Term) Observe(func(number uint64, effects []fsm.Effect)) {}
