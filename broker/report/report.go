@@ -1,0 +1,157 @@
+// Package report holds what a broker tells its operators, and what they ask of it.
+//
+// Destinations are written as queue://name or topic://name. A durable subscription is
+// subscription://CLIENT-ID/NAME, or subscription:///NAME if it is shared.
+package report
+
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+// Counts are the figures of one destination, or the sum of several.
+type Counts struct {
+	// Messages includes those in flight, but not those that are scheduled.
+	Messages   int64                          `json:"messages"`
+	ByPriority [message.MaxPriority + 1]int64 `json:"byPriority"`
+	Bytes      int64                          `json:"bytes"`
+	InFlight   int64                          `json:"inFlight"`
+	Scheduled  int64                          `json:"scheduled"`
+	Consumers  int                            `json:"consumers"`
+	// OldestAge is in seconds.
+	OldestAge float64 `json:"oldestAgeSeconds"`
+
+	// These count from when the present leader took over.
+	Enqueued     uint64 `json:"enqueued"`
+	Dequeued     uint64 `json:"dequeued"`
+	Expired      uint64 `json:"expired"`
+	DeadLettered uint64 `json:"deadLettered"`
+}
+
+// Add adds other to c.
+func (c *Counts) Add(other *Counts) {
+	c.Messages += other.Messages
+	for priority, n := range other.ByPriority {
+		c.ByPriority[priority] += n
+	}
+	c.Bytes += other.Bytes
+	c.InFlight += other.InFlight
+	c.Scheduled += other.Scheduled
+	c.Consumers += other.Consumers
+	c.OldestAge = max(c.OldestAge, other.OldestAge)
+	c.Enqueued += other.Enqueued
+	c.Dequeued += other.Dequeued
+	c.Expired += other.Expired
+	c.DeadLettered += other.DeadLettered
+}
+
+// Destination is a queue, a topic or a durable subscription.
+type Destination struct {
+	Name   string `json:"destination"`
+	Paused bool   `json:"paused"`
+	Counts
+}
+
+// Subscription is a durable subscription.
+type Subscription struct {
+	Destination
+	ClientID string   `json:"clientId"`
+	Topics   []string `json:"topics"`
+	Selector string   `json:"selector"`
+}
+
+// Client says who is at the other end of a connection.
+type Client struct {
+	Protocol string `json:"protocol"`
+	Address  string `json:"address"`
+	User     string `json:"user"`
+	ClientID string `json:"clientId"`
+}
+
+// Connection is a client's connection.
+type Connection struct {
+	ID string `json:"id"`
+	Client
+	Since        time.Time `json:"since"`
+	Consumers    int       `json:"consumers"`
+	Transactions int       `json:"transactions"`
+}
+
+// Consumer is a subscriber or a browser.
+type Consumer struct {
+	ID          string `json:"id"`
+	Connection  string `json:"connection"`
+	Destination string `json:"destination"`
+	Client
+	Selector  string `json:"selector"`
+	Exclusive bool   `json:"exclusive"`
+	Browser   bool   `json:"browser"`
+	// Prefetch is zero where the client grants credit instead.
+	Prefetch       int    `json:"prefetch"`
+	Unacknowledged int    `json:"unacknowledged"`
+	Delivered      uint64 `json:"delivered"`
+}
+
+// Branch is a prepared XA branch.
+type Branch struct {
+	XID              string `json:"xid"`
+	User             string `json:"user"`
+	Sends            int    `json:"sends"`
+	Acknowledgements int    `json:"acknowledgements"`
+	// Holds lists the destinations whose messages it keeps from other consumers.
+	Holds []string `json:"holds"`
+}
+
+// Cause names a kind of Reason.
+type Cause string
+
+// The causes. All but the first two keep messages or their producers waiting.
+const (
+	Empty          Cause = "empty"
+	Flowing        Cause = "flowing"
+	Paused         Cause = "paused"
+	NoConsumer     Cause = "no-consumer"
+	PrefetchFull   Cause = "prefetch-full"
+	NoCredit       Cause = "no-credit"
+	NotReading     Cause = "not-reading"
+	Unacknowledged Cause = "unacknowledged"
+	Exclusive      Cause = "exclusive"
+	NoMatch        Cause = "no-selector-matches"
+	GroupHeld      Cause = "group-held"
+	Delayed        Cause = "redelivery-delay"
+	InTransaction  Cause = "in-transaction"
+	Scheduled      Cause = "scheduled"
+	AtLimit        Cause = "at-limit"
+)
+
+// Reason is one thing that keeps messages waiting, in plain words.
+type Reason struct {
+	Cause  Cause  `json:"cause"`
+	Text   string `json:"text"`
+	Advice string `json:"advice,omitempty"`
+}
+
+// Explanation says why a destination's messages wait.
+type Explanation struct {
+	Destination
+	Reasons []Reason `json:"reasons"`
+}
+
+// Selection picks messages of one destination. With both IDs and Selector a message must meet both.
+type Selection struct {
+	Destination string   `json:"destination"`
+	IDs         []string `json:"ids,omitempty"`
+	Selector    string   `json:"selector,omitempty"`
+	// Limit stops the work after that many messages were changed.
+	Limit int64 `json:"limit,omitempty"`
+}
+
+// Progress is how far the work on a Selection has come. All that it counts is committed.
+type Progress struct {
+	Total    int64 `json:"total"`
+	Examined int64 `json:"examined"`
+	Changed  int64 `json:"changed"`
+	// Skipped counts the selected messages that were left alone, by the reason.
+	Skipped map[string]int64 `json:"skipped,omitempty"`
+}

@@ -1,0 +1,142 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/ferrymq/ferry/broker/report"
+)
+
+// Query narrows a listing. All its fields are optional, but browsing needs a Destination.
+type Query struct {
+	// Destination is a name or, except for browsing, a pattern.
+	Destination string
+	Selector    string
+	// After is the Next of the page before.
+	After string
+	Limit int
+}
+
+func (q Query) values() url.Values {
+	values := url.Values{}
+	for name, value := range map[string]string{"destination": q.Destination, "selector": q.Selector, "after": q.After} {
+		if value != "" {
+			values.Set(name, value)
+		}
+	}
+	if q.Limit != 0 {
+		values.Set("limit", strconv.Itoa(q.Limit))
+	}
+	return values
+}
+
+// Destinations lists queues, topics and durable subscriptions.
+func (c *Client) Destinations(ctx context.Context, q Query) (List[report.Destination], error) {
+	return get[List[report.Destination]](ctx, c, "destinations", q.values())
+}
+
+// Subscriptions lists durable subscriptions.
+func (c *Client) Subscriptions(ctx context.Context, q Query) (List[report.Subscription], error) {
+	return get[List[report.Subscription]](ctx, c, "subscriptions", q.values())
+}
+
+// Consumers lists consumers.
+func (c *Client) Consumers(ctx context.Context, q Query) (List[report.Consumer], error) {
+	return get[List[report.Consumer]](ctx, c, "consumers", q.values())
+}
+
+// Connections lists client connections.
+func (c *Client) Connections(ctx context.Context, q Query) (List[report.Connection], error) {
+	return get[List[report.Connection]](ctx, c, "connections", q.values())
+}
+
+// Branches lists prepared XA branches.
+func (c *Client) Branches(ctx context.Context, q Query) (List[report.Branch], error) {
+	return get[List[report.Branch]](ctx, c, "xa", q.values())
+}
+
+// Browse lists messages in the order of delivery. A node searches for a bounded time,
+// so a page may be short, or empty, and still have a Next.
+func (c *Client) Browse(ctx context.Context, q Query) (List[Message], error) {
+	return get[List[Message]](ctx, c, "messages", q.values())
+}
+
+// Scheduled is Browse for the messages that are not yet due.
+func (c *Client) Scheduled(ctx context.Context, q Query) (List[Message], error) {
+	return get[List[Message]](ctx, c, "scheduled", q.values())
+}
+
+// Body writes one message's whole body to w.
+func (c *Client) Body(ctx context.Context, destination, id string, w io.Writer) error {
+	return c.download(ctx, "messages/body", url.Values{"destination": {destination}, "id": {id}}, w)
+}
+
+// Why says why a destination's messages wait.
+func (c *Client) Why(ctx context.Context, destination string) (report.Explanation, error) {
+	return get[report.Explanation](ctx, c, "why", Query{Destination: destination}.values())
+}
+
+// Send stores a message.
+func (c *Client) Send(ctx context.Context, m Send) (Sent, error) {
+	return post[Sent](ctx, c, "messages", m)
+}
+
+// Change carries out an action, telling progress, which may be nil, as it goes.
+// After an error it returns how far the work is known to have come.
+func (c *Client) Change(ctx context.Context, action Action, change Change, progress func(report.Progress)) (report.Progress, error) {
+	var last report.Progress
+	body, err := c.open(ctx, call{method: http.MethodPost, path: string(action), body: change, accept: ProgressType})
+	if err != nil {
+		return last, err
+	}
+	defer func() { _ = body.Close() }()
+	for steps := json.NewDecoder(body); ; {
+		var step Step
+		if err := steps.Decode(&step); err != nil {
+			return last, fmt.Errorf("the connection broke before the work had finished: %w", err)
+		}
+		switch last = step.Progress; {
+		case step.Error != "":
+			return last, &Error{Status: http.StatusOK, Text: step.Error}
+		case step.Finished:
+			return last, nil
+		case progress != nil:
+			progress(last)
+		}
+	}
+}
+
+// Pause stops deliveries from a queue or durable subscription.
+func (c *Client) Pause(ctx context.Context, destination string) error {
+	return c.do(ctx, call{method: http.MethodPost, path: "pause", body: Target{destination}})
+}
+
+// Resume undoes Pause.
+func (c *Client) Resume(ctx context.Context, destination string) error {
+	return c.do(ctx, call{method: http.MethodPost, path: "resume", body: Target{destination}})
+}
+
+// Remove deletes a queue or durable subscription with its messages.
+func (c *Client) Remove(ctx context.Context, destination string) error {
+	return c.do(ctx, call{method: http.MethodDelete, path: "destinations", query: Query{Destination: destination}.values()})
+}
+
+// Disconnect closes a client's connection.
+func (c *Client) Disconnect(ctx context.Context, id string) error {
+	return c.do(ctx, call{method: http.MethodDelete, path: "connections/" + url.PathEscape(id)})
+}
+
+// Commit commits a prepared XA branch.
+func (c *Client) Commit(ctx context.Context, xid string) error {
+	return c.do(ctx, call{method: http.MethodPost, path: "xa/commit", body: Branch{xid}})
+}
+
+// Rollback rolls a prepared XA branch back.
+func (c *Client) Rollback(ctx context.Context, xid string) error {
+	return c.do(ctx, call{method: http.MethodPost, path: "xa/rollback", body: Branch{xid}})
+}

@@ -1,0 +1,113 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/transport/admin/api"
+)
+
+const (
+	membershipTimeout = 30 * time.Second
+	killDelay         = 100 * time.Millisecond // lets the answer out first
+)
+
+// status prefers the leader's view, which knows each member's lag, but answers without one too.
+func (s *Server) status(r *request) (any, error) {
+	result, err := s.tryLeader(r, s.localStatus)
+	if errors.Is(err, errNotDone) && !fromMember(r.Request) {
+		return s.localStatus(r)
+	}
+	return result, err
+}
+
+func (s *Server) localStatus(*request) (any, error) {
+	status := api.Status{Status: s.node.Status()}
+	status.Serving = s.serving()
+	if !status.Serving {
+		status.Waiting = whyNoLeader(status.Status)
+	}
+	var urls []string
+	for _, m := range status.Members {
+		urls = append(urls, m.ClientURLs[:min(len(m.ClientURLs), 1)]...)
+	}
+	if len(urls) > 0 {
+		status.FailoverURL = "failover:(" + strings.Join(urls, ",") + ")"
+	}
+	return status, nil
+}
+
+func (s *Server) nodeStatus(*request) (any, error) { return s.node.Status(), nil }
+
+func (s *Server) digest(*request) (any, error) {
+	index, sum := s.node.Digest()
+	return api.Digest{Name: s.node.Status().Name, Index: index, Sum: sum}, nil
+}
+
+func (s *Server) check(r *request) (any, error) {
+	name := r.PathValue("name")
+	if err := checkMember(s.node.Status(), name); err != nil {
+		return nil, err
+	}
+	if err := s.node.SafeToRestart(name); err != nil {
+		return api.Check{Reason: err.Error()}, nil //nolint:nilerr // The reason is the answer.
+	}
+	return api.Check{Safe: true}, nil
+}
+
+// removeNode has a leader that is to go hand over first, and its successor remove it.
+func (s *Server) removeNode(r *request) (any, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), membershipTimeout)
+	defer cancel()
+	name := r.PathValue("name")
+	if err := s.node.Remove(ctx, name); err != nil {
+		return nil, err
+	}
+	s.audit(r, "removed a node", "node", name)
+	return done, nil
+}
+
+func (s *Server) failover(r *request) (any, error) {
+	var asked api.Failover
+	if err := r.decode(&asked); err != nil {
+		return nil, err
+	}
+	own := s.node.Status().Name
+	if asked.To == own {
+		return api.Leader{Name: own}, nil
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), membershipTimeout)
+	defer cancel()
+	if err := s.node.Handover(ctx, asked.To); err != nil {
+		return nil, err
+	}
+	s.audit(r, "handed leadership over")
+	for deadline := time.Now().Add(leaderWait); time.Now().Before(deadline) && pause(ctx, leaderPoll); {
+		if leader := s.node.Status().Leader; leader != "" && leader != own {
+			return api.Leader{Name: leader}, nil
+		}
+	}
+	return nil, refuse(http.StatusServiceUnavailable, "%s stepped down, but no other node has taken over", own)
+}
+
+func (s *Server) kill(r *request) (any, error) {
+	if s.config.Kill == nil {
+		return nil, refuse(http.StatusForbidden, "only a node of ferry dev can be killed this way")
+	}
+	s.audit(r, "killing this node")
+	time.AfterFunc(killDelay, s.config.Kill)
+	return api.Leader{Name: s.node.Status().Name}, nil
+}
+
+func (s *Server) backup(r *request) (any, error) {
+	r.answer.Header().Set("Content-Type", "application/octet-stream")
+	if err := s.node.Backup(r.Context(), r.answer); err != nil {
+		s.log.Warn("admin: a backup failed", "error", err)
+		return nil, err
+	}
+	s.audit(r, "took a backup")
+	return done, nil
+}
