@@ -32,10 +32,24 @@ To try it, run "ferry dev".`,
 		// Clients of the messaging ports.
 	})
 	addGroup(root, "Look after messages:", []*cobra.Command{
-		// Clients of the admin API, about destinations.
+		newListCommand(),
+		newWhyCommand(),
+		newBrowseCommand(),
+		newMoveCommand(),
+		newDeleteCommand(),
+		newPurgeCommand(),
+		newReplayCommand(),
+		newPauseCommand(),
+		newResumeCommand(),
+		newRemoveCommand(),
+		newDisconnectCommand(),
+		newScheduledCommand(),
+		newXACommand(),
 	})
 	addGroup(root, "Look after a cluster:", []*cobra.Command{
-		// Clients of the admin API, about nodes.
+		newStatusCommand(),
+		newNodeCommand(),
+		newBackupCommand(),
 	})
 	addGroup(root, "Work on a stopped node's data:", []*cobra.Command{
 		// Commands that open a data directory.

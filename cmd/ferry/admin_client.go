@@ -1,0 +1,164 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/cmd/ferry/internal/display"
+	"github.com/ferrymq/ferry/transport/admin/api"
+)
+
+// adminFlags are what every client of the admin API takes.
+type adminFlags struct {
+	addresses, user, password string
+	ca, cert, key             string
+	json                      bool
+}
+
+// The environment is read later, and not as defaults, so that --help shows no password.
+func addAdminFlags(cmd *cobra.Command) *adminFlags {
+	f, flags := &adminFlags{}, cmd.Flags()
+	flags.StringVar(&f.addresses, "admin", "", "`HOST:PORT` or URL of any node's admin port, or a comma list ($FERRY_ADMIN; default 127.0.0.1:8161)")
+	flags.StringVar(&f.user, "user", "", "user `NAME` ($FERRY_USER)")
+	flags.StringVar(&f.password, "password", "", "`PASSWORD`; other users of this machine can see a flag, so prefer $FERRY_PASSWORD")
+	flags.StringVar(&f.ca, "ca", "", "PEM `FILE` of the authorities to trust for https ($FERRY_CA)")
+	flags.StringVar(&f.cert, "cert", "", "PEM `FILE` of a client certificate ($FERRY_CERT)")
+	flags.StringVar(&f.key, "key", "", "PEM `FILE` of its key ($FERRY_KEY)")
+	flags.BoolVar(&f.json, "json", false, "print JSON")
+	return f
+}
+
+func (f *adminFlags) client() (*api.Client, error) {
+	secure, err := f.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	addresses := cmp.Or(f.addresses, os.Getenv("FERRY_ADMIN"), "127.0.0.1:8161")
+	return api.NewClient(api.Options{
+		Addresses: strings.Fields(strings.ReplaceAll(addresses, ",", " ")),
+		User:      cmp.Or(f.user, os.Getenv("FERRY_USER")),
+		Password:  cmp.Or(f.password, os.Getenv("FERRY_PASSWORD")),
+		TLS:       secure,
+	}), nil
+}
+
+func (f *adminFlags) tlsConfig() (*tls.Config, error) {
+	ca, cert := cmp.Or(f.ca, os.Getenv("FERRY_CA")), cmp.Or(f.cert, os.Getenv("FERRY_CERT"))
+	if ca == "" && cert == "" {
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if ca != "" {
+		authorities, err := os.ReadFile(ca)
+		if err != nil {
+			return nil, fmt.Errorf("--ca: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("--ca: %s holds no PEM certificate", ca)
+		}
+	}
+	if cert != "" {
+		pair, err := tls.LoadX509KeyPair(cert, cmp.Or(f.key, os.Getenv("FERRY_KEY"), cert))
+		if err != nil {
+			return nil, fmt.Errorf("--cert and --key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// adminRun is one run of a command that uses the admin API.
+type adminRun struct {
+	*api.Client
+	args     []string
+	out      io.Writer
+	progress *display.Progress
+	json     bool
+}
+
+// adminCommand completes cmd with the admin flags and with run.
+func adminCommand(cmd *cobra.Command, run func(context.Context, *adminRun) error) *cobra.Command {
+	flags := addAdminFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := flags.client()
+		if err != nil {
+			return err
+		}
+		r := &adminRun{client, args, cmd.OutOrStdout(), display.NewProgress(cmd.ErrOrStderr()), flags.json}
+		defer r.progress.Clear()
+		return explainAdminError(run(cmd.Context(), r))
+	}
+	return cmd
+}
+
+// explainAdminError makes an error safe to print, since it may quote names that clients chose.
+func explainAdminError(err error) error {
+	if err == nil {
+		return nil
+	}
+	text := display.Safe(strings.ReplaceAll(err.Error(), "\n", "; "))
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusUnauthorized {
+		text += " (use --user and --password, or FERRY_USER and FERRY_PASSWORD)"
+	}
+	return errors.New(text)
+}
+
+// print writes value if JSON was asked for, and else lines of text.
+func (r *adminRun) print(value any, lines ...string) error {
+	r.progress.Clear()
+	if r.json {
+		return display.JSON(r.out, value)
+	}
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(r.out, display.Safe(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printTable writes items as JSON, or as a table with the cells that row gives for each.
+func printTable[T any](r *adminRun, items []T, headings []any, row func(T) []any) error {
+	r.progress.Clear()
+	if r.json {
+		return display.JSON(r.out, append([]T{}, items...))
+	}
+	table := display.NewTable(r.out, headings...)
+	for _, item := range items {
+		table.Row(row(item)...)
+	}
+	return table.Flush()
+}
+
+// takes requires the arguments that a command's Use line names, and names the first that is missing.
+// One in brackets is optional, and one that ends in dots may repeat.
+func takes(cmd *cobra.Command, args []string) error {
+	names := strings.Fields(cmd.Use)[1:]
+	switch {
+	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
+		return fmt.Errorf("%s is missing (usage: %s)", names[len(args)], cmd.UseLine())
+	case len(args) > len(names) && !strings.Contains(cmd.Use, "..."):
+		return fmt.Errorf("%q is one argument too many (usage: %s)", args[len(names)], cmd.UseLine())
+	}
+	return nil
+}
+
+// commandGroup returns a command that only holds others, and fails on a mistyped one.
+func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	group.AddCommand(commands...)
+	return group
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/cmd/ferry/internal/display"
+)
+
+func newBackupCommand() *cobra.Command {
+	return adminCommand(&cobra.Command{
+		Use:   "backup FILE",
+		Short: "Take a consistent backup of a running cluster",
+		Long: `Take a backup of all messages, subscriptions and schedules as they are at one moment, while
+clients carry on. FILE appears, or is replaced, only when the backup is whole. With - it goes to
+standard output. "ferry restore" makes a new cluster from it.`,
+		Example: `  ferry backup --admin mq1:8161 friday.ferry
+  ferry backup - | zstd > friday.ferry.zst`,
+		Args: takes,
+	}, func(ctx context.Context, r *adminRun) error {
+		path, meter := r.args[0], &backupMeter{progress: r.progress}
+		take := func(w io.Writer) error {
+			if err := r.Backup(ctx, io.MultiWriter(w, meter)); err != nil {
+				return fmt.Errorf("no backup was taken: %w", err)
+			}
+			return nil
+		}
+		if path == "-" {
+			return take(r.out)
+		}
+		if err := writeWhole(path, take); err != nil {
+			return err
+		}
+		return r.print(map[string]any{"file": path, "bytes": meter.size}, fmt.Sprintf("Wrote %s to %s.", display.Bytes(meter.size), path))
+	})
+}
+
+type backupMeter struct {
+	progress *display.Progress
+	size     int64
+}
+
+func (m *backupMeter) Write(p []byte) (int, error) {
+	m.size += int64(len(p))
+	m.progress.Show("Copied %s", display.Bytes(m.size))
+	return len(p), nil
+}
+
+// writeWhole leaves at path either all that write gives, synced and readable only by its owner, or what was there.
+func writeWhole(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; use - to write to standard output", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }() // It is gone if all went well.
+	if err = write(file); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = dir.Sync(), dir.Close() // Not every system can sync a directory.
+	}
+	return nil
+}
