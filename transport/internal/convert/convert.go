@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ferrymq/ferry/fsm/message"
+	openwire "github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
 
 const (
@@ -20,6 +21,8 @@ func Body(m *message.Message, limit int) ([]byte, error) {
 		return m.Body, nil
 	}
 	switch m.Origin {
+	case message.OpenWire:
+		return openwire.NeutralBody(m, limit)
 	default:
 		return nil, fmt.Errorf("a body stored by %s cannot be converted", m.Origin)
 	}
