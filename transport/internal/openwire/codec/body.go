@@ -126,14 +126,15 @@ func inflatedContent(m *message.Message, limit int) ([]byte, error) {
 	if err != nil || !n.Compressed {
 		return m.Body, err
 	}
-	deflated := m.Body
-	if m.Kind == message.BytesBody { // these alone start with their inflated size
-		deflated = deflated[min(4, len(deflated)):]
+	deflated, want := m.Body, int64(limit)+1
+	if m.Kind == message.BytesBody && len(deflated) >= 4 {
+		// These alone start with their size. Java deflates its whole buffer, so more may follow.
+		deflated, want = deflated[4:], min(want, int64(binary.BigEndian.Uint32(deflated)))
 	}
 	var content []byte
 	r, err := zlib.NewReader(bytes.NewReader(deflated))
 	if err == nil {
-		content, err = io.ReadAll(io.LimitReader(r, int64(limit)+1))
+		content, err = io.ReadAll(io.LimitReader(r, want))
 	}
 	switch {
 	case err != nil:

@@ -76,7 +76,7 @@ func (e *Encoder) Append(dst []byte, o Object) ([]byte, error) {
 	*c = coder{Format: e.Format, flags: c.flags[:0]}
 	c.data = append(dst, 0, 0, 0, 0, byte(o.Type()))
 	flagsAt := len(c.data)
-	c.data = append(c.data, make([]byte, room)...)
+	c.data = slices.Grow(c.data, room)[:flagsAt+room]
 	o.layout(c)
 	frame := c.data
 	c.data = nil
