@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"unsafe"
 )
 
 // ValueKind is the type of a Value. The values are stored.
@@ -115,10 +116,13 @@ func (v Value) Float() float64 {
 func (v Value) Bytes() []byte { return []byte(v.text) }
 
 // Map returns the entries of a map.
-func (v Value) Map() (Properties, error) { return DecodeProperties(v.Bytes()) }
+func (v Value) Map() (Properties, error) { return DecodeProperties(v.encoded()) }
 
 // List returns the elements of a list.
-func (v Value) List() ([]Value, error) { return DecodeValues(v.Bytes()) }
+func (v Value) List() ([]Value, error) { return DecodeValues(v.encoded()) }
+
+// encoded does not copy, or walking nested values would copy their bytes once for each level.
+func (v Value) encoded() []byte { return unsafe.Slice(unsafe.StringData(v.text), len(v.text)) }
 
 // String returns v as text, for protocols that have no types. Bytes are hexadecimal,
 // and a map or list is only named.

@@ -16,6 +16,7 @@ type jsonWriter struct {
 	out     bytes.Buffer
 	scalars *json.Encoder
 	limit   int
+	depth   int
 	err     error
 }
 
@@ -23,20 +24,25 @@ func toJSON(kind message.BodyKind, body []byte, limit int) ([]byte, error) {
 	w := &jsonWriter{limit: limit}
 	w.scalars = json.NewEncoder(&w.out)
 	w.scalars.SetEscapeHTML(false)
-	if kind == message.MapBody {
-		w.object(body, 0)
-	} else {
-		w.array(body, 0)
+	switch {
+	case len(body) == 0 && kind == message.MapBody:
+		w.value(message.Map(nil))
+	case len(body) == 0:
+		w.value(message.List(nil))
+	case kind == message.MapBody:
+		w.object(message.DecodeProperties(body))
+	default:
+		w.array(message.DecodeValues(body))
 	}
-	w.within(0)
+	w.within()
 	return w.out.Bytes(), w.err
 }
 
 // within reports whether writing may go on.
-func (w *jsonWriter) within(depth int) bool {
+func (w *jsonWriter) within() bool {
 	switch {
 	case w.err != nil:
-	case depth > maxDepth:
+	case w.depth > maxDepth:
 		w.err = fmt.Errorf("it is nested more than %d deep", maxDepth)
 	case w.out.Len() > w.limit:
 		w.err = fmt.Errorf("it would be over the limit of %d bytes", w.limit)
@@ -44,39 +50,44 @@ func (w *jsonWriter) within(depth int) bool {
 	return w.err == nil
 }
 
-func (w *jsonWriter) object(encoded []byte, depth int) {
-	var entries message.Properties
-	if len(encoded) > 0 {
-		entries, w.err = message.DecodeProperties(encoded)
-	}
-	w.out.WriteByte('{')
-	for i := 0; i < len(entries) && w.within(depth); i++ {
+func (w *jsonWriter) object(entries message.Properties, err error) {
+	w.open('{', err)
+	for i := 0; i < len(entries) && w.within(); i++ {
 		if i > 0 {
 			w.out.WriteByte(',')
 		}
 		w.scalar(entries[i].Name)
 		w.out.WriteByte(':')
-		w.value(entries[i].Value, depth)
+		w.value(entries[i].Value)
 	}
-	w.out.WriteByte('}')
+	w.close('}')
 }
 
-func (w *jsonWriter) array(encoded []byte, depth int) {
-	var elements []message.Value
-	if len(encoded) > 0 {
-		elements, w.err = message.DecodeValues(encoded)
-	}
-	w.out.WriteByte('[')
-	for i := 0; i < len(elements) && w.within(depth); i++ {
+func (w *jsonWriter) array(elements []message.Value, err error) {
+	w.open('[', err)
+	for i := 0; i < len(elements) && w.within(); i++ {
 		if i > 0 {
 			w.out.WriteByte(',')
 		}
-		w.value(elements[i], depth)
+		w.value(elements[i])
 	}
-	w.out.WriteByte(']')
+	w.close(']')
 }
 
-func (w *jsonWriter) value(v message.Value, depth int) {
+func (w *jsonWriter) open(bracket byte, err error) {
+	w.out.WriteByte(bracket)
+	w.depth++
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+func (w *jsonWriter) close(bracket byte) {
+	w.out.WriteByte(bracket)
+	w.depth--
+}
+
+func (w *jsonWriter) value(v message.Value) {
 	switch v.Kind() {
 	case message.NullKind:
 		w.out.WriteString("null")
@@ -85,9 +96,9 @@ func (w *jsonWriter) value(v message.Value, depth int) {
 	case message.BytesKind:
 		w.scalar(v.Bytes())
 	case message.MapKind:
-		w.object(v.Bytes(), depth+1)
+		w.object(v.Map())
 	case message.ListKind:
-		w.array(v.Bytes(), depth+1)
+		w.array(v.List())
 	default:
 		if f := v.Float(); math.IsNaN(f) || math.IsInf(f, 0) {
 			w.scalar(v.String()) // JSON has no such numbers.
