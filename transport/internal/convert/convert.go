@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ferrymq/ferry/fsm/message"
+	amqp "github.com/ferrymq/ferry/transport/internal/amqp/codec"
 	openwire "github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
 
@@ -23,6 +24,8 @@ func Body(m *message.Message, limit int) ([]byte, error) {
 	switch m.Origin {
 	case message.OpenWire:
 		return openwire.NeutralBody(m, limit)
+	case message.AMQP:
+		return amqp.NeutralBody(m, limit)
 	default:
 		return nil, fmt.Errorf("a body stored by %s cannot be converted", m.Origin)
 	}
