@@ -14,7 +14,7 @@ func openDirect(path string) (File, bool) {
 	if err != nil {
 		return nil, false
 	}
-	if _, err := file.ReadAt(Blocks(BlockSize), BlockSize); err != nil {
+	if _, err := file.ReadAt(Blocks(BlockSize), 0); err != nil {
 		_ = file.Close()
 		return nil, false
 	}

@@ -3,6 +3,9 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"syscall"
 
 	"github.com/ferrymq/ferry/fsm"
 )
@@ -31,4 +34,31 @@ type Damage struct {
 
 func (d *Damage) Error() string {
 	return fmt.Sprintf("%s is damaged at byte %d: %s", d.Path, d.Offset, d.Reason)
+}
+
+// isDamage tells an error that is about the data from one that is about the process,
+// such as too many open files or a missing permission.
+func isDamage(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || isShort(err) ||
+		errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EBADMSG)
+}
+
+func isShort(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
+
+func describe(err error) string {
+	if errors.Is(err, fs.ErrNotExist) {
+		return "the file is missing"
+	}
+	if isShort(err) {
+		return "the file was cut short"
+	}
+	return err.Error()
+}
+
+// readError turns an error from opening or reading f into a *Damage, if that is what it shows.
+func (j *Journal) readError(f *file, offset int64, err error) error {
+	if isDamage(err) {
+		return j.damage(f, offset, describe(err))
+	}
+	return err
 }
