@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -247,4 +248,35 @@ func eventually(t tester, what string, condition func() bool) {
 			t.Fatalf("still waiting until %s", what)
 		}
 	}
+}
+
+// counting counts what is done to the files that are opened for reading.
+type counting struct {
+	disk.FS
+	opens, open, reads atomic.Int64
+}
+
+type countedFile struct {
+	disk.File
+	*counting
+}
+
+func (c *counting) Open(path string, mode disk.Mode) (disk.File, error) {
+	file, err := c.FS.Open(path, mode)
+	if err != nil || mode != disk.Read {
+		return file, err
+	}
+	c.opens.Add(1)
+	c.open.Add(1)
+	return countedFile{file, c}, nil
+}
+
+func (f countedFile) ReadAt(b []byte, offset int64) (int, error) {
+	f.reads.Add(1)
+	return f.File.ReadAt(b, offset)
+}
+
+func (f countedFile) Close() error {
+	f.open.Add(-1)
+	return f.File.Close()
 }

@@ -97,8 +97,10 @@ func (c *cut) undoSectors(file *os.File, u undo, kept map[int64]bool) error {
 	if err != nil || u.length == 0 {
 		return err
 	}
-	// Beyond both the present size and the old one there is nothing to restore.
-	end := min(u.offset+u.length, max(info.Size(), u.offset+int64(len(u.old))))
+	end := min(u.offset+u.length, info.Size())
+	if u.truncation {
+		end = u.offset + int64(len(u.old))
+	}
 	if end <= u.offset {
 		return nil
 	}
