@@ -29,11 +29,12 @@ func (s *State) drop(id QueueID) {
 	if len(s.large) == 0 {
 		s.messages -= int64(q.count)
 		s.bytes -= q.bytes
-		return
+	} else {
+		for ref := range q.From(0) {
+			s.release(&ref)
+		}
 	}
-	for ref := range q.From(0) {
-		s.release(&ref)
-	}
+	*q = Queue{Declaration: q.Declaration} // for whoever still has the pointer
 }
 
 func (s *State) send(send *Send, rec *record) {

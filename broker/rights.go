@@ -1,0 +1,71 @@
+package broker
+
+import (
+	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+func (s *Session) require(right access.Right, d message.Destination) error {
+	if s.user.May(right, d) {
+		return nil
+	}
+	return refuse(Forbidden, "user %.100q has no %s right to %.200q", s.User(), right, d)
+}
+
+// requireRead also keeps a virtual topic's queues from those who may not read the topic.
+func (s *Session) requireRead(d message.Destination) error {
+	if topic, ok := virtualSource(d); ok {
+		if err := s.require(access.Read, topic); err != nil {
+			return err
+		}
+	}
+	return s.require(access.Read, d)
+}
+
+func (s *Session) requireFilters(filters []fsm.Filter) error {
+	for _, f := range filters {
+		if err := s.require(access.Read, topicOf(f)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkAccess closes, after the users were reloaded, the sessions that use a right they no longer have.
+func (b *Broker) checkAccess() {
+	version := b.config.Access.Generation()
+	if version == b.accessVersion {
+		return
+	}
+	b.accessVersion = version
+	for s := range b.sessions {
+		if err := s.recheckRights(); err != nil {
+			s.abort(err)
+		}
+	}
+}
+
+func (s *Session) recheckRights() error {
+	if !s.user.Valid() {
+		return refuse(Unauthenticated, "user %.100q no longer exists", s.User())
+	}
+	for c := range s.consumers {
+		if err := s.requireFilters(c.filters()); err != nil {
+			return err
+		}
+		for _, d := range c.patterns {
+			if err := s.requireRead(d); err != nil {
+				return err
+			}
+		}
+		for _, t := range c.takers {
+			if q := t.feed.queue; q.Role == fsm.Plain {
+				if err := s.requireRead(q.Destination); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
