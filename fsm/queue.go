@@ -127,7 +127,7 @@ func (q *Queue) From(after MessageID) iter.Seq[Ref] {
 func (q *Queue) Due(now int64, limit int, skip func(MessageID) bool) (due []Ref, later int64) {
 	cutoff, later := now, int64(never)
 	keepEarliest := func() {
-		slices.SortFunc(due, func(a, b Ref) int { return cmp.Or(cmp.Compare(a.Deadline, b.Deadline), cmp.Compare(a.ID, b.ID)) })
+		slices.SortFunc(due, compareDue)
 		if len(due) >= limit {
 			due, cutoff = due[:limit], due[limit-1].Deadline
 		}
@@ -138,7 +138,7 @@ func (q *Queue) Due(now int64, limit int, skip func(MessageID) bool) (due []Ref,
 				later = min(later, c.earliest)
 				continue
 			}
-			if len(due) >= limit && c.earliest >= cutoff && c.slots[0].id > due[limit-1].ID {
+			if len(due) >= limit && (c.earliest > cutoff || c.earliest == cutoff && c.slots[0].id > due[limit-1].ID) {
 				continue
 			}
 			c.earliest = never
@@ -163,6 +163,10 @@ func (q *Queue) Due(now int64, limit int, skip func(MessageID) bool) (due []Ref,
 		later = 0
 	}
 	return due, later
+}
+
+func compareDue(a, b Ref) int {
+	return cmp.Or(cmp.Compare(a.Deadline, b.Deadline), cmp.Compare(a.ID, b.ID))
 }
 
 // freeze returns a copy that shares the chunks.

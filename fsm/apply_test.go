@@ -1,0 +1,134 @@
+package fsm
+
+import (
+	"bytes"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+func sendTo(queue QueueID) *Send {
+	return &Send{Priority: 4, Routes: []Route{{Destination: testDestinations[0], Targets: []Target{{Queue: queue}}}}}
+}
+
+func logWithQueue(t failer) *testLog {
+	l := newTestLog(t)
+	l.newLeader()
+	l.apply(func(b *Batch) { b.Declare(Declaration{ID: 1, Destination: testDestinations[0]}) })
+	return l
+}
+
+func TestBatchFromAnotherTermOrAfterAGapChangesNothing(t *testing.T) {
+	for name, c := range map[string]struct{ madeFor, number, storedIn uint64 }{
+		"stored in a later term": {1, 3, 2},
+		"after a gap":            {1, 4, 1},
+		"repeated":               {1, 2, 1},
+		"without its first":      {2, 3, 2},
+	} {
+		l := logWithQueue(t)
+		b := NewBatch(c.madeFor, c.number, nil)
+		b.Send(sendTo(1), nil, []byte("stale"))
+		number, err := l.state.Apply(Entry{Index: 9, Term: c.storedIn, Data: b.Seal(0)}, nil)
+		if number != 0 || err != nil || l.state.Messages() != 0 || l.state.Index() != 9 {
+			t.Errorf("%s: got number %d, %v, and %d messages", name, number, err, l.state.Messages())
+		}
+	}
+}
+
+func TestDataFromANewerBuildIsRefusedByName(t *testing.T) {
+	upgrade := NewBatch(1, 1, nil)
+	upgrade.Upgrade(Rules + 1)
+	for want, data := range map[string][]byte{
+		"upgrade ferry":    upgrade.Seal(0),
+		"format 2":         {entryFormat + 1},
+		"record of kind 3": append(NewBatch(1, 1, nil).Seal(0), kindMask, 0),
+	} {
+		if _, err := New().Apply(Entry{Index: 1, Term: 1, Data: data}, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+	if _, err := Restore(bytes.NewReader([]byte{snapshotFormat + 1})); err == nil || !strings.Contains(err.Error(), "newer ferry") {
+		t.Errorf("a newer snapshot gave %v", err)
+	}
+}
+
+func TestTruncatedSnapshotIsRefused(t *testing.T) {
+	l := logWithQueue(t)
+	l.apply(func(b *Batch) { b.Send(sendTo(1), nil, []byte("body")) })
+	whole := encodeState(t, l.state)
+	for size := range len(whole) {
+		if _, err := Restore(bytes.NewReader(whole[:size])); err == nil {
+			t.Errorf("the first %d of %d bytes passed as a snapshot", size, len(whole))
+		}
+	}
+}
+
+func TestOtherProducersNeverEvictAWindow(t *testing.T) {
+	l := logWithQueue(t)
+	send := func(producer string, sequences ...uint64) {
+		l.apply(func(b *Batch) {
+			for _, sequence := range sequences {
+				s := sendTo(1)
+				s.Identity = Identity{Producer: producer, Sequence: sequence}
+				b.Send(s, nil, nil)
+			}
+		})
+	}
+	send("quiet", 1, 3)
+	for i := range 2 * maxRuns {
+		send(strings.Repeat("x", i%50+1), uint64(2*i))
+	}
+	before := l.state.Messages()
+	send("quiet", 1, 2, 3, 2)
+	if stored := l.state.Messages() - before; stored != 1 {
+		t.Errorf("%d of the sends were stored, want only the number that had been skipped", stored)
+	}
+}
+
+func FuzzApplyAndRestore(f *testing.F) {
+	l := logWithQueue(f)
+	l.apply(func(b *Batch) {
+		b.Part(7, []byte("rest"))
+		s := sendTo(1)
+		s.Upload, s.Identity.Producer = 7, "p"
+		b.In(8).Send(s, nil, []byte("body"))
+		b.Commit(8)
+	})
+	f.Add(l.entries[2])
+	f.Add(encodeState(f, l.state))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _ = Restore(bytes.NewReader(data))
+		s := logWithQueue(t).state
+		if _, err := s.Apply(Entry{Index: 2, Term: 1, Data: data}, nil); err != nil {
+			return
+		}
+		restored, err := Restore(bytes.NewReader(encodeState(t, s)))
+		if err != nil || !bytes.Equal(encodeState(t, restored), encodeState(t, s)) {
+			t.Fatalf("the state does not survive a snapshot: %v", err)
+		}
+	})
+}
+
+// BenchmarkBacklog reports the time and the memory that one waiting message takes.
+func BenchmarkBacklog(b *testing.B) {
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	l, s, before := logWithQueue(b), sendTo(1), heap()
+	for b.Loop() {
+		l.apply(func(batch *Batch) {
+			for i := range 1000 {
+				s.Priority = uint8(i % priorities)
+				batch.Send(s, nil, nil)
+			}
+		})
+		l.entries[len(l.entries)-1] = nil
+	}
+	messages := float64(b.N * 1000)
+	b.ReportMetric((heap()-before)/messages, "B/message")
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/messages, "ns/message")
+	runtime.KeepAlive(l)
+}
