@@ -1,0 +1,13 @@
+version: "2"
+run:
+  build-tags: [external, faults]
+linters:
+  default: standard
+  enable: [errorlint, misspell, nolintlint, unconvert, unparam, wastedassign]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
