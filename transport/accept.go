@@ -1,0 +1,160 @@
+package transport
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/transport/internal/serve"
+)
+
+// acceptPause is the wait after a failed accept, which mostly means that file descriptors have run out.
+const acceptPause = 100 * time.Millisecond
+
+// term is the open ports and the clients of one spell of leadership.
+type term struct {
+	*Server
+	running sync.WaitGroup
+
+	socketsMu sync.Mutex
+	sockets   map[*net.TCPConn]struct{} // nil once the term is over
+}
+
+// service is a protocol that has been started.
+type service struct {
+	*serve.Protocol
+	handle serve.Handler
+}
+
+// port is a connector during one term.
+type port struct {
+	*connector
+	listener *net.TCPListener
+	services []service
+	options  serve.Options
+
+	connections int // guarded by the term's socketsMu
+}
+
+// Serve opens the client ports and serves b's clients until b is done. It then closes the ports
+// and drops the clients. The only error is a port that cannot be opened.
+func (s *Server) Serve(b *broker.Broker) error {
+	services := make([]service, len(protocols))
+	for i := range protocols {
+		services[i] = service{&protocols[i], protocols[i].Start(b)}
+	}
+	t := &term{Server: s, sockets: map[*net.TCPConn]struct{}{}}
+	var ports []*port
+	defer func() { t.end(ports) }()
+	for _, c := range s.connectors {
+		listener, err := s.listen(c)
+		if err != nil {
+			return err
+		}
+		ports = append(ports, newPort(c, listener, services, b.Limits().MaxMessageSize))
+	}
+	for _, p := range ports {
+		t.running.Go(func() { t.accept(p) })
+	}
+	<-b.Done()
+	return nil
+}
+
+func newPort(c *connector, listener *net.TCPListener, services []service, maxMessageSize int) *port {
+	p := &port{connector: c, listener: listener, options: c.options}
+	if p.options.MaxFrameSize == 0 {
+		p.options.MaxFrameSize = max(serve.DefaultOptions().MaxFrameSize, maxMessageSize+p.options.MaxHeaderSize)
+	}
+	p.options.MaxHeaderSize = min(p.options.MaxHeaderSize, p.options.MaxFrameSize)
+	for _, s := range services {
+		if c.speaks(s.Name) {
+			p.services = append(p.services, s)
+		}
+	}
+	return p
+}
+
+// end closes the ports before the connections, so that a client that comes straight back is refused.
+func (t *term) end(ports []*port) {
+	for _, p := range ports {
+		_ = p.listener.Close()
+	}
+	t.socketsMu.Lock()
+	sockets := t.sockets
+	t.sockets = nil
+	t.socketsMu.Unlock()
+	for socket := range sockets {
+		_ = socket.Close()
+	}
+	t.running.Wait()
+}
+
+func (t *term) accept(p *port) {
+	for {
+		socket, err := p.listener.AcceptTCP()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			t.logger.Warn("cannot accept a client", "error", err)
+			time.Sleep(acceptPause)
+		case t.admit(p, socket):
+			t.running.Go(func() {
+				defer t.dismiss(p, socket)
+				t.serve(p, socket)
+			})
+		default:
+			_ = socket.Close()
+		}
+	}
+}
+
+func (t *term) admit(p *port, socket *net.TCPConn) bool {
+	t.socketsMu.Lock()
+	defer t.socketsMu.Unlock()
+	switch {
+	case t.sockets == nil:
+		return false
+	case len(t.sockets) >= t.maxConnections:
+		t.logger.Warn("refused a client: the node is at its limit of connections",
+			"client", socket.RemoteAddr().String(), "limit", t.maxConnections)
+		return false
+	case p.maxConnections > 0 && p.connections >= p.maxConnections:
+		t.logger.Warn("refused a client: the listener is at its maximumConnections",
+			"client", socket.RemoteAddr().String(), "listen", socket.LocalAddr().String(), "limit", p.maxConnections)
+		return false
+	}
+	t.sockets[socket] = struct{}{}
+	p.connections++
+	return true
+}
+
+func (t *term) dismiss(p *port, socket *net.TCPConn) {
+	t.socketsMu.Lock()
+	delete(t.sockets, socket)
+	p.connections--
+	t.socketsMu.Unlock()
+	_ = socket.Close()
+}
+
+func (t *term) serve(p *port, socket *net.TCPConn) {
+	conn := &serve.Conn{
+		Conn:    socket,
+		Socket:  socket,
+		Options: p.options,
+		Logger:  t.logger.With("client", socket.RemoteAddr().String()),
+	}
+	defer conn.Linger()
+	s, err := t.negotiate(p, conn)
+	switch {
+	case err == nil:
+		s.handle(conn)
+	case errors.Is(err, errSilent), errors.Is(err, io.EOF), errors.Is(err, net.ErrClosed):
+		// Health checks and port scans connect and say nothing.
+	default:
+		conn.Logger.Warn("refused a client", "error", err)
+	}
+}

@@ -1,0 +1,271 @@
+package stomp
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/ferrymq/ferry/transport/internal/serve"
+)
+
+// maxHeaders bounds the headers of one frame, as in ActiveMQ.
+const maxHeaders = 1000
+
+// limits are the sizes that a frame may have, in bytes.
+type limits struct{ head, body, frame int }
+
+// decoder reads frames in place, allocating nothing.
+type decoder struct {
+	input   *serve.Reader
+	version version
+	limits  limits
+	// connected is false until the version is agreed, and headers are left exactly as they came.
+	connected bool
+
+	// The buffer may move until the whole frame is in it, so its parts are first noted as offsets.
+	commandEnd int
+	lines      []line
+	frame      frame
+}
+
+type line struct{ start, colon, end int }
+
+// next returns the next frame. After an error the frame has the headers that could be read.
+func (d *decoder) next() (*frame, error) {
+	d.commandEnd, d.lines = 0, d.lines[:0]
+	clear(d.frame.headers) // They would keep a large buffer alive while the connection is idle.
+	d.frame = frame{headers: d.frame.headers[:0]}
+	if err := d.skipHeartBeats(); err != nil {
+		return &d.frame, err
+	}
+	bodyStart, err := d.readHead()
+	bodyEnd := 0
+	if err == nil {
+		bodyEnd, err = d.readBody(bodyStart)
+	}
+	data := d.input.Buffered()
+	if err == nil {
+		err = checkText(data[:bodyStart])
+	}
+	if headErr := d.takeHead(data); err == nil {
+		err = headErr
+	}
+	if err == nil {
+		d.frame.body = data[bodyStart:bodyEnd]
+		d.input.Discard(bodyEnd + 1)
+	}
+	return &d.frame, err
+}
+
+func (d *decoder) skipHeartBeats() error {
+	for {
+		data := d.input.Buffered()
+		n := 0
+		// Some clients end a frame with a second NUL.
+		for n < len(data) && (data[n] == '\n' || data[n] == '\r' || data[n] == 0 && d.connected) {
+			n++
+		}
+		d.input.Discard(n)
+		if n < len(data) {
+			return nil
+		}
+		if err := d.input.Fill(); err != nil {
+			return err
+		}
+	}
+}
+
+// readHead finds the command and the headers, and returns where the body starts.
+func (d *decoder) readHead() (int, error) {
+	// Before 1.2 a carriage return is part of the value, unless the client plainly ends all lines so.
+	crlf := d.version == v12
+	for start := 0; ; {
+		end, err := d.findLineEnd(start)
+		if err != nil {
+			return 0, err
+		}
+		data, next := d.input.Buffered(), end+1
+		if end > start && data[end-1] == '\r' && (crlf || start == 0 || !d.connected) {
+			end, crlf = end-1, true
+		}
+		switch colon := bytes.IndexByte(data[start:end], ':'); {
+		case start == 0:
+			d.commandEnd = end
+			if err := checkCommand(data[:end]); err != nil {
+				return 0, err
+			}
+		case start == end:
+			return next, nil
+		case colon <= 0:
+			return 0, refuse("header line %d is not of the form name:value", len(d.lines)+1)
+		case len(d.lines) == maxHeaders:
+			return 0, refuse("the frame has more than the limit of %d headers", maxHeaders)
+		default:
+			d.lines = append(d.lines, line{start, start + colon, end})
+		}
+		start = next
+	}
+}
+
+func (d *decoder) findLineEnd(start int) (int, error) {
+	for scanned := start; ; {
+		data := d.input.Buffered()
+		data = data[:min(len(data), d.limits.head)]
+		if i := bytes.IndexByte(data[scanned:], '\n'); i >= 0 {
+			return scanned + i, nil
+		}
+		// What can never become a frame is refused now: its sender may be waiting for an answer.
+		if start == 0 {
+			if err := checkCommand(bytes.TrimSuffix(data, []byte("\r"))); err != nil {
+				return 0, err
+			}
+		}
+		if bytes.IndexByte(data[scanned:], 0) >= 0 {
+			return 0, errNULInHead
+		}
+		if len(data) == d.limits.head {
+			return 0, refuse("the frame's headers are over the limit of %d bytes", d.limits.head)
+		}
+		scanned = len(data)
+		if err := d.input.Fill(); err != nil {
+			return 0, err
+		}
+	}
+}
+
+var errNULInHead = refuse("a NUL byte comes before the empty line that ends the frame's headers")
+
+// checkCommand refuses what does not even look like a command, or the start of one.
+func checkCommand(command []byte) error {
+	const longest = 32
+	for i, c := range command {
+		if letter := c | 0x20; letter < 'a' || letter > 'z' || i == longest {
+			return refuse("a frame starts with %q, which is not a STOMP command", command[:i+1])
+		}
+	}
+	return nil
+}
+
+func checkText(head []byte) error {
+	if bytes.IndexByte(head, 0) >= 0 {
+		return errNULInHead
+	}
+	if !utf8.Valid(head) {
+		return refuse("the frame's headers are not UTF-8")
+	}
+	return nil
+}
+
+// readBody waits for the body and the NUL after it, and returns where that NUL is.
+func (d *decoder) readBody(start int) (int, error) {
+	data := d.input.Buffered()
+	for _, l := range d.lines {
+		if string(data[l.start:l.colon]) == "content-length" {
+			d.frame.sized = true
+			return d.readSizedBody(start, view(data[l.colon+1:l.end]))
+		}
+	}
+	for scanned := start; ; data = d.input.Buffered() {
+		if i := bytes.IndexByte(data[scanned:], 0); i >= 0 {
+			return scanned + i, d.checkSize(start, uint64(scanned+i-start))
+		}
+		scanned = len(data)
+		if err := d.checkSize(start, uint64(scanned-start)); err != nil {
+			return 0, err
+		}
+		if err := d.input.Fill(); err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (d *decoder) readSizedBody(start int, contentLength string) (int, error) {
+	size, err := strconv.ParseUint(strings.TrimSpace(contentLength), 10, 64)
+	if err != nil {
+		return 0, refuse("the header content-length is %.100q, which is not a number of bytes", contentLength)
+	}
+	if err := d.checkSize(start, size); err != nil {
+		return 0, err
+	}
+	end := start + int(size)
+	data, err := d.input.Peek(end + 1)
+	if err == nil && data[end] != 0 {
+		err = refuse("the frame does not end after the %d bytes of its content-length", size)
+	}
+	return end, err
+}
+
+func (d *decoder) checkSize(head int, body uint64) error {
+	if body > uint64(d.limits.body) {
+		return refuse("the body is too large: at least %d bytes, over the message size limit of %d", body, d.limits.body)
+	}
+	if size := uint64(head) + body + 1; size > uint64(d.limits.frame) {
+		return refuse("the frame is too large: at least %d bytes, over the frame size limit of %d", size, d.limits.frame)
+	}
+	return nil
+}
+
+// takeHead turns the offsets into strings. It goes on after a bad header, to find the receipt.
+func (d *decoder) takeHead(data []byte) (err error) {
+	d.frame.command = view(data[:d.commandEnd])
+	if len(d.lines) == 0 {
+		return nil
+	}
+	escaped := d.version > v10 && bytes.IndexByte(data[:d.lines[len(d.lines)-1].end], '\\') >= 0
+	for _, l := range d.lines {
+		name, value := data[l.start:l.colon], data[l.colon+1:l.end]
+		if escaped {
+			var nameOK, valueOK bool
+			name, nameOK = unescape(name, d.version)
+			value, valueOK = unescape(value, d.version)
+			if !(nameOK && valueOK) && err == nil {
+				err = refuse("the header %.100q has a backslash escape that STOMP %s does not define", name, versionNames[d.version])
+			}
+		}
+		d.frame.headers = append(d.frame.headers, header{view(name), view(value)})
+	}
+	if d.connected && d.version == v10 {
+		d.frame.trimValues()
+	}
+	return err
+}
+
+// unescape decodes text in place. An undefined escape is left as it is, and makes ok false.
+func unescape(text []byte, v version) (plain []byte, ok bool) {
+	plain, ok = text[:0], true
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == '\\' {
+			if meant := unescaped(text[i+1:], v); meant != 0 {
+				c = meant
+				i++
+			} else {
+				ok = false
+			}
+		}
+		plain = append(plain, c)
+	}
+	return plain, ok
+}
+
+// unescaped returns what a backslash before rest stands for, or zero.
+func unescaped(rest []byte, v version) byte {
+	switch {
+	case len(rest) == 0:
+		return 0
+	case rest[0] == '\\':
+		return '\\'
+	case rest[0] == 'c':
+		return ':'
+	case rest[0] == 'n':
+		return '\n'
+	case rest[0] == 'r' && v == v12:
+		return '\r'
+	}
+	return 0
+}
+
+// view returns b as a string without copying it.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -1,0 +1,11 @@
+package transport
+
+import (
+	"github.com/ferrymq/ferry/transport/internal/serve"
+	"github.com/ferrymq/ferry/transport/internal/stomp"
+)
+
+// protocols lists every way for clients to reach the broker.
+var protocols = []serve.Protocol{
+	stomp.Protocol,
+}
