@@ -1,0 +1,157 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/go-stomp/stomp/v3/frame"
+)
+
+const (
+	loginTimeout = 10 * time.Second
+	bufferSize   = 64 << 10
+	// missedBeats is how many of the broker's heart-beats may fail to come.
+	missedBeats = 3
+	// promisedBeats stretches the interval that the client promises, so that a pause of its
+	// process is not taken for its death.
+	promisedBeats = 5
+)
+
+// link is one connection to one broker.
+type link struct {
+	index   int // of its address
+	socket  net.Conn
+	conn    net.Conn // the socket, or TLS over it
+	frames  *frame.Reader
+	silence time.Duration // that means the broker is gone; zero if it promised no heart-beats
+	beat    time.Duration // between the client's heart-beats
+}
+
+func (c *Client) dial(ctx context.Context, index int) (*link, error) {
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	address := c.failover.addresses[index]
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address.hostPort)
+	if err != nil {
+		return nil, err
+	}
+	l := &link{index: index, socket: socket, conn: socket}
+	if address.tls {
+		l.conn = tls.Client(socket, tlsConfig(c.options.TLS, address.hostPort))
+	}
+	l.frames = frame.NewReaderSize(l, bufferSize)
+	keep := context.AfterFunc(ctx, l.close)
+	err = c.login(l)
+	if !keep() {
+		err = errors.New("no answer to the login")
+	}
+	if err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func tlsConfig(given *tls.Config, hostPort string) *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if given != nil {
+		config = given.Clone()
+	}
+	if config.ServerName == "" {
+		config.ServerName, _, _ = net.SplitHostPort(hostPort)
+	}
+	return config
+}
+
+func (c *Client) login(l *link) error {
+	// The frame package would escape this frame, which STOMP forbids.
+	l.beat = c.options.HeartBeat
+	hello := fmt.Sprintf("CONNECT\naccept-version:1.2\nhost:/\nheart-beat:%d,%d\n%s:%s\n",
+		promisedBeats*l.beat.Milliseconds(), l.beat.Milliseconds(), connectionHeader, c.connectionID)
+	for _, h := range []Header{{frame.Login, c.options.User}, {frame.Passcode, c.options.Password}, {"client-id", c.options.ClientID}} {
+		if h.Value != "" {
+			hello += h.Name + ":" + h.Value + "\n"
+		}
+	}
+	if _, err := io.WriteString(l.conn, hello+"\n\x00"); err != nil {
+		return err
+	}
+	f, err := l.next()
+	switch {
+	case errors.Is(err, io.EOF):
+		return errors.New("the connection was closed with no answer: is this the right port, and does it need ssl://?")
+	case errors.Is(err, frame.ErrInvalidCommand):
+		return errors.New("the answer is not STOMP: is this the right port?")
+	case err != nil:
+		return err
+	case f.Command == frame.ERROR:
+		return refusal(f)
+	case f.Command != frame.CONNECTED || f.Header.Get(frame.Version) != "1.2":
+		return &RefusedError{"it does not speak STOMP 1.2"}
+	}
+	if promised, _, err := frame.ParseHeartBeat(f.Header.Get(frame.HeartBeat)); err == nil && promised > 0 {
+		l.silence = missedBeats * max(promised, l.beat)
+	}
+	return nil
+}
+
+func refusal(f *frame.Frame) *RefusedError {
+	if reason := f.Header.Get(frame.Message); reason != "" {
+		return &RefusedError{reason}
+	}
+	return &RefusedError{string(f.Body)}
+}
+
+func (l *link) close() { _ = l.socket.Close() }
+
+func (l *link) Read(p []byte) (int, error) {
+	if l.silence > 0 {
+		if err := l.conn.SetReadDeadline(time.Now().Add(l.silence)); err != nil {
+			return 0, err
+		}
+	}
+	return l.conn.Read(p)
+}
+
+// next returns the next frame that is not a heart-beat.
+func (l *link) next() (*frame.Frame, error) {
+	for {
+		if f, err := l.frames.Read(); f != nil || err != nil {
+			return f, err
+		}
+	}
+}
+
+// write sends the outbox as it fills, and heart-beats, until stop is closed or a write fails.
+// It leaves a failure for the reader to find, which may have the broker's reason still to read.
+func (c *Client) write(l *link, stop <-chan struct{}) {
+	output := bufio.NewWriterSize(l.conn, bufferSize)
+	beats := time.NewTicker(l.beat)
+	defer beats.Stop()
+	var frames [][]byte
+	for {
+		c.mu.Lock()
+		frames, c.outbox = c.outbox, frames[:0]
+		c.mu.Unlock()
+		for _, data := range frames {
+			_, _ = output.Write(data) // Flush returns the first error.
+		}
+		clear(frames)
+		if output.Flush() != nil {
+			return
+		}
+		select {
+		case <-stop:
+			return
+		case <-c.wake:
+		case <-beats.C:
+			_ = output.WriteByte('\n')
+		}
+	}
+}
