@@ -25,6 +25,7 @@ const (
 // Consumer takes messages from queues and topics for a session.
 type Consumer struct {
 	session  *Session
+	number   uint64 // among its session's consumers
 	options  Subscription
 	selector *selector.Selector
 	closed   bool

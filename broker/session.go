@@ -51,6 +51,7 @@ type Session struct {
 	lastBatch    uint64 // the newest that holds a record of this session
 	out          outbox
 	consumers    map[*Consumer]struct{}
+	lastConsumer uint64
 	occupied     int  // unsettled deliveries, against MaxUnsettled
 	reopened     bool // that window has opened, and the consumers are yet to be woken
 	transactions map[*transaction]struct{}

@@ -66,7 +66,8 @@ func (s *Session) Subscribe(options Subscription) (*Consumer, error) {
 	if limit := b.config.Limits.MaxConsumers; len(s.consumers) >= limit {
 		return nil, refuse(LimitReached, "the connection has reached its limit of %d consumers", limit)
 	}
-	c := &Consumer{session: s, options: options, selector: parsed, patterns: sources.patterns}
+	s.lastConsumer++
+	c := &Consumer{session: s, number: s.lastConsumer, options: options, selector: parsed, patterns: sources.patterns}
 	c.prefetch = min(max(options.Prefetch, 0), b.config.Limits.MaxPrefetch)
 	c.reach = c.prefetch
 	if options.Durable != "" {

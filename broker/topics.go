@@ -129,6 +129,11 @@ func (x *topicIndex) each(topic message.Destination, m *message.Message, sender 
 			}
 		}
 	}
+	x.entriesFor(topic, consider)
+}
+
+// entriesFor shows consider the entries whose pattern matches a topic. A subscriber may have several.
+func (x *topicIndex) entriesFor(topic message.Destination, consider func([]topicEntry)) {
 	consider(x.exact[topic])
 	if topic.Kind == message.Topic && len(x.patterns.children) > 0 {
 		x.patterns.match(topic.Name, true, !isSpecialTopic(topic.Name), consider)

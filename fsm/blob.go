@@ -47,3 +47,6 @@ func (b Blob) Intact(stored []byte) bool {
 
 // Payload returns a stored blob without its checksum.
 func Payload(stored []byte) []byte { return stored[checksumSize:] }
+
+// PayloadSize returns the blob's size without its checksum.
+func (b Blob) PayloadSize() int { return int(b.Size) - checksumSize }

@@ -155,3 +155,44 @@ type Progress struct {
 	// Skipped counts the selected messages that were left alone, by the reason.
 	Skipped map[string]int64 `json:"skipped,omitempty"`
 }
+
+// State is what a stored message is waiting for.
+type State string
+
+// The states of a stored message.
+const (
+	StateWaiting   State = "waiting"
+	StateInFlight  State = "in flight" // a consumer or a transaction holds it
+	StateDelayed   State = "delayed"   // until its next redelivery
+	StateScheduled State = "scheduled"
+)
+
+// Browse asks for a page of messages, in the order of delivery.
+type Browse struct {
+	Destination, Selector string
+	// After is the ID of the message behind which the page starts.
+	After     string
+	Limit     int
+	Scheduled bool
+}
+
+// Stored is a message in a queue.
+type Stored struct {
+	ID         string
+	State      State
+	Deliveries int
+	// Due is set for one that is scheduled or delayed.
+	Due time.Time
+	// Message may have only the start of its body, which has BodySize bytes in all.
+	Message  *message.Message
+	BodySize int64
+}
+
+// Totals are the figures of a whole broker. Its counters include destinations that are gone.
+type Totals struct {
+	Counts
+	Connections map[message.Protocol]int
+	Branches    int
+	// These count sends that were accepted or refused at a limit, and deliveries, topic messages included.
+	Sent, Refused, Delivered uint64
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/display"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
@@ -79,7 +80,7 @@ func browse(ctx context.Context, r *adminRun, list lister[api.Message], query ap
 
 func messageRow(m api.Message) []any {
 	when, body := m.Timestamp, display.Shorten(m.Body, shownBodyLength)
-	if m.State == "scheduled" {
+	if m.State == report.StateScheduled {
 		when = m.Due
 	}
 	if len(m.Binary) > 0 {

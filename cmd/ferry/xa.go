@@ -16,7 +16,9 @@ func newXACommand() *cobra.Command {
 	return commandGroup("xa", "See and settle prepared XA branches",
 		listCommand("list", "List the branches that wait for their transaction manager", (*api.Client).Branches,
 			[]any{"XID", "USER", "SENDS", "ACKS", "HOLDS"},
-			func(b report.Branch) []any { return []any{b.XID, b.User, b.Sends, b.Acknowledgements, strings.Join(b.Holds, ",")} }),
+			func(b report.Branch) []any {
+				return []any{b.XID, b.User, b.Sends, b.Acknowledgements, strings.Join(b.Holds, ",")}
+			}),
 		simpleCommand(&cobra.Command{
 			Use: "commit XID", Short: "Commit a prepared branch", Long: "Commit a prepared branch." + settleWarning,
 		}, "Committed", (*api.Client).Commit),

@@ -26,7 +26,7 @@ func (s *Server) status(r *request) (any, error) {
 
 func (s *Server) localStatus(*request) (any, error) {
 	status := api.Status{Status: s.node.Status()}
-	status.Serving = s.serving()
+	status.Serving = s.leading() != nil
 	if !status.Serving {
 		status.Waiting = whyNoLeader(status.Status)
 	}

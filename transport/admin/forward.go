@@ -141,7 +141,8 @@ func (s *Server) onLeader(serve endpoint) endpoint {
 }
 
 func (s *Server) tryLeader(r *request, serve endpoint) (any, error) {
-	if s.serving() {
+	if b := s.leading(); b != nil {
+		r.admin = b.Admin(r.user)
 		return serve(r)
 	}
 	status := s.node.Status()

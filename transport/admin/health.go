@@ -27,7 +27,7 @@ func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) leader(w http.ResponseWriter, _ *http.Request) {
-	probe(w, s.serving(), "leader", "not the leader")
+	probe(w, s.leading() != nil, "leader", "not the leader")
 }
 
 func whyNoLeader(status cluster.Status) string {

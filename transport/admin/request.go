@@ -24,6 +24,7 @@ type request struct {
 	credentials access.Credentials
 	user        *access.User
 	body        []byte
+	admin       *broker.Admin // set on the leader
 }
 
 // An endpoint returns what to send as JSON, unless it has written an answer itself.

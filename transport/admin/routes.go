@@ -3,6 +3,8 @@ package admin
 import (
 	"net/http"
 	"strings"
+
+	"github.com/ferrymq/ferry/transport/admin/api"
 )
 
 const apiRoot = "/api/v1/"
@@ -12,10 +14,23 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", s.healthz)
 	mux.HandleFunc("GET /readyz", s.readyz)
 	mux.HandleFunc("GET /leader", s.leader)
+	mux.Handle("GET /metrics", s.metrics())
 	mux.HandleFunc("GET /{$}", s.consolePage)
 	mux.HandleFunc("GET /console/{file}", consoleFile)
+	add := func(route string, serve endpoint) {
+		mux.Handle(strings.Replace(route, " ", " "+apiRoot, 1), s.handler(serve))
+	}
+	for route, serve := range s.clusterEndpoints() {
+		add(route, serve)
+	}
+	for route, serve := range s.brokerEndpoints() {
+		add(route, s.onLeader(serve))
+	}
+	return mux
+}
 
-	endpoints := map[string]endpoint{
+func (s *Server) clusterEndpoints() map[string]endpoint {
+	return map[string]endpoint{
 		"GET status":              s.status,
 		"GET node":                s.nodeStatus,
 		"GET node/digest":         forOperators(s.digest),
@@ -27,8 +42,30 @@ func (s *Server) routes() http.Handler {
 		"POST failover/kill":      forOperators(s.onLeader(s.kill)),
 		"GET backup":              forOperators(s.onLeader(s.backup)),
 	}
-	for route, serve := range endpoints {
-		mux.Handle(strings.Replace(route, " ", " "+apiRoot, 1), s.handler(serve))
+}
+
+func (s *Server) brokerEndpoints() map[string]endpoint {
+	return map[string]endpoint{
+		"GET destinations":        listDestinations,
+		"GET subscriptions":       listSubscriptions,
+		"GET consumers":           listConsumers,
+		"GET connections":         listConnections,
+		"GET xa":                  listBranches,
+		"GET why":                 why,
+		"GET messages":            browse(false),
+		"GET scheduled":           browse(true),
+		"GET messages/body":       messageBody,
+		"POST messages":           s.send,
+		"POST move":               s.change(api.Move),
+		"POST delete":             s.change(api.Delete),
+		"POST purge":              s.change(api.Purge),
+		"POST replay":             s.change(api.Replay),
+		"POST scheduled/cancel":   s.change(api.Cancel),
+		"POST pause":              s.setPaused(true),
+		"POST resume":             s.setPaused(false),
+		"POST xa/commit":          s.settle(true),
+		"POST xa/rollback":        s.settle(false),
+		"DELETE destinations":     s.removeDestination,
+		"DELETE connections/{id}": s.disconnect,
 	}
-	return mux
 }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/cluster"
 )
@@ -48,6 +49,7 @@ type Server struct {
 	link        *http.Server // for what other members pass on
 	peers       peers
 	connections atomic.Int32
+	broker      atomic.Pointer[broker.Broker]
 }
 
 // New returns a Server that already answers the other members. Serve opens it to operators.
@@ -112,5 +114,19 @@ func (s *Server) Close() error {
 	return nil
 }
 
-// serving reports whether this node leads and takes clients.
-func (s *Server) serving() bool { return s.node.Status().Serving }
+// SetBroker gives the Server the broker of the present term, or nil between terms.
+func (s *Server) SetBroker(b *broker.Broker) { s.broker.Store(b) }
+
+// leading returns the broker if this node leads and takes clients, and else nil.
+func (s *Server) leading() *broker.Broker {
+	b := s.broker.Load()
+	if b == nil {
+		return nil
+	}
+	select {
+	case <-b.Done():
+		return nil
+	default:
+		return b
+	}
+}

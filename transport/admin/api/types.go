@@ -129,17 +129,16 @@ type Sent struct {
 // Message is a stored message.
 type Message struct {
 	// ID names it in a Selection, and MessageID is the id that consumers see.
-	ID        string `json:"id"`
-	MessageID string `json:"messageId"`
-	// State is waiting, in flight, delayed or scheduled.
-	State               string    `json:"state"`
-	Priority            uint8     `json:"priority"`
-	Deliveries          int       `json:"deliveries"`
-	Timestamp           time.Time `json:"timestamp"`
-	Due                 time.Time `json:"due,omitzero"`
-	OriginalDestination string    `json:"originalDestination,omitempty"`
-	BodyKind            string    `json:"bodyKind"`
-	BodySize            int64     `json:"bodySize"`
+	ID                  string       `json:"id"`
+	MessageID           string       `json:"messageId"`
+	State               report.State `json:"state"`
+	Priority            uint8        `json:"priority"`
+	Deliveries          int          `json:"deliveries"`
+	Timestamp           time.Time    `json:"timestamp"`
+	Due                 time.Time    `json:"due,omitzero"`
+	OriginalDestination string       `json:"originalDestination,omitempty"`
+	BodyKind            string       `json:"bodyKind"`
+	BodySize            int64        `json:"bodySize"`
 	// Truncated says that only the start of the body is given.
 	Truncated bool `json:"truncated,omitempty"`
 	Content

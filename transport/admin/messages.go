@@ -1,0 +1,191 @@
+package admin
+
+import (
+	"encoding/json"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/ferrymq/ferry/broker/report"
+	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/transport/admin/api"
+	"github.com/ferrymq/ferry/transport/internal/convert"
+)
+
+const (
+	defaultPageLength = 50
+	maxPageLength     = 1000
+	previewSize       = 4 << 10
+	maxPreviewedSize  = 1 << 20   // of a body that must be converted to be shown
+	maxConvertedSize  = 256 << 20 // of one that is downloaded
+)
+
+func browse(scheduled bool) endpoint {
+	return func(r *request) (any, error) {
+		limit, err := r.limit(defaultPageLength, maxPageLength)
+		if err != nil {
+			return nil, err
+		}
+		list := api.List[api.Message]{Items: []api.Message{}}
+		list.Next, err = r.admin.Browse(r.Context(), report.Browse{
+			Destination: r.parameter("destination"), Selector: r.parameter("selector"),
+			After: r.parameter("after"), Limit: limit, Scheduled: scheduled,
+		}, func(stored *report.Stored) { list.Items = append(list.Items, describe(stored)) })
+		return list, err
+	}
+}
+
+func describe(stored *report.Stored) api.Message {
+	m := stored.Message
+	described := api.Message{
+		ID: stored.ID, MessageID: m.MessageID(), State: stored.State, Priority: m.Priority, Deliveries: stored.Deliveries,
+		Timestamp: timeOf(m.Timestamp), Due: inRange(stored.Due), OriginalDestination: m.OriginalDestination.String(),
+		BodyKind: m.Kind.String(), BodySize: stored.BodySize,
+		Content: api.Content{
+			Destination: m.Destination.String(), CorrelationID: m.CorrelationID, Type: m.Type, ContentType: m.ContentType,
+			ReplyTo: m.ReplyTo.String(), Group: m.GroupID, Expiration: timeOf(m.Expiration),
+			Properties: make(map[string]any, len(m.Properties)),
+		},
+	}
+	for _, property := range slices.Backward(m.Properties) { // The first of a name is the one that counts.
+		described.Properties[property.Name] = jsonValue(property.Value)
+	}
+	body, _, err := convert.Flat(m, maxPreviewedSize)
+	if err != nil {
+		body = m.Body // What cannot be converted is shown as it is stored.
+	}
+	described.Truncated = len(body) > previewSize || int64(len(m.Body)) < stored.BodySize
+	described.Body, described.Binary = preview(body)
+	return described
+}
+
+// preview returns the start of a body, as text if it is that.
+func preview(body []byte) (text string, binary []byte) {
+	end := min(len(body), previewSize)
+	for end < len(body) && end > previewSize-utf8.UTFMax && !utf8.RuneStart(body[end]) {
+		end--
+	}
+	if utf8.Valid(body[:end]) {
+		return string(body[:end]), nil
+	}
+	return "", slices.Clone(body[:end])
+}
+
+func timeOf(millis int64) time.Time {
+	if millis == 0 {
+		return time.Time{}
+	}
+	return inRange(time.UnixMilli(millis))
+}
+
+// inRange brings a time that a sender chose within the years that JSON can write.
+func inRange(t time.Time) time.Time {
+	switch t = t.UTC(); {
+	case t.Year() > 9998:
+		return time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+	case t.Year() < 1:
+		return time.Time{}
+	default:
+		return t
+	}
+}
+
+func jsonValue(v message.Value) any {
+	switch kind := v.Kind(); {
+	case kind == message.NullKind:
+		return nil
+	case kind == message.BoolKind:
+		return v.Bool()
+	case v.IsInteger(), (kind == message.FloatKind || kind == message.DoubleKind) && !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0):
+		return json.Number(v.String())
+	default:
+		return v.String()
+	}
+}
+
+func messageBody(r *request) (any, error) {
+	m, err := r.admin.Message(r.parameter("destination"), r.parameter("id"))
+	if err != nil {
+		return nil, err
+	}
+	body, _, err := convert.Flat(m, maxConvertedSize)
+	if err != nil {
+		body = m.Body
+	}
+	// Never the sender's content type: a browser must not render what a client wrote.
+	header := r.answer.Header()
+	header.Set("Content-Type", "application/octet-stream")
+	header.Set("Content-Disposition", "attachment")
+	header.Set("Content-Length", strconv.Itoa(len(body)))
+	_, err = r.answer.Write(body)
+	return nil, err
+}
+
+func (s *Server) send(r *request) (any, error) {
+	var send api.Send
+	if err := r.decode(&send); err != nil {
+		return nil, err
+	}
+	m, err := compose(&send)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.admin.Send(r.Context(), m); err != nil {
+		return nil, err
+	}
+	return api.Sent{MessageID: m.MessageID()}, nil
+}
+
+func compose(send *api.Send) (*message.Message, error) {
+	m := &message.Message{
+		Destination: message.ParseDestination(send.Destination), CorrelationID: send.CorrelationID, Type: send.Type,
+		ContentType: send.ContentType, GroupID: send.Group, Priority: message.DefaultPriority, Persistent: true,
+		Kind: message.TextBody, Body: []byte(send.Body),
+	}
+	if send.Binary != nil {
+		if send.Body != "" {
+			return nil, refuse(http.StatusBadRequest, "a message has either a body or a bodyBase64")
+		}
+		m.Kind, m.Body = message.BytesBody, send.Binary
+	}
+	if send.Priority != nil {
+		m.Priority = message.ClampPriority(*send.Priority)
+	}
+	if send.ReplyTo != "" {
+		m.ReplyTo = message.ParseDestination(send.ReplyTo)
+	}
+	if !send.Expiration.IsZero() {
+		m.Expiration = send.Expiration.UnixMilli()
+	}
+	for _, name := range slices.Sorted(maps.Keys(send.Properties)) {
+		value, ok := propertyValue(send.Properties[name])
+		if !ok || name == "" {
+			return nil, refuse(http.StatusBadRequest, "the property %.100q needs a name, and text, a number, a boolean or null for its value", name)
+		}
+		m.Properties = append(m.Properties, message.Property{Name: name, Value: value})
+	}
+	return m, nil
+}
+
+func propertyValue(decoded any) (message.Value, bool) {
+	switch v := decoded.(type) {
+	case string:
+		return message.String(v), true
+	case bool:
+		return message.Bool(v), true
+	case json.Number:
+		if n, err := v.Int64(); err == nil && n == int64(int32(n)) {
+			return message.Int(int32(n)), true // JMS reads an int as a long too, but not the reverse.
+		} else if err == nil {
+			return message.Long(n), true
+		}
+		f, err := v.Float64()
+		return message.Double(f), err == nil
+	default:
+		return message.Value{}, v == nil
+	}
+}
