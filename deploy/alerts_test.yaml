@@ -1,0 +1,59 @@
+rule_files: [alerts.yaml]
+tests:
+  - name: a failover is quiet, and a cluster without a leader is not
+    interval: 1m
+    input_series:
+      - {series: 'ferry_node_leader{job="ferry",instance="a"}', values: 1 1 0 0 0 0 0 0}
+      - {series: 'ferry_node_leader{job="ferry",instance="b"}', values: 0 0 1 1 0 0 0 0}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: FerryNoLeader}
+      - eval_time: 6m
+        alertname: FerryNoLeader
+        exp_alerts:
+          - exp_labels: {job: ferry, severity: critical}
+            exp_annotations: {summary: ferry serves no clients. Bring a majority of its nodes back.}
+  - name: a cluster that is wholly down has no leader
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ferry",instance="a"}', values: 0x5}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: FerryNoLeader
+        exp_alerts:
+          - exp_labels: {job: ferry, severity: critical}
+            exp_annotations: {summary: ferry serves no clients. Bring a majority of its nodes back.}
+  - name: two of three have no spare
+    interval: 1m
+    input_series:
+      - {series: 'ferry_node_leader{job="ferry",instance="a"}', values: 1x20}
+      - {series: 'ferry_cluster_voters{job="ferry",instance="a"}', values: 3x20}
+      - {series: 'ferry_cluster_reachable_voters{job="ferry",instance="a"}', values: 3x9 2x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: FerryNoSpareNode}
+      - eval_time: 18m
+        alertname: FerryNoSpareNode
+        exp_alerts:
+          - exp_labels: {job: ferry, instance: a, severity: critical}
+            exp_annotations: {summary: ferry would stop if one more node failed. See ferry status.}
+  - name: damage found at a start is told once
+    interval: 1m
+    input_series:
+      - {series: 'ferry_damage_found_total{job="ferry",instance="a"}', values: 1x90}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: FerryDamageFound
+        exp_alerts:
+          - exp_labels: {job: ferry, instance: a, severity: warning}
+            exp_annotations: {summary: "a found damaged data. It heals itself, but its disk may be failing."}
+      - {eval_time: 80m, alertname: FerryDamageFound}
+  - name: old dead letters are not stuck
+    interval: 1m
+    input_series:
+      - {series: 'ferry_destination_oldest_message_age_seconds{destination="queue://ActiveMQ.DLQ"}', values: 5000x10}
+      - {series: 'ferry_destination_oldest_message_age_seconds{destination="queue://orders"}', values: 5000x10}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: FerryMessagesStuck
+        exp_alerts:
+          - exp_labels: {destination: "queue://orders", severity: warning}
+            exp_annotations: {summary: "A message has waited over 15 minutes in queue://orders. Ask ferry why."}
