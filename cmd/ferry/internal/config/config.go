@@ -1,0 +1,76 @@
+// Package config describes a node's settings once, and reads them from flags, FERRY_* variables
+// and a TOML file, in that order of precedence.
+package config
+
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/cluster"
+	"github.com/ferrymq/ferry/transport"
+)
+
+// Config is all that a node is told.
+type Config struct {
+	// File is the config file that was read, if any.
+	File string
+
+	Cluster   cluster.Config
+	Transport transport.Config
+	Broker    broker.Config
+	Access    access.Config
+	SQL       SQL
+
+	Admin      string // HOST:PORT
+	AdminTLS   bool
+	AdminHosts []string
+	LogLevel   string
+	LogFormat  string
+	Pprof      string
+
+	// Warnings are settings that work, but probably not as meant.
+	Warnings []string
+
+	secretFile string
+	users      []user
+	groups     map[string]*grants
+	origins    map[string]string // where each setting that was given came from, by key
+}
+
+// SQL is the settings of the SQL store. It is off while URL is empty.
+type SQL struct {
+	URL           string
+	Mode          string // "behind" or "sync"
+	Checkpoint    time.Duration
+	TablePrefix   string
+	MessagesTable string
+	AcksTable     string
+	LockTable     string
+	Lease         time.Duration
+	PoolSize      int
+	CreateTables  bool
+	MaxRows       int
+}
+
+// Default returns the settings of a node that was given none: a cluster of one, on loopback.
+func Default() *Config {
+	clients := transport.DefaultConfig()
+	clients.Listen = []string{"127.0.0.1:61616"}
+	clients.MaxFrameSize = 0 // It then follows max_message_size.
+	return &Config{
+		Cluster:   cluster.Config{Dir: "ferry-data", Listen: "127.0.0.1:7616"},
+		Transport: clients,
+		Broker:    broker.DefaultConfig(),
+		SQL: SQL{
+			Mode: "behind", Checkpoint: 5 * time.Second, Lease: 10 * time.Second,
+			MessagesTable: "ACTIVEMQ_MSGS", AcksTable: "ACTIVEMQ_ACKS", LockTable: "ACTIVEMQ_LOCK",
+			PoolSize: 4, CreateTables: true, MaxRows: 1000,
+		},
+		Admin:     "127.0.0.1:8161",
+		LogLevel:  "info",
+		LogFormat: "text",
+		groups:    map[string]*grants{},
+		origins:   map[string]string{},
+	}
+}
