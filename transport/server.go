@@ -125,6 +125,19 @@ func (s *Server) ReloadCertificates() error {
 	return s.certificates.reload()
 }
 
+// TLSConfig lends the certificates, and their reloading, to another port, on which a client
+// certificate is optional. It is nil without TLS.
+func (s *Server) TLSConfig() *tls.Config {
+	if s.certificates == nil {
+		return nil
+	}
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		config := s.certificates.config(tls.NoClientCert).Clone()
+		config.ClientAuth = min(config.ClientAuth, tls.VerifyClientCertIfGiven)
+		return config, nil
+	}}
+}
+
 // Addresses returns IP:PORT for each value of Config.Listen.
 func (s *Server) Addresses() []string {
 	s.mu.Lock()

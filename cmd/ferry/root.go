@@ -26,7 +26,11 @@ To try it, run "ferry dev".`,
 	})
 
 	addGroup(root, "Run a broker:", []*cobra.Command{
-		// Nodes and their settings.
+		newDevCommand(),
+		newServeCommand(),
+		newConfigCommand(),
+		newPasswdCommand(),
+		newSecretCommand(),
 	})
 	addGroup(root, "Send and receive:", []*cobra.Command{
 		// Clients of the messaging ports.
@@ -48,11 +52,14 @@ To try it, run "ferry dev".`,
 	})
 	addGroup(root, "Look after a cluster:", []*cobra.Command{
 		newStatusCommand(),
+		newFailoverCommand(),
 		newNodeCommand(),
 		newBackupCommand(),
 	})
 	addGroup(root, "Work on a stopped node's data:", []*cobra.Command{
-		// Commands that open a data directory.
+		newVerifyCommand(),
+		newRestoreCommand(),
+		newRecoverCommand(),
 	})
 	root.AddCommand(newVersionCommand())
 	return root

@@ -50,6 +50,13 @@ func NewClient(options Options) *Client {
 	}}}
 }
 
+// At returns a Client with the same credentials, for other addresses.
+func (c *Client) At(addresses ...string) *Client {
+	options := c.options
+	options.Addresses = addresses
+	return NewClient(options)
+}
+
 type call struct {
 	method, path string
 	query        url.Values

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/cmd/ferry/internal/dev"
+)
+
+func newDevCommand() *cobra.Command {
+	var options dev.Options
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run a three-node cluster on this machine",
+		Long: `Run three real node processes on loopback, and print their failover URL.
+
+A node that is killed, by "ferry failover --kill" or otherwise, is started again. All three stop
+when this command does. Each node's log and process id lie beside its data, as n1.log and n1.pid.`,
+		Example: `  ferry dev
+  ferry dev --data ./cluster --port 62000`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Out = cmd.OutOrStdout()
+			return dev.Run(cmd.Context(), options)
+		},
+	}
+	cmd.Flags().StringVar(&options.Dir, "data", "", "keep the messages in this `DIR` (default: a temporary one)")
+	cmd.Flags().IntVar(&options.Port, "port", dev.DefaultPort, "clients connect to this `PORT` and the next two")
+	cmd.Flags().StringVarP(&options.Config, "config", "c", "", "give the nodes this `FILE` of users, policies and limits")
+	return cmd
+}

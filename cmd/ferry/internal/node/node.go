@@ -1,0 +1,165 @@
+// Package node wires the parts of one running node together.
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/cluster"
+	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
+	"github.com/ferrymq/ferry/transport"
+	"github.com/ferrymq/ferry/transport/admin"
+)
+
+// Options is what Run needs.
+type Options struct {
+	Config   *config.Config
+	Sources  *config.Sources // loaded again at each reload
+	Logger   *slog.Logger
+	Version  string
+	Killable bool // through the admin API, for "ferry dev"
+}
+
+type node struct {
+	Options
+	access  *access.Control
+	clients *transport.Server
+	member  *cluster.Node
+	admin   *admin.Server
+}
+
+// Check does all that can go wrong at a start, short of opening a port or the data directory.
+func Check(c *config.Config, logger *slog.Logger) error {
+	_, err := prepare(Options{Config: c, Logger: logger})
+	return err
+}
+
+func prepare(options Options) (n *node, err error) {
+	n = &node{Options: options}
+	if n.Config.SQL.URL != "" {
+		return nil, errors.New("this build has no SQL store; leave --sql out")
+	}
+	if n.access, err = access.New(n.Config.Access); err != nil {
+		return nil, err
+	}
+	n.clients, err = n.Config.NewTransport(n.Logger)
+	return n, err
+}
+
+// Run serves until ctx ends, which is no error, or until the node fails.
+func Run(ctx context.Context, options Options) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	loaded := stamp(options.Config.File)
+	n, err := prepare(options)
+	if err != nil {
+		return err
+	}
+	n.logWarnings(n.Config)
+	// Client ports open only on the leader, and a failover is too late to learn that one is taken.
+	// That the directory is in use too is the more telling error, so it comes first.
+	portErr := n.clients.Check()
+	if n.member, err = cluster.Open(n.clusterConfig()); err != nil {
+		return err
+	}
+	if portErr != nil {
+		return errors.Join(portError{"listen", portErr}, n.member.Close())
+	}
+	// Closing the member hands over and ends the term, which makes everything else return.
+	closeMember := sync.OnceValue(n.member.Close)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	context.AfterFunc(ctx, func() { _ = closeMember() })
+
+	n.admin = admin.New(n.adminConfig())
+	defer n.admin.Close()
+	if err := n.openPorts(ctx, fail); err != nil {
+		return errors.Join(err, closeMember())
+	}
+	go n.reloadUntil(ctx, hangups, loaded)
+	n.Logger.Info("started", "version", n.Version, "id", n.member.Status().Name, "data", n.Config.Cluster.Dir,
+		"clients", strings.Join(n.clients.Addresses(), ","), "cluster", n.member.Address(), "admin", n.Config.AdvertisedAdmin())
+	err = n.serveTerms(ctx)
+	return errors.Join(err, closeMember())
+}
+
+// serveTerms gives each spell of leadership a new broker.
+func (n *node) serveTerms(ctx context.Context) error {
+	settings := n.Config.Broker
+	settings.Access, settings.Logger = n.access, n.Logger
+	for {
+		term, err := n.member.AwaitTerm(ctx)
+		if err != nil {
+			return n.reasonToStop(ctx, err)
+		}
+		b := broker.New(term, settings)
+		n.admin.SetBroker(b)
+		err = n.clients.Serve(b)
+		n.admin.SetBroker(nil)
+		if err != nil {
+			return err
+		}
+		b.Wait()
+	}
+}
+
+func (n *node) reasonToStop(ctx context.Context, err error) error {
+	if failure := n.member.Err(); failure != nil {
+		return failure
+	}
+	if failure, ok := errors.AsType[portError](context.Cause(ctx)); ok {
+		return failure
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (n *node) clusterConfig() cluster.Config {
+	c := n.Config.Cluster
+	host, _, _ := net.SplitHostPort(c.Listen)
+	c.Advertise = n.Config.AdvertisedHost(host)
+	c.ClientURLs = n.clients.ClientURLs(n.Config.AdvertisedClientHost())
+	c.AdminAddress = n.Config.AdvertisedAdmin()
+	c.Version, c.Logger = n.Version, n.Logger
+	return c
+}
+
+func (n *node) adminConfig() admin.Config {
+	c := admin.Config{
+		Node: n.member, Access: n.access, Logger: n.Logger, Version: n.Version,
+		AllowedHosts: append(slices.Clone(n.Config.AdminHosts), n.Config.AdvertisedHost("")),
+	}
+	for _, address := range append([]string{n.Config.Admin}, n.Config.Cluster.Join...) {
+		if host, _, _ := net.SplitHostPort(address); host != "" {
+			c.AllowedHosts = append(c.AllowedHosts, host)
+		}
+	}
+	if n.Killable {
+		c.Kill = func() {
+			if self, err := os.FindProcess(os.Getpid()); err == nil {
+				_ = self.Kill()
+			}
+		}
+	}
+	return c
+}
+
+func (n *node) logWarnings(c *config.Config) {
+	for _, warning := range c.Warnings {
+		n.Logger.Warn("check the settings", "problem", warning)
+	}
+}

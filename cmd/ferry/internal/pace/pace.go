@@ -1,0 +1,41 @@
+// Package pace keeps the garbage collector's headroom small. Go's default lets the heap grow to
+// twice what is live, which would double the cost of every waiting message.
+package pace
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+const (
+	minHeadroom  = 32 << 20
+	sharePercent = 15 // of the live heap
+
+	// Go collects no heap smaller than 4 MiB times the percentage, so a higher one would overshoot.
+	maxPercent = 100 * minHeadroom / (4 << 20)
+)
+
+// Start sets the collector's target after each collection, unless GOGC or GOMEMLIMIT is set.
+func Start() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		adjust(struct{}{})
+	}
+}
+
+func adjust(struct{}) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
+	metrics.Read(samples)
+	debug.SetGCPercent(percent(samples[0].Value.Uint64(), samples[1].Value.Uint64()+samples[2].Value.Uint64()))
+	// The next collection frees this object, and so calls adjust again. It holds a pointer, which
+	// keeps it from sharing a block with small objects that live on.
+	runtime.AddCleanup(new(*int), adjust, struct{}{})
+}
+
+// percent returns the GOGC for the wanted headroom. Go takes it of the live heap and the roots together.
+func percent(live, roots uint64) int {
+	headroom := max(minHeadroom, live*sharePercent/100)
+	base := max(live+roots, 1)
+	return int(min(max((100*headroom+base/2)/base, 1), maxPercent))
+}
