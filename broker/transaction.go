@@ -29,6 +29,7 @@ type transaction struct {
 	owner     *Session
 	xid, user string
 	state     txState
+	committed bool
 	failure   error
 	stage     fsm.StageID // zero until it has a record
 	steps     int
@@ -209,8 +210,16 @@ func (t *Tx) Commit() error {
 	for _, p := range t.publications {
 		b.publishLive(p, gate)
 	}
+	t.committed = true
 	t.finish()
 	return nil
+}
+
+// Ended says whether the transaction is over and how, which another session may have decided.
+func (t *Tx) Ended() (ended, committed bool) {
+	t.broker.lock()
+	defer t.broker.unlock()
+	return t.state == txFinished, t.committed
 }
 
 func (b *Broker) publishLive(p publication, gate uint64) {

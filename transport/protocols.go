@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"github.com/ferrymq/ferry/transport/internal/openwire"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 	"github.com/ferrymq/ferry/transport/internal/stomp"
 )
@@ -8,4 +9,5 @@ import (
 // protocols lists every way for clients to reach the broker.
 var protocols = []serve.Protocol{
 	stomp.Protocol,
+	openwire.Protocol,
 }

@@ -1,0 +1,126 @@
+package openwire
+
+import (
+	"sync"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+)
+
+// consumer is shared by the reader, the pump and its own pull timer.
+type consumer struct {
+	id      codec.ConsumerID
+	browser bool
+	queue   bool
+
+	// The reader sets one of these. A consumer of advisories has no source.
+	source  *broker.Consumer
+	unwatch func()
+
+	lock      sync.Mutex
+	prefetch  int
+	delivered uint64 // deliveries that have reached the pump
+	ledger    ledger
+	pull      pull
+}
+
+func (c *connection) openConsumer(info *codec.ConsumerInfo) error {
+	k, limit := key{info.ID.Session, info.ID.Value}, c.broker.Limits().MaxConsumers
+	switch {
+	case c.consumers[k] != nil: // a failover client may replay a request that it then retries
+		return nil
+	case info.ID.Connection != c.id:
+		return refuse(broker.Invalid, "the consumer's id names another connection")
+	case len(c.consumers) >= limit:
+		return refuse(broker.LimitReached, "this connection has %d consumers, which is the limit", limit)
+	}
+	opened := &consumer{
+		id:      codec.ConsumerID{Connection: c.id, Session: k.session, Value: k.value},
+		browser: info.Browser, queue: !info.Destination.Kind.IsTopic(), prefetch: int(max(info.Prefetch, 0)),
+	}
+	var err error
+	if isAdvisory(info.Destination) {
+		err = c.listen(opened, info.Destination)
+	} else {
+		opened.source, err = c.session.Subscribe(broker.Subscription{
+			Destination: info.Destination, Selector: info.Selector, NoLocal: info.NoLocal, Durable: info.SubscriptionName,
+			Exclusive: info.Exclusive, Browse: info.Browser, Priority: int(int8(info.Priority)),
+			Prefetch: opened.prefetch, Context: opened,
+		})
+	}
+	if err != nil {
+		return err
+	}
+	c.consumers[k] = opened
+	return nil
+}
+
+// controlConsumer is how a consumer that came back from a failover with no prefetch gets its own again.
+func (c *connection) controlConsumer(control *codec.ConsumerControl) {
+	consumer := c.consumers[key{control.Consumer.Session, control.Consumer.Value}]
+	if consumer == nil || consumer.source == nil {
+		return
+	}
+	consumer.lock.Lock()
+	defer consumer.lock.Unlock()
+	consumer.prefetch = int(max(control.Prefetch, 0))
+	consumer.source.SetPrefetch(consumer.prefetch)
+}
+
+func (c *connection) closeConsumer(k key, lastDelivered int64) {
+	consumer := c.consumers[k]
+	if consumer == nil {
+		return
+	}
+	delete(c.consumers, k)
+	consumer.stop()
+	if consumer.source == nil {
+		return
+	}
+	seen := broker.AllSeen
+	if lastDelivered != codec.UnknownDelivered {
+		consumer.lock.Lock()
+		seen = consumer.ledger.seenUpTo(lastDelivered)
+		consumer.lock.Unlock()
+	}
+	consumer.source.Close(seen)
+}
+
+// stop ends what the consumer runs outside the broker.
+func (c *consumer) stop() {
+	if c.unwatch != nil {
+		c.unwatch()
+	}
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	c.pull.end()
+}
+
+// dispatched notes a delivery before the client can acknowledge it.
+func (c *consumer) dispatched(tag broker.Tag, id *codec.MessageID) {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	c.delivered++
+	c.ledger.add(tag, id)
+	c.pull.end()
+}
+
+// reject gives back a message that OpenWire cannot carry, so that it does not block the consumer.
+func (c *consumer) reject(d *broker.Delivery, cause error) error {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	c.delivered++
+	if c.pull.waiting {
+		d.Consumer.Grant(c.delivered + 1)
+	}
+	var err error
+	if c.browser {
+		err = d.Consumer.Ack(broker.One(d.Tag), nil)
+	} else {
+		err = d.Consumer.Return(broker.One(d.Tag), broker.Rejected, "cannot be sent over OpenWire: "+cause.Error(), nil)
+	}
+	if isFatal(err) {
+		return err
+	}
+	return nil // the consumer has closed in the meantime
+}

@@ -1,0 +1,128 @@
+package openwire
+
+import (
+	"hash/maphash"
+	"slices"
+	"sort"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+)
+
+// ledger finds a consumer's deliveries by the message ids that acknowledgements quote.
+// Settled entries linger until the next prune.
+type ledger struct {
+	entries []entry // in the order dispatched
+	// oldest and newest are the broker sequences of the first and last entries there have ever been.
+	oldest, newest int64
+	// seen is the last delivery that an acknowledgement showed the application to have had.
+	seen    broker.Tag
+	pruneAt int
+}
+
+type entry struct {
+	tag      broker.Tag
+	sequence int64
+	identity uint64
+	state    entryState
+	tx       *broker.Tx // while transacted
+}
+
+type entryState uint8
+
+const (
+	dispatched entryState = iota
+	delivered             // the client says that its application has it
+	transacted            // acknowledged in a transaction, which may end on another connection
+	settled
+)
+
+// minPrune is the size below which a ledger is not worth pruning.
+const minPrune = 64
+
+var identitySeed = maphash.MakeSeed()
+
+func identity(id *codec.MessageID) uint64 {
+	return maphash.String(identitySeed, id.Producer.Connection) ^
+		maphash.Comparable(identitySeed, [...]int64{id.Producer.Session, id.Producer.Value, id.Sequence})
+}
+
+func (l *ledger) add(tag broker.Tag, id *codec.MessageID) {
+	if l.newest = id.BrokerSequence; l.oldest == 0 {
+		l.oldest = l.newest
+	}
+	l.entries = append(l.entries, entry{tag: tag, sequence: id.BrokerSequence, identity: identity(id)})
+}
+
+// from returns the position of the first entry whose sequence is at least the one given.
+func (l *ledger) from(sequence int64) int {
+	return sort.Search(len(l.entries), func(i int) bool { return l.entries[i].sequence >= sequence })
+}
+
+// place is where an id stands in a ledger: one entry, or the gap that a pruned one left.
+type place struct {
+	start, end int
+	// stale says that the client got the message from an earlier connection. The entry, if there
+	// is one, is its redelivery, and says nothing about what the client has seen around it.
+	stale bool
+}
+
+func (l *ledger) find(id *codec.MessageID) place {
+	want := identity(id)
+	if sequence := id.BrokerSequence; sequence != 0 && sequence >= l.oldest && sequence <= l.newest {
+		switch i := l.from(sequence); {
+		case i == len(l.entries) || l.entries[i].sequence != sequence:
+			return place{start: i, end: i}
+		case l.entries[i].identity == want:
+			return place{start: i, end: i + 1}
+		}
+	}
+	i := slices.IndexFunc(l.entries, func(e entry) bool { return e.identity == want && e.state != settled })
+	if i < 0 {
+		return place{stale: true}
+	}
+	return place{start: i, end: i + 1, stale: id.BrokerSequence != 0}
+}
+
+// seenUpTo returns the last delivery that the application had, given the last sequence that it saw.
+func (l *ledger) seenUpTo(sequence int64) broker.Tag {
+	i := sort.Search(len(l.entries), func(i int) bool { return l.entries[i].sequence > sequence })
+	if i == 0 {
+		return l.seen
+	}
+	return max(l.seen, l.entries[i-1].tag)
+}
+
+// refresh learns how the transactions of these entries ended.
+func refresh(entries []entry) {
+	var tx *broker.Tx
+	var ended, committed bool
+	for i := range entries {
+		e := &entries[i]
+		if e.state != transacted {
+			continue
+		}
+		if e.tx != tx {
+			tx = e.tx
+			ended, committed = tx.Ended()
+		}
+		if committed {
+			e.state, e.tx = settled, nil
+		} else if ended {
+			e.state, e.tx = delivered, nil
+		}
+	}
+}
+
+// prune drops settled entries once the ledger has doubled, which makes its cost constant for each.
+func (l *ledger) prune() {
+	if len(l.entries) < max(l.pruneAt, minPrune) {
+		return
+	}
+	refresh(l.entries)
+	l.entries = slices.DeleteFunc(l.entries, func(e entry) bool { return e.state == settled })
+	l.pruneAt = 2 * len(l.entries)
+	if cap(l.entries) > 4*max(l.pruneAt, minPrune) {
+		l.entries = slices.Clone(l.entries)
+	}
+}

@@ -1,0 +1,108 @@
+package openwire
+
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/transport/internal/convert"
+	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve"
+)
+
+// output is the writing side of a connection: the session's broker.Sink. Only the pump uses it.
+type output struct {
+	conn      *serve.Conn
+	writer    *serve.Writer
+	encoder   codec.Encoder
+	converter codec.Converter
+	bodyLimit int
+
+	dispatch codec.MessageDispatch
+	message  codec.Message
+
+	// sequence numbers the connection's dispatches, and clients quote it back as the broker sequence.
+	// It starts from the clock, so that a number from before a failover is not taken for a new one.
+	sequence int64
+
+	// listeners are the consumers of advisories, with the kinds of temporary destination that each wants.
+	listeners map[*consumer][]message.DestinationKind
+}
+
+func newOutput(conn *serve.Conn, format codec.Format, bodyLimit int) *output {
+	return &output{
+		conn: conn, writer: serve.NewWriter(conn), encoder: codec.Encoder{Format: format},
+		bodyLimit: bodyLimit, sequence: time.Now().UnixNano(), listeners: map[*consumer][]message.DestinationKind{},
+	}
+}
+
+func (o *output) pump(session *broker.Session) {
+	err := session.Pump(o)
+	if err == nil {
+		return
+	}
+	o.conn.Interrupt()
+	if code := broker.CodeOf(err); code != 0 && code != broker.Unavailable && o.write(&codec.ConnectionError{Exception: exceptionFor(err)}) == nil {
+		_ = o.Flush() // the connection is ending either way
+	}
+}
+
+// Reply implements broker.Sink.
+func (o *output) Reply(frame []byte) error {
+	_, err := o.writer.Write(frame)
+	return err
+}
+
+// Flush implements broker.Sink.
+func (o *output) Flush() error {
+	o.message = codec.Message{} // lets go of the last body
+	return o.writer.Flush()
+}
+
+// Deliver implements broker.Sink.
+func (o *output) Deliver(d *broker.Delivery) error {
+	consumer := d.Context.(*consumer)
+	if d.Message == nil {
+		return o.writeNothing(consumer)
+	}
+	o.sequence++
+	buffer, err := o.appendDispatch(o.writer.Buffer(), consumer, d)
+	if err != nil {
+		return consumer.reject(d, err)
+	}
+	consumer.dispatched(d.Tag, &o.message.ID)
+	return o.writer.Keep(buffer)
+}
+
+func (o *output) appendDispatch(buffer []byte, to *consumer, d *broker.Delivery) (_ []byte, err error) {
+	m := d.Message
+	if m.NativeBody && m.Origin != message.OpenWire {
+		neutral := *m
+		if neutral.Body, err = convert.Body(m, o.bodyLimit); err != nil {
+			return buffer, err
+		}
+		neutral.NativeBody, m = false, &neutral
+	}
+	if err := o.converter.ToWire(m, o.encoder.Version, &o.message); err != nil {
+		return buffer, err
+	}
+	o.message.ID.BrokerSequence = o.sequence
+	o.message.Redeliveries += int32(d.Deliveries)
+	o.dispatch = codec.MessageDispatch{
+		Consumer: to.id, Destination: m.Destination, Message: &o.message, Redeliveries: o.message.Redeliveries,
+	}
+	return o.encoder.Append(buffer, &o.dispatch)
+}
+
+// writeNothing ends a browse, or a pull that found no message.
+func (o *output) writeNothing(to *consumer) error {
+	return o.write(&codec.MessageDispatch{Consumer: to.id})
+}
+
+func (o *output) write(command codec.Object) error {
+	buffer, err := o.encoder.Append(o.writer.Buffer(), command)
+	if err != nil {
+		return err
+	}
+	return o.writer.Keep(buffer)
+}
