@@ -37,13 +37,13 @@ func (c *Client) dial(ctx context.Context, index int) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	address := c.failover.addresses[index]
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address.hostPort)
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address.HostPort)
 	if err != nil {
 		return nil, err
 	}
 	l := &link{index: index, socket: socket, conn: socket}
-	if address.tls {
-		l.conn = tls.Client(socket, tlsConfig(c.options.TLS, address.hostPort))
+	if address.TLS {
+		l.conn = tls.Client(socket, tlsConfig(c.options.TLS, address.HostPort))
 	}
 	l.frames = frame.NewReaderSize(l, bufferSize)
 	keep := context.AfterFunc(ctx, l.close)

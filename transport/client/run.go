@@ -25,9 +25,9 @@ func (c *Client) run(ctx context.Context, l *link) {
 			err = ErrClosed
 			break
 		}
-		c.options.Logger.Warn("lost the connection to the broker", "address", c.failover.addresses[l.index].hostPort, "error", cause)
+		c.options.Logger.Warn("lost the connection to the broker", "address", c.failover.addresses[l.index].HostPort, "error", cause)
 		if l, err = c.reconnect(ctx, l.index+1); err == nil {
-			c.options.Logger.Info("connected again", "address", c.failover.addresses[l.index].hostPort)
+			c.options.Logger.Info("connected again", "address", c.failover.addresses[l.index].HostPort)
 			c.attach(l)
 		} else if ctx.Err() != nil {
 			err = ErrClosed

@@ -119,7 +119,7 @@ func (s *search) await(ctx context.Context, limit time.Duration, while *bool) (*
 			}
 			if isRefusal(r.err) {
 				if s.refusals--; s.refusals == 0 {
-					return nil, fmt.Errorf("%s: %w", s.client.failover.addresses[r.index].hostPort, r.err)
+					return nil, fmt.Errorf("%s: %w", s.client.failover.addresses[r.index].HostPort, r.err)
 				}
 			}
 		}
@@ -144,7 +144,7 @@ func (s *search) unavailable(cause error) error {
 		if err == nil {
 			err = errors.New("no answer")
 		}
-		details = append(details, fmt.Sprintf("%s: %v", s.client.failover.addresses[i].hostPort, err))
+		details = append(details, fmt.Sprintf("%s: %v", s.client.failover.addresses[i].HostPort, err))
 	}
 	return fmt.Errorf("%w: %w (%s)", ErrUnavailable, cause, strings.Join(details, "; "))
 }

@@ -4,23 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
-	"net/url"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/ferrymq/ferry/transport/internal/endpoint"
 )
-
-const defaultPort = "61616"
-
-type address struct {
-	hostPort string
-	tls      bool
-}
 
 // failover is what a URL says.
 type failover struct {
-	addresses              []address
+	addresses              []endpoint.Address
 	randomize              bool
 	initialDelay, maxDelay time.Duration
 	backOff                bool
@@ -36,20 +28,11 @@ func parseURL(text string, options *Options) (failover, error) {
 		initialDelay: 10 * time.Millisecond, maxDelay: 100 * time.Millisecond,
 		attempts: -1, startupAttempts: -1, timeout: max(options.Timeout, 0),
 	}
-	if strings.Contains(text, "@") {
-		return f, errors.New("the URL must not hold a user or password: give them separately")
-	}
-	list, query, err := splitURL(text)
+	addresses, query, err := endpoint.Parse(text, options.TLS != nil)
 	if err != nil {
 		return f, err
 	}
-	for item := range strings.SplitSeq(list, ",") {
-		a, err := parseAddress(strings.TrimSpace(item), options.TLS != nil)
-		if err != nil {
-			return f, err
-		}
-		f.addresses = append(f.addresses, a)
-	}
+	f.addresses = addresses
 	for name := range query {
 		known, err := f.set(name, query.Get(name))
 		if err != nil {
@@ -69,52 +52,6 @@ func parseURL(text string, options *Options) (failover, error) {
 		rand.Shuffle(len(f.addresses), func(i, j int) { f.addresses[i], f.addresses[j] = f.addresses[j], f.addresses[i] })
 	}
 	return f, nil
-}
-
-// splitURL separates the list of addresses from the options that apply to them all.
-func splitURL(text string) (list string, query url.Values, err error) {
-	list, options := strings.TrimSpace(text), ""
-	if rest, ok := strings.CutPrefix(list, "failover:"); ok {
-		list = strings.TrimPrefix(rest, "//")
-	}
-	if inner, ok := strings.CutPrefix(list, "("); ok {
-		if list, options, ok = strings.Cut(inner, ")"); !ok || options != "" && options[0] != '?' {
-			return "", nil, errors.New("the URL is not of the form failover:(tcp://a:61616,tcp://b:61616)?options")
-		}
-		options = strings.TrimPrefix(options, "?")
-	} else if i := strings.LastIndexByte(list, '?'); i > strings.LastIndexByte(list, ',') {
-		list, options = list[:i], list[i+1:]
-	}
-	if query, err = url.ParseQuery(options); err != nil {
-		return "", nil, fmt.Errorf("the URL's options: %w", err)
-	}
-	return list, query, nil
-}
-
-// parseAddress ignores an address's own options, which are about Java's sockets and OpenWire.
-func parseAddress(text string, tlsByDefault bool) (address, error) {
-	text, _, _ = strings.Cut(text, "?")
-	a := address{hostPort: text, tls: tlsByDefault}
-	if scheme, rest, ok := strings.Cut(text, "://"); ok {
-		a = address{hostPort: strings.TrimSuffix(rest, "/")}
-		for word := range strings.SplitSeq(strings.ToLower(scheme), "+") {
-			switch word {
-			case "tcp", "nio", "stomp", "auto":
-			case "ssl", "tls":
-				a.tls = true
-			default:
-				return a, fmt.Errorf("the address %q has the unknown transport %q: want tcp, nio, stomp or ssl", text, word)
-			}
-		}
-	}
-	if !strings.Contains(a.hostPort, ":") || strings.HasSuffix(a.hostPort, "]") {
-		a.hostPort += ":" + defaultPort
-	}
-	host, port, err := net.SplitHostPort(a.hostPort)
-	if number, _ := strconv.Atoi(port); err != nil || host == "" || strings.ContainsAny(host, " ()/") || number < 1 || number > 65535 {
-		return a, fmt.Errorf("the address %q is not of the form tcp://HOST:PORT", text)
-	}
-	return a, nil
 }
 
 func (f *failover) set(name, value string) (known bool, err error) {
