@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -20,20 +18,15 @@ import (
 
 // adminFlags are what every client of the admin API takes.
 type adminFlags struct {
-	addresses, user, password string
-	ca, cert, key             string
-	json                      bool
+	loginFlags
+	addresses string
+	json      bool
 }
 
-// The environment is read later, and not as defaults, so that --help shows no password.
 func addAdminFlags(cmd *cobra.Command) *adminFlags {
 	f, flags := &adminFlags{}, cmd.Flags()
 	flags.StringVar(&f.addresses, "admin", "", "`HOST:PORT` or URL of any node's admin port, or a comma list ($FERRY_ADMIN; default 127.0.0.1:8161)")
-	flags.StringVar(&f.user, "user", "", "user `NAME` ($FERRY_USER)")
-	flags.StringVar(&f.password, "password", "", "`PASSWORD`; other users of this machine can see a flag, so prefer $FERRY_PASSWORD")
-	flags.StringVar(&f.ca, "ca", "", "PEM `FILE` of the authorities to trust for https ($FERRY_CA)")
-	flags.StringVar(&f.cert, "cert", "", "PEM `FILE` of a client certificate ($FERRY_CERT)")
-	flags.StringVar(&f.key, "key", "", "PEM `FILE` of its key ($FERRY_KEY)")
+	f.addTo(cmd)
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	return f
 }
@@ -44,37 +37,13 @@ func (f *adminFlags) client() (*api.Client, error) {
 		return nil, err
 	}
 	addresses := cmp.Or(f.addresses, os.Getenv("FERRY_ADMIN"), "127.0.0.1:8161")
+	user, password := f.credentials()
 	return api.NewClient(api.Options{
 		Addresses: strings.Fields(strings.ReplaceAll(addresses, ",", " ")),
-		User:      cmp.Or(f.user, os.Getenv("FERRY_USER")),
-		Password:  cmp.Or(f.password, os.Getenv("FERRY_PASSWORD")),
+		User:      user,
+		Password:  password,
 		TLS:       secure,
 	}), nil
-}
-
-func (f *adminFlags) tlsConfig() (*tls.Config, error) {
-	ca, cert := cmp.Or(f.ca, os.Getenv("FERRY_CA")), cmp.Or(f.cert, os.Getenv("FERRY_CERT"))
-	if ca == "" && cert == "" {
-		return nil, nil
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if ca != "" {
-		authorities, err := os.ReadFile(ca)
-		if err != nil {
-			return nil, fmt.Errorf("--ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("--ca: %s holds no PEM certificate", ca)
-		}
-	}
-	if cert != "" {
-		pair, err := tls.LoadX509KeyPair(cert, cmp.Or(f.key, os.Getenv("FERRY_KEY"), cert))
-		if err != nil {
-			return nil, fmt.Errorf("--cert and --key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }
 
 // adminRun is one run of a command that uses the admin API.

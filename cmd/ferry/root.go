@@ -33,7 +33,9 @@ To try it, run "ferry dev".`,
 		newSecretCommand(),
 	})
 	addGroup(root, "Send and receive:", []*cobra.Command{
-		// Clients of the messaging ports.
+		newSendCommand(),
+		newReceiveCommand(),
+		newBenchCommand(),
 	})
 	addGroup(root, "Look after messages:", []*cobra.Command{
 		newListCommand(),
