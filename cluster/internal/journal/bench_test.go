@@ -61,6 +61,15 @@ func BenchmarkDeep(b *testing.B) {
 			must(b, j.Collect(b.Context(), options.SnapshotIndex, byPriority))
 		}
 	})
+	drain := func(b *testing.B) {
+		page, stored := make([]fsm.Blob, 0, 250), make([][]byte, 250)
+		_ = byPriority(func(blob fsm.Blob) {
+			if page = append(page, blob); len(page) == cap(page) {
+				must(b, j.ReadPage(page, stored))
+				page = page[:0]
+			}
+		})
+	}
 	b.Run("drain evicted", func(b *testing.B) {
 		for b.Loop() {
 			for _, path := range glob(b, dir, segmentSuffix) {
@@ -69,13 +78,12 @@ func BenchmarkDeep(b *testing.B) {
 				file.Evict(0, maxSegmentBytes)
 				must(b, file.Close())
 			}
-			page, stored := make([]fsm.Blob, 0, 250), make([][]byte, 250)
-			_ = byPriority(func(blob fsm.Blob) {
-				if page = append(page, blob); len(page) == cap(page) {
-					must(b, j.ReadPage(page, stored))
-					page = page[:0]
-				}
-			})
+			drain(b)
+		}
+	})
+	b.Run("drain cached", func(b *testing.B) {
+		for b.Loop() {
+			drain(b)
 		}
 	})
 }
