@@ -105,10 +105,10 @@ func TestDamageIsNeitherCopiedNorForgotten(t *testing.T) {
 	if found := scrub(); len(found) != 2 || found[0].Index != 3 || found[1].Blob != bad {
 		t.Fatalf("the scrub found %v", found)
 	}
-	asDamage(t, j.GetLog(3, new(raft.Log)))
+	_ = asDamage(t, j.GetLog(3, new(raft.Log)))
 
 	must(t, j.DeleteRange(1, 20))
-	asDamage(t, j.Collect(t.Context(), 20, live.visit))
+	_ = asDamage(t, j.Collect(t.Context(), 20, live.visit))
 	if _, err := j.Read(bad); asDamage(t, err).Blob != bad || j.Stats().Segments != 1 {
 		t.Fatalf("got %v, %+v", err, j.Stats())
 	}

@@ -102,7 +102,7 @@ func TestRecoveryTellsTornFromDamaged(t *testing.T) {
 			}
 			if c.damaged {
 				_, _, err := Open(quick, dir, options)
-				asDamage(t, err)
+				_ = asDamage(t, err)
 			}
 			if !reflect.DeepEqual(before, takeImage(t, dir)) {
 				t.Fatal("the files were changed without Salvage")
