@@ -56,6 +56,8 @@ type File interface {
 	Sync() error
 	Size() (int64, error)
 	Truncate(size int64) error
+	// Reserve takes size bytes of the volume for an empty file without writing them, if the system can.
+	Reserve(size int64) error
 	// Prefetch hints that a stretch is about to be read.
 	Prefetch(offset, length int64)
 	// Evict hints that a stretch should leave the page cache.

@@ -33,6 +33,10 @@ func (f osFile) Sync() error {
 	return nil
 }
 
+func (f osFile) Reserve(size int64) error {
+	return f.control(func(fd int) error { return unix.Fallocate(fd, unix.FALLOC_FL_KEEP_SIZE, 0, size) })
+}
+
 func (f osFile) Prefetch(offset, length int64) { f.advise(offset, length, unix.FADV_WILLNEED) }
 func (f osFile) Evict(offset, length int64)    { f.advise(offset, length, unix.FADV_DONTNEED) }
 

@@ -163,10 +163,8 @@ func (j *Journal) rewrite(ctx context.Context, sparse []*file, blobs Blobs) erro
 
 // setLimit shrinks packs on a nearly full disk, where each must free the room for the next.
 func (w *rewriter) setLimit() {
-	w.limit = w.j.packSize()
-	if space, err := w.j.fs.Space(w.j.dir); err == nil {
-		w.limit = min(w.limit, max(space.Free/4, w.limit/sparseRatio))
-	}
+	full := w.j.packSize()
+	w.limit = min(full, max(w.j.freeSpace()/4, full/sparseRatio))
 }
 
 func (w *rewriter) copy(batch []fsm.Blob) error {

@@ -124,6 +124,19 @@ func TestAFullDiskCanBeEmptied(t *testing.T) {
 	checkLog(t, j, fill(t, j, 20, 100))
 }
 
+func TestAppendsGoOnWhenAnotherProgramFillsTheDisk(t *testing.T) {
+	j, fs := openFaulty(t, Options{SegmentSize: 1 << 20, manualUpkeep: true})
+	entries := fill(t, j, 1, 100)
+	j.tendBallast()
+	fillDisk(t, fs, j.dir, 0)
+	checkLog(t, j, append(entries, fill(t, j, 200, 100)...))
+
+	fs.Set(faulty.Faults{})
+	if j.tendBallast(); len(glob(t, j.dir, ballastName)) != 1 {
+		t.Fatal("the ballast did not come back with the room")
+	}
+}
+
 func TestAnUnreadableFileIsDamageUntilItIsHealed(t *testing.T) {
 	j, fs := openFaulty(t, small)
 	e := fill(t, j, 20, 2000, 2000)[0]

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -42,6 +43,9 @@ type Journal struct {
 	writer  writer
 
 	upkeepMu sync.Mutex // for sealing and preparing segments
+
+	ballastMu sync.Mutex
+	ballast   atomic.Int64 // its size, or -1 if the system cannot reserve space
 
 	manifestMu sync.Mutex
 	manifests  manifestFiles

@@ -115,12 +115,7 @@ func (j *Journal) writePack(builder *packBuilder) error {
 	}
 	pack, data := builder.finish()
 	pack.id = j.newID()
-	err := j.createFile(pack, data)
-	if disk.IsFull(err) {
-		j.trimSpares(0, 0)
-		err = j.createFile(pack, data)
-	}
-	if err != nil {
+	if err := j.createFile(pack, data); err != nil {
 		return err
 	}
 	j.mu.Lock()
@@ -131,6 +126,7 @@ func (j *Journal) writePack(builder *packBuilder) error {
 
 // createFile durably makes a file that nothing depends on yet, or leaves none.
 func (j *Journal) createFile(f *file, data []byte) error {
+	j.makeRoom(int64(len(data)))
 	out, err := j.fs.Open(j.path(f), disk.Create)
 	if err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 
 // Stats describes a journal.
 type Stats struct {
-	DiskBytes  int64 // of all segments, packs and spares
+	DiskBytes  int64 // of all segments, packs and spares, and the ballast
 	LogBytes   int64 // of the log's entries, with their padding
 	SpareBytes int64 // of dead segments that wait to be reused
 	CacheBytes int64
@@ -30,7 +30,7 @@ func (j *Journal) Stats() Stats {
 	for _, spare := range j.spares {
 		s.SpareBytes += spare.size
 	}
-	s.DiskBytes = s.SpareBytes
+	s.DiskBytes = s.SpareBytes + max(j.ballast.Load(), 0)
 	for _, f := range j.files() {
 		s.DiskBytes += f.size
 	}

@@ -2,31 +2,19 @@ package journal
 
 import (
 	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/disk"
 )
 
-const (
-	upkeepInterval = time.Second
-	// Spares cover the segments that a busy node fills between two snapshots. An idle one keeps one.
-	maxSpares     = 16
-	spareLifetime = 15 * time.Second
-)
-
-// spare is a dead segment that waits to be written over.
-type spare struct {
-	id    uint64
-	size  int64
-	since time.Time
-}
+const upkeepInterval = time.Second
 
 // runUpkeep does, off the path of appends, whatever they need not wait for.
 func (j *Journal) runUpkeep() {
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()
+	j.tendBallast()
 	var syncs uint64
 	for {
 		select {
@@ -44,6 +32,7 @@ func (j *Journal) runUpkeep() {
 				j.witness()
 			}
 			j.trimSpares(1, spareLifetime)
+			j.tendBallast()
 		}
 	}
 }
@@ -175,70 +164,4 @@ func (j *Journal) overwrite(f *file, block []byte) error {
 		return j.fail(err)
 	}
 	return err
-}
-
-// takeSpare takes the newest, so that those which are not needed grow old.
-func (j *Journal) takeSpare() (s spare, ok bool) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if n := len(j.spares) - 1; n >= 0 {
-		s, ok, j.spares = j.spares[n], true, j.spares[:n]
-	}
-	return s, ok
-}
-
-// release reuses or deletes files that have left the lists in memory.
-func (j *Journal) release(files []*file) error {
-	if len(files) == 0 {
-		return nil
-	}
-	if err := j.commit(); err != nil {
-		return err
-	}
-	j.reuse.Lock()
-	for _, f := range files {
-		j.handles.forget(f)
-	}
-	j.reuse.Unlock()
-	return j.recycle(files)
-}
-
-// recycle disposes of files that the manifest does not list and nobody reads.
-func (j *Journal) recycle(files []*file) error {
-	var failures []error
-	for _, f := range files {
-		if f.is(isPack) || f.size > maxSegmentBytes {
-			failures = append(failures, j.remove(f))
-			continue
-		}
-		j.mu.Lock()
-		j.spares = append(j.spares, spare{id: f.id, size: f.size, since: time.Now()})
-		j.mu.Unlock()
-	}
-	// Spares count against the free-space reserve, so they may take only a small share of what is left.
-	space, _ := j.fs.Space(j.dir)
-	j.trimSpares(int(min(max(space.Free/(8*j.options.SegmentSize), 1), maxSpares)), 0)
-	return errors.Join(failures...)
-}
-
-// trimSpares deletes the spares of at least that age, but for the newest few.
-func (j *Journal) trimSpares(keep int, age time.Duration) {
-	for {
-		j.mu.Lock()
-		if len(j.spares) <= keep || time.Since(j.spares[0].since) < age {
-			j.mu.Unlock()
-			return
-		}
-		oldest := j.spares[0]
-		j.spares = j.spares[1:]
-		j.mu.Unlock()
-		_ = j.remove(&file{id: oldest.id}) // The next Open finds it again.
-	}
-}
-
-func (j *Journal) remove(f *file) error {
-	if err := j.fs.Remove(j.path(f)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

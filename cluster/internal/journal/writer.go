@@ -106,7 +106,7 @@ func (j *Journal) write(entries []raft.Log, length int) error {
 	}
 	tail := j.tail
 	end := tail.end + roundUp(int64(markSize+length))
-	data := j.writer.encode(entries, length, tail.generation, tail.end, j.zerosAhead(tail, end))
+	data := j.writer.encode(entries, length, tail.generation, tail.end, j.grow(tail, end))
 	if _, err := j.writer.file.WriteAt(data, tail.end); err != nil {
 		return err
 	}
@@ -118,13 +118,14 @@ func (j *Journal) write(entries []raft.Log, length int) error {
 	return nil
 }
 
-// zerosAhead returns how many bytes to prepare behind a write that ends at end.
-func (j *Journal) zerosAhead(tail *file, end int64) int64 {
-	if end+disk.BlockSize <= tail.size || end-tail.end > smallWrite {
+// grow makes room for a write that ends at end, and returns how many zeros it should take along.
+func (j *Journal) grow(tail *file, end int64) (zeros int64) {
+	growth := end + disk.BlockSize - tail.size
+	if growth <= 0 {
 		return 0
 	}
-	zeros := roundUp(min(max(tail.size, smallWrite), maxZerosSize, max(j.options.SegmentSize-end, 0)))
-	if space, err := j.fs.Space(j.dir); err != nil || space.Free < 4*zeros {
+	zeros = roundUp(min(max(tail.size, smallWrite), maxZerosSize, max(j.options.SegmentSize-end, 0)))
+	if free := j.makeRoom(growth); end-tail.end > smallWrite || free < growth+4*zeros {
 		return 0
 	}
 	return zeros
@@ -203,10 +204,8 @@ func (j *Journal) witness() {
 	if j.tail == nil || j.writer.witnessed || j.Err() != nil {
 		return
 	}
-	if j.tail.end+2*disk.BlockSize > j.tail.size {
-		if space, err := j.fs.Space(j.dir); err != nil || space.Free < maxZerosSize {
-			return
-		}
+	if j.tail.end+2*disk.BlockSize > j.tail.size && j.freeSpace() < maxZerosSize {
+		return
 	}
 	if err := j.write(nil, 0); err != nil {
 		_ = j.fail(err)

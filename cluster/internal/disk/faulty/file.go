@@ -72,6 +72,9 @@ func (f *file) Truncate(size int64) error {
 	return f.fs.do(writing, f.path, func() error { return f.truncate(size) })
 }
 
+// Reserve grows the file, because Faults.Capacity counts sizes.
+func (f *file) Reserve(size int64) error { return f.Truncate(size) }
+
 func (f *file) truncate(size int64) error {
 	if err := f.prepare(size, size, true); err != nil {
 		return err
