@@ -102,3 +102,12 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestEncryptedPropertiesOpenWithTheirPassword(t *testing.T) {
+	const encrypted = "ENC(AQIDBAUGBwiCjR+wQsNBsyMWVmNfI2Aff2EdtaIV7zc=)"
+	for password, want := range map[string]string{"sesame": "a longer password", "wrong": encrypted, "": encrypted} {
+		if got := decrypt(encrypted, password); got != want {
+			t.Errorf("with %q: got %q, want %q", password, got, want)
+		}
+	}
+}

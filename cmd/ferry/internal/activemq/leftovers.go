@@ -12,7 +12,7 @@ var needless = byName(map[string]string{
 	"ferry's data directory is set with --data":                                               "dataDirectory tmpDataDirectory directory",
 	"each node is named with --id":                                                            "brokerName brokerId",
 	"the console, API and metrics at --admin take the place of JMX":                           "managementContext useJmx enableStatistics statisticsBrokerPlugin",
-	"ferry's memory does not grow with the backlog; to bound a backlog, set max_bytes":        "memoryUsage tempUsage memoryLimit cursorMemoryHighWaterMark",
+	"ferry keeps waiting messages on disk; to bound a backlog, set max_bytes":                 "memoryUsage tempUsage memoryLimit cursorMemoryHighWaterMark",
 	"scheduled messages always work, and are stored with the others":                          "schedulerSupport jobSchedulerUsage jobSchedulerStore",
 	"destinations are made when first used":                                                   "destinations",
 	"every message for a queue or durable subscription is stored":                             "persistent",
@@ -37,6 +37,7 @@ var missing = byName(map[string]string{
 	"ferry knows only Consumer.*.VirtualTopic.>":                               "virtualTopic",
 	`ferry never deletes at start; use "ferry purge"`:                          "deleteAllMessagesOnStartup",
 	"ferry does not read imported files; its console is at --admin":            "import",
+	"ferry reads PEM files, named under [tls]":                                 "sslContext",
 	"only the file's first broker is imported":                                 "broker",
 })
 

@@ -51,10 +51,15 @@ func (im *importer) resolvePlaceholders(root *element, given map[string]string) 
 			if err != nil {
 				im.skip(bean, "a file of properties", err.Error())
 			}
-			maps.Copy(im.properties, properties)
+			for name, value := range properties {
+				im.properties[name] = decrypt(value, given[encryptionPassword])
+			}
 		}
 	}
 	maps.Copy(im.properties, given)
+	for _, bean := range root.find(func(e *element) bool { return strings.HasPrefix(e.peek("class"), "org.jasypt.") }) {
+		bean.takeAll()
+	}
 	for _, e := range root.find(func(*element) bool { return true }) {
 		e.text = im.expand(e.text)
 		for _, a := range e.attributes {
@@ -114,7 +119,7 @@ func unknownValue(text string) string {
 		return "the value of ${" + match[1] + "} is not known; give it with --set"
 	}
 	if strings.HasPrefix(text, "ENC(") {
-		return "it is encrypted; give the property's plain value with --set"
+		return "it is encrypted; give " + encryptionPassword + ", or the property's plain value, with --set"
 	}
 	return ""
 }

@@ -100,6 +100,24 @@ func checkHost(text string) error {
 	return nil
 }
 
+// checkAdvertised also takes HOST:PORT, for a --cluster port that others reach under another number.
+func checkAdvertised(text string) error {
+	if _, _, err := net.SplitHostPort(text); err == nil {
+		return checkPeer(text)
+	}
+	if text != "" && isWildcard(hostIn(text)) {
+		return fmt.Errorf("others cannot dial %s; give this machine's name or address", text)
+	}
+	return checkHost(hostIn(text))
+}
+
+func hostIn(advertised string) string {
+	if host, _, err := net.SplitHostPort(advertised); err == nil {
+		return host
+	}
+	return strings.Trim(advertised, "[]")
+}
+
 func checkName(text string) error {
 	if !nodeName.MatchString(text) {
 		return fmt.Errorf("%q is not a node's name; use up to 64 letters, digits, '.', '_' and '-'", text)
@@ -170,7 +188,7 @@ func (c *Config) AdvertisedAdmin() string {
 func (c *Config) AdvertisedHost(host string) string {
 	switch {
 	case c.Cluster.Advertise != "" && !isLoopback(net.JoinHostPort(host, "0")):
-		return c.Cluster.Advertise
+		return hostIn(c.Cluster.Advertise)
 	case !isWildcard(host):
 		return host
 	}
@@ -185,5 +203,5 @@ func (c *Config) AdvertisedClientHost() string {
 			return c.AdvertisedHost(host)
 		}
 	}
-	return c.Cluster.Advertise
+	return hostIn(c.Cluster.Advertise)
 }

@@ -65,10 +65,8 @@ func (c *Config) checkMembers() error {
 		return c.problem("join", "each node of a cluster needs its own name; add --id")
 	case len(slices.Compact(slices.Sorted(slices.Values(join)))) < len(join):
 		return c.problem("join", "an address is listed twice")
-	case c.Cluster.Advertise != "" && isWildcard(c.Cluster.Advertise):
-		return c.problem("advertise", "others cannot dial %s; give this machine's name or address", c.Cluster.Advertise)
 	}
-	if isLoopback(c.Cluster.Listen) {
+	if isLoopback(c.Cluster.Listen) && c.Cluster.Advertise == "" {
 		for _, peer := range join {
 			host, _, _ := net.SplitHostPort(peer)
 			if ip := net.ParseIP(host); ip != nil && !ip.IsLoopback() {

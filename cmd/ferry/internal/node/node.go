@@ -130,8 +130,6 @@ func (n *node) reasonToStop(ctx context.Context, err error) error {
 
 func (n *node) clusterConfig() cluster.Config {
 	c := n.Config.Cluster
-	host, _, _ := net.SplitHostPort(c.Listen)
-	c.Advertise = n.Config.AdvertisedHost(host)
 	c.ClientURLs = n.clients.ClientURLs(n.Config.AdvertisedClientHost())
 	c.AdminAddress = n.Config.AdvertisedAdmin()
 	c.Version, c.Logger = n.Version, n.Logger
