@@ -1,8 +1,28 @@
 package cluster
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"log/slog"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/cluster/internal/link"
 )
+
+const (
+	defaultName    = "n1"
+	defaultListen  = "127.0.0.1:7616"
+	defaultReserve = 1 << 30
+	maxMembers     = 15
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,128}$`)
 
 // Config describes one node. Zero values are defaults.
 type Config struct {
@@ -29,9 +49,85 @@ type Config struct {
 	Version      string
 
 	// FreeSpaceReserve is how much of the disk is kept for acknowledgements and snapshots.
+	// The default is 1 GiB, or a tenth of a smaller volume than 10 GiB.
 	FreeSpaceReserve int64
 	// CacheSize bounds the bytes of the log that are kept in memory.
 	CacheSize int64
 
 	Logger *slog.Logger
+
+	world world
+}
+
+// world is what tests change around a node.
+type world struct {
+	files disk.FS
+	dial  link.DialFunc
+	now   func() time.Time
+
+	snapshotEvery int64 // bytes of log
+	trail         int64 // bytes of log kept behind a snapshot
+	segmentSize   int64
+	scrubRest     time.Duration
+	diskPatience  time.Duration
+}
+
+// adjustWorld is replaced in builds for fault tests.
+var adjustWorld = func(*Config) error { return nil }
+
+func (c *Config) complete() error {
+	if err := adjustWorld(c); err != nil {
+		return err
+	}
+	c.Listen, c.Expect = cmp.Or(c.Listen, defaultListen), cmp.Or(c.Expect, len(c.Join), 1)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.world.complete()
+	switch {
+	case c.Dir == "":
+		return errors.New("a node needs a data directory")
+	case c.Name != "" && !validName.MatchString(c.Name):
+		return fmt.Errorf("node name %q must be up to 128 letters, digits, '.', '_' or '-'", c.Name)
+	case c.Expect < 0 || c.Expect > maxMembers:
+		return fmt.Errorf("a cluster has 1 to %d nodes, not %d", maxMembers, c.Expect)
+	case c.Expect > 1 && len(c.Join) == 0:
+		return fmt.Errorf("expecting %d nodes needs their addresses in --join", c.Expect)
+	}
+	for _, address := range c.Join {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return fmt.Errorf("--join needs HOST:PORT: %w", err)
+		}
+	}
+	return nil
+}
+
+func (w *world) complete() {
+	if w.files == nil {
+		w.files = disk.OS
+	}
+	if w.dial == nil {
+		w.dial = link.DialTCP
+	}
+	if w.now == nil {
+		w.now = time.Now
+	}
+	w.snapshotEvery, w.trail = cmp.Or(w.snapshotEvery, 64<<20), cmp.Or(w.trail, 32<<20)
+	w.scrubRest, w.diskPatience = cmp.Or(w.scrubRest, 30*time.Second), cmp.Or(w.diskPatience, 3*time.Second)
+}
+
+// advertised returns the address to tell others, once Listen has been bound.
+func (c *Config) advertised(bound net.Addr) (string, error) {
+	tcp, _ := bound.(*net.TCPAddr)
+	if c.Secret == "" && !tcp.IP.IsLoopback() {
+		return "", fmt.Errorf("the cluster address %s is not on loopback, and so needs a cluster secret", c.Listen)
+	}
+	if _, _, err := net.SplitHostPort(c.Advertise); err == nil {
+		return c.Advertise, nil
+	}
+	host, _, err := net.SplitHostPort(c.Listen)
+	if c.Advertise != "" {
+		host = strings.Trim(c.Advertise, "[]")
+	} else if tcp.IP.IsUnspecified() {
+		host, err = os.Hostname()
+	}
+	return net.JoinHostPort(host, fmt.Sprint(tcp.Port)), err
 }

@@ -107,6 +107,7 @@ func (s *scrubber) rest(ctx context.Context, size int64) error {
 type Report struct {
 	Recovery
 	FirstIndex, LastIndex uint64 // of the log, as far as it is sound
+	LastTerm              uint64 // of the last entry, if that can be read
 	Blobs                 int64  // that were looked for
 }
 
@@ -120,6 +121,9 @@ func Verify(fs disk.FS, dir string, snapshotIndex uint64, blobs Blobs) (Report, 
 		return Report{}, err
 	}
 	report := Report{Recovery: l.Recovery, FirstIndex: j.first, LastIndex: j.last}
+	if last := new(raft.Log); j.GetLog(j.last, last) == nil {
+		report.LastTerm = last.Term
+	}
 	s := scrubber{j: j, found: func(damage *Damage) {
 		if len(report.Damage) < maxReported {
 			report.Damage = append(report.Damage, damage)

@@ -1,0 +1,110 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/ferrymq/ferry/cluster/internal/archive"
+	"github.com/ferrymq/ferry/cluster/internal/datadir"
+	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/cluster/internal/journal"
+	"github.com/ferrymq/ferry/cluster/internal/roster"
+	"github.com/ferrymq/ferry/cluster/internal/snapshots"
+	"github.com/ferrymq/ferry/fsm"
+)
+
+// Backup writes a consistent, checksummed copy of the state and its messages, while the cluster
+// goes on serving. It holds all that was confirmed before the call. Call it on the leader.
+func (n *Node) Backup(ctx context.Context, out io.Writer) error {
+	r, err := n.member()
+	if err != nil {
+		return err
+	}
+	term := r.lead.serving()
+	if term == nil {
+		return ErrNotLeader
+	}
+	// Only a commit proves that no other leader has confirmed more.
+	term.Lock()
+	proof := term.Batch(0).Number()
+	term.Unlock()
+	if err := term.await(ctx, proof); err != nil {
+		return err
+	}
+	defer term.Pin()()
+	term.Lock()
+	view, ended := term.State().View(), term.ended()
+	term.Unlock()
+	defer view.Release()
+	if ended {
+		return ErrNotLeader
+	}
+	return archive.Write(out, view, term.number, func(blobs []fsm.Blob, stored [][]byte) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return r.healer.read(ctx, blobs, stored)
+	})
+}
+
+// Restore writes a backup into an empty directory, as the seed of a new cluster.
+// It refuses a damaged backup, and then leaves the directory empty.
+func Restore(dir string, backup io.Reader) error {
+	if err := disk.OS.MakeDir(dir); err != nil {
+		return err
+	}
+	return withDir(dir, func(d *datadir.Dir) error {
+		return d.Sow(func(store *snapshots.Store, log *journal.Journal) error {
+			if err := archive.Read(backup, store, log); err != nil {
+				return fmt.Errorf("the backup cannot be restored: %w", err)
+			}
+			return nil
+		})
+	})
+}
+
+// MakeSeed turns a stopped node's directory into the seed of a new cluster. The seed keeps
+// all of its log, and so may hold sends that were never confirmed. A damaged directory is refused.
+func MakeSeed(dir string) error { return withDir(dir, (*datadir.Dir).MakeSeed) }
+
+// Report is what Verify found.
+type Report struct {
+	Name          string   `json:"name"`
+	ClusterID     string   `json:"clusterId"`
+	Seed          bool     `json:"seed"`
+	SnapshotIndex uint64   `json:"snapshotIndex"`
+	LastIndex     uint64   `json:"lastIndex"`
+	LastTerm      uint64   `json:"lastTerm"` // of the last entry: the better log has the higher term, and then the higher index
+	Bytes         int64    `json:"bytes"`    // of the files that were checked
+	Damage        []string `json:"damage"`   // empty if all is sound
+	Notes         []string `json:"notes"`    // findings that are no damage, such as a torn last write
+}
+
+// Verify checks a stopped node's files and changes nothing. Damage is in the report, not an error.
+func Verify(dir string) (report Report, err error) {
+	err = withDir(dir, func(d *datadir.Dir) error {
+		found, err := d.Verify()
+		report = Report{
+			Name: roster.NameOf(found.Record.ID), ClusterID: found.Record.ClusterID, Seed: found.Record.Seed,
+			SnapshotIndex: found.SnapshotIndex, LastIndex: found.LastIndex, LastTerm: found.LastTerm,
+			Bytes: found.Bytes, Notes: found.Notes,
+		}
+		for _, damage := range append(found.Damage, found.RecordDamage) {
+			if damage != nil {
+				report.Damage = append(report.Damage, damage.Error())
+			}
+		}
+		return err
+	})
+	return report, err
+}
+
+func withDir(path string, work func(*datadir.Dir) error) error {
+	dir, err := datadir.Lock(disk.OS, path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(dir), dir.Close())
+}

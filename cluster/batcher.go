@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+const (
+	// One batch is replicated while the one before it syncs. More would only make each smaller.
+	maxInFlight = 2
+	// linger is how long a batch that nobody waits for may wait for one that somebody does.
+	linger = 5 * time.Millisecond
+)
+
+// batcher turns a term's records into entries. The term's lock guards it. It has no goroutine:
+// whoever unlocks the term, or applies a batch, proposes the next.
+type batcher struct {
+	term *Term
+	last uint64 // the number of the newest batch
+
+	// Every batch is built in the same buffer and copied out when it is sealed. That costs
+	// about as much as clearing a new buffer would, and entries take no more room than they need.
+	buffer  []byte
+	open    *fsm.Batch
+	hurried bool
+	timer   *time.Timer
+	timed   bool
+
+	sealed   [][]byte // waiting for a slot
+	inFlight []flight
+	bytes    int // sealed or in flight
+}
+
+type flight struct {
+	size  int
+	since time.Time
+}
+
+func (b *batcher) init(t *Term) {
+	b.term, b.last = t, 1
+	b.timer = time.AfterFunc(time.Hour, func() {
+		t.Lock()
+		defer t.Unlock()
+		b.hurry()
+	})
+	b.timer.Stop()
+}
+
+func (b *batcher) batch(room int) *fsm.Batch {
+	if b.open != nil && b.open.Len()+room > fsm.MaxEntrySize && !b.open.Empty() {
+		b.seal()
+	}
+	if b.open == nil {
+		b.last++
+		b.open = fsm.NewBatch(b.term.number, b.last, b.buffer)
+	}
+	return b.open
+}
+
+func (b *batcher) hurry() { b.hurried = b.open != nil }
+
+func (b *batcher) unconfirmed() int {
+	if b.open == nil {
+		return b.bytes
+	}
+	return b.bytes + b.open.Len()
+}
+
+func (b *batcher) seal() {
+	b.buffer = b.open.Seal(b.term.replica.config.world.now().UnixMilli())
+	b.open = nil
+	if b.timed {
+		b.timer.Stop()
+		b.timed = false
+	}
+	if len(b.buffer) > fsm.MaxEntrySize {
+		b.term.end("a batch outgrew its entry")
+	}
+	if !b.term.ended() {
+		b.sealed, b.bytes = append(b.sealed, bytes.Clone(b.buffer)), b.bytes+len(b.buffer)
+	}
+}
+
+// advance proposes what is due, as far as slots are free.
+func (b *batcher) advance() {
+	for len(b.inFlight) < maxInFlight && (len(b.sealed) > 0 || b.hurried) {
+		if len(b.sealed) == 0 {
+			b.seal()
+			b.hurried = false
+		}
+		if b.term.ended() {
+			b.sealed = nil
+			return
+		}
+		b.propose()
+	}
+	if b.open != nil && !b.hurried && !b.timed && !b.term.ended() {
+		b.timer.Reset(linger)
+		b.timed = true
+	}
+}
+
+// propose does not wait for Raft's answer. A proposal fails only with the leadership, or in a
+// handover, and both end the term. The state refuses all that follows a gap.
+func (b *batcher) propose() {
+	entry := b.sealed[0]
+	if b.sealed[0] = nil; len(b.sealed) == 1 {
+		b.sealed = b.sealed[:0]
+	} else {
+		b.sealed = b.sealed[1:]
+	}
+	b.inFlight = append(b.inFlight, flight{len(entry), time.Now()})
+	b.term.replica.raft.Apply(entry, 0)
+}
+
+// landed frees the slot of the oldest batch in flight, and returns how long that took.
+func (b *batcher) landed() time.Duration {
+	oldest := b.inFlight[0]
+	b.inFlight = append(b.inFlight[:0], b.inFlight[1:]...)
+	b.bytes -= oldest.size
+	return time.Since(oldest.since)
+}

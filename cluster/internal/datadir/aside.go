@@ -1,0 +1,57 @@
+package datadir
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// SetAside empties a damaged directory that is not open, by moving its files to a folder in it.
+// If that would leave no room for their replacement, it removes them.
+func (d *Dir) SetAside(reserve int64) error {
+	if err := d.DropAside(); err != nil {
+		return err
+	}
+	if err := d.FS.MakeDir(d.join(AsideName)); err != nil {
+		return err
+	}
+	// The identity goes first: whatever a crash leaves without it is known to be damaged.
+	if err := os.Rename(d.join(StableName), d.join(AsideName, StableName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := d.FS.SyncDir(d.Path); err != nil {
+		return err
+	}
+	var size int64
+	for _, part := range [...]string{JournalName, SnapshotsName} {
+		moved, err := d.moveAside(part)
+		if err != nil {
+			return err
+		}
+		size += moved
+	}
+	if space, err := d.FS.Space(d.Path); err == nil && space.Free < size+2*reserve {
+		return d.DropAside()
+	}
+	return nil
+}
+
+func (d *Dir) moveAside(part string) (size int64, err error) {
+	entries, err := d.list(part)
+	if err != nil || len(entries) == 0 {
+		return 0, err
+	}
+	if err := d.FS.MakeDir(d.join(AsideName, part)); err != nil {
+		return 0, err
+	}
+	for _, entry := range entries {
+		if err := d.FS.Rename(d.join(part, entry.Name), d.join(AsideName, part, entry.Name)); err != nil {
+			return 0, err
+		}
+		size += entry.Size
+	}
+	return size, d.FS.SyncDir(d.join(part))
+}
+
+// DropAside removes the files that were set aside, if any.
+func (d *Dir) DropAside() error { return os.RemoveAll(d.join(AsideName)) }

@@ -1,0 +1,229 @@
+// Package link carries all traffic between nodes over one port. Every connection is
+// authenticated, and names its purpose, its cluster and the node that it is meant for.
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	handshakeTimeout = 5 * time.Second
+	maxHandshakes    = 256 // in progress at once, so that strangers cannot use up the node's files
+	acceptRetry      = 50 * time.Millisecond
+)
+
+// Kind is the purpose of a connection.
+type Kind string
+
+// The kinds of connection.
+const (
+	Profile      Kind = "profile"
+	Join         Kind = "join"
+	GossipPacket Kind = "gossip-packet"
+	GossipStream Kind = "gossip-stream"
+	Raft         Kind = "raft"
+	Ballot       Kind = "ballot"
+	Snapshot     Kind = "snapshot"
+	Blobs        Kind = "blobs"
+	Admin        Kind = "admin"
+)
+
+// Peer names a node and where to find it. A DNS name is resolved anew for every connection.
+type Peer struct {
+	ID      string `json:"id"`
+	Address string `json:"address"`
+}
+
+// String returns ID@ADDRESS.
+func (p Peer) String() string { return p.ID + "@" + p.Address }
+
+// ParsePeer undoes Peer.String.
+func ParsePeer(text string) Peer {
+	id, address, _ := strings.Cut(text, "@")
+	return Peer{id, address}
+}
+
+// DialFunc opens a TCP connection.
+type DialFunc func(ctx context.Context, address string) (net.Conn, error)
+
+// DialTCP is the ordinary DialFunc.
+func DialTCP(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+// Endpoint is one node's end of the link.
+type Endpoint struct {
+	listener   net.Listener
+	dial       DialFunc
+	tls        *tls.Config // nil without a secret
+	handshakes chan struct{}
+	running    sync.WaitGroup
+
+	mu       sync.Mutex
+	self     identity
+	handlers map[Kind]func(*Conn)
+	conns    map[*Conn]struct{}
+	closed   bool
+}
+
+type identity struct {
+	ID      string `json:"id"`
+	Cluster string `json:"cluster"`
+}
+
+// Listen binds address. Connections wait until Start.
+func Listen(address, secret string, dial DialFunc) (*Endpoint, error) {
+	e := &Endpoint{
+		dial:       dial,
+		handshakes: make(chan struct{}, maxHandshakes),
+		handlers:   map[Kind]func(*Conn){},
+		conns:      map[*Conn]struct{}{},
+	}
+	var err error
+	if secret != "" {
+		if e.tls, err = deriveTLS(secret); err != nil {
+			return nil, err
+		}
+	}
+	if e.listener, err = net.Listen("tcp", address); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Addr returns the bound address.
+func (e *Endpoint) Addr() net.Addr { return e.listener.Addr() }
+
+// Identify sets what the node says of itself. The cluster is empty until it has one.
+func (e *Endpoint) Identify(id, cluster string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.self = identity{id, cluster}
+}
+
+// Handle serves connections of one kind. Each is closed when its handler returns.
+func (e *Endpoint) Handle(kind Kind, handler func(*Conn)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.handlers[kind] = handler
+}
+
+// Start begins to accept connections.
+func (e *Endpoint) Start() { e.running.Go(e.accept) }
+
+func (e *Endpoint) accept() {
+	for {
+		raw, err := e.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			time.Sleep(acceptRetry)
+			continue
+		}
+		select {
+		case e.handshakes <- struct{}{}:
+			e.running.Go(func() { e.serve(raw) })
+		default:
+			_ = raw.Close()
+		}
+	}
+}
+
+func (e *Endpoint) serve(raw net.Conn) {
+	conn := e.track(raw, "")
+	defer conn.Drop()
+	handler, err := e.welcome(conn)
+	<-e.handshakes
+	if err == nil {
+		handler(conn)
+	}
+}
+
+// Dial connects to peer. Only a Profile connection may leave the peer's id empty.
+func (e *Endpoint) Dial(ctx context.Context, peer Peer, kind Kind) (*Conn, error) {
+	return e.DialWithin(ctx, handshakeTimeout, peer, kind)
+}
+
+// DialWithin is Dial with a time limit of the caller's choice.
+func (e *Endpoint) DialWithin(ctx context.Context, limit time.Duration, peer Peer, kind Kind) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	raw, err := e.dial(ctx, peer.Address)
+	if err != nil {
+		return nil, err
+	}
+	conn := e.track(raw, kind)
+	stop := context.AfterFunc(ctx, conn.Drop)
+	err = e.greet(conn, peer.ID, kind)
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		conn.Drop()
+		return nil, fmt.Errorf("%s: %w", peer.Address, err)
+	}
+	return conn, nil
+}
+
+func (e *Endpoint) track(raw net.Conn, kind Kind) *Conn {
+	conn := newConn(raw, e)
+	conn.kind = kind
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		_ = raw.Close()
+	} else {
+		e.conns[conn] = struct{}{}
+	}
+	return conn
+}
+
+func (e *Endpoint) forget(conn *Conn) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.conns, conn)
+}
+
+// Sever closes the open connections of one kind, both inbound and outbound.
+func (e *Endpoint) Sever(kind Kind) {
+	e.sever(func(c *Conn) bool { return c.kind == kind })
+}
+
+// SeverFrom is Sever for the connections with one node.
+func (e *Endpoint) SeverFrom(id string, kind Kind) {
+	e.sever(func(c *Conn) bool { return c.kind == kind && c.peer == id })
+}
+
+func (e *Endpoint) sever(matches func(*Conn) bool) {
+	var doomed []*Conn
+	e.mu.Lock()
+	for conn := range e.conns {
+		if matches(conn) {
+			doomed = append(doomed, conn)
+		}
+	}
+	e.mu.Unlock()
+	for _, conn := range doomed {
+		conn.Drop()
+	}
+}
+
+// Close cuts the node off: once it returns, nothing more leaves. It does not wait for handlers.
+func (e *Endpoint) Close() {
+	e.mu.Lock()
+	e.closed = true
+	e.mu.Unlock()
+	_ = e.listener.Close()
+	e.sever(func(*Conn) bool { return true })
+}
+
+// Wait waits, after Close, until all handlers have returned.
+func (e *Endpoint) Wait() { e.running.Wait() }

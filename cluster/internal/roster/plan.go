@@ -1,0 +1,137 @@
+package roster
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ferrymq/ferry/cluster/internal/link"
+)
+
+// Step is what a node that is no member does next.
+type Step int
+
+// The steps towards membership.
+const (
+	Wait   Step = iota
+	Stuck       // waiting will not help without the operator
+	Apply       // ask the leader Other to be let in
+	Settle      // Other's configuration holds this node
+	Found       // start a cluster with the Founders as its voters
+)
+
+// Plan is a Step with its details.
+type Plan struct {
+	Step     Step
+	Reason   string // for Wait and Stuck
+	Other    Profile
+	Founders []link.Peer
+	Proposal []string // for the node's profile
+}
+
+// Applicant is a node that is no member.
+type Applicant struct {
+	Profile
+	Join   []string
+	Expect int
+	Former string // the cluster that a damaged node was in, if it knows
+}
+
+func waitFor(format string, arguments ...any) Plan {
+	return Plan{Reason: fmt.Sprintf(format, arguments...)}
+}
+
+// Plan decides the next step.
+func (a Applicant) Plan(view View) Plan {
+	others := view.Others(a.ID)
+	members := slices.DeleteFunc(slices.Clone(others), func(p Profile) bool { return p.ClusterID == "" })
+	if len(members) > 0 {
+		return a.planEntry(view, members)
+	}
+	if reason := a.silence(view); reason != "" {
+		return Plan{Reason: reason}
+	}
+	all := append(others, a.Profile) //nolint:gocritic // others is not used again.
+	if slices.ContainsFunc(all, func(p Profile) bool { return p.Damaged }) {
+		return Plan{Step: Stuck, Reason: "no node has sound data, and a cluster is never founded over damaged data"}
+	}
+	return a.planFounding(all)
+}
+
+// silence names an address of the join list that does not answer.
+func (a Applicant) silence(view View) string {
+	for _, address := range a.Join {
+		if s := view.At(address); address != a.Address && !s.Reachable {
+			return "no answer from " + address + s.Trouble("")
+		}
+	}
+	return ""
+}
+
+func (a Applicant) planEntry(view View, members []Profile) Plan {
+	if a.Seed {
+		return Plan{Step: Stuck, Reason: fmt.Sprintf(
+			"this node holds restored data, but %s is in a cluster already: empty the other nodes' data directories", NameOf(members[0].ID))}
+	}
+	if a.Former != "" {
+		members = slices.DeleteFunc(members, func(p Profile) bool { return p.ClusterID != a.Former })
+		if len(members) == 0 {
+			return waitFor("the nodes that answer are in another cluster than this one was: to join them, empty the data directory")
+		}
+	}
+	var leader *Profile
+	for _, p := range members {
+		switch {
+		case p.Settled.Members.Has(a.ID):
+			return Plan{Step: Settle, Other: p}
+		case p.Leading && leader != nil && leader.ClusterID != p.ClusterID:
+			return waitFor("%s and %s lead different clusters", NameOf(leader.ID), NameOf(p.ID))
+		case p.Leading && (leader == nil || p.Log.Compare(leader.Log) > 0):
+			leader = &p
+		}
+	}
+	if leader != nil {
+		return Plan{Step: Apply, Other: *leader}
+	}
+	if census := TakeCensus(members[0].ClusterID, a.Profile, view); census.Hopeless() {
+		return Plan{Step: Stuck, Reason: census.Advice()}
+	}
+	return waitFor("the cluster has no leader")
+}
+
+// planFounding founds a cluster only when all nodes propose the same one, and then on just one of them.
+// The others find themselves in its configuration.
+func (a Applicant) planFounding(all []Profile) Plan {
+	slices.SortFunc(all, func(p, q Profile) int { return strings.Compare(p.ID, q.ID) })
+	var plan Plan
+	founder, seeds := all[0], 0
+	for i, p := range all {
+		if i > 0 && NameOf(p.ID) == NameOf(all[i-1].ID) {
+			return Plan{Step: Stuck, Reason: fmt.Sprintf("two nodes are named %s: give each its own --id", NameOf(p.ID))}
+		}
+		if p.Seed {
+			founder, seeds = p, seeds+1
+		}
+		plan.Founders, plan.Proposal = append(plan.Founders, p.Peer), append(plan.Proposal, p.ID)
+	}
+	if seeds > 1 {
+		return Plan{Step: Stuck, Reason: "more than one node holds restored data: keep one, and empty the others"}
+	}
+	if len(all) < a.Expect {
+		return waitFor("%d of the %d expected nodes are here", len(all), a.Expect)
+	}
+	for _, p := range all {
+		if p.ID != a.ID && !slices.Equal(p.Proposal, plan.Proposal) {
+			plan.Reason = NameOf(p.ID) + " does not yet see the same nodes"
+			return plan
+		}
+	}
+	if founder.ID != a.ID {
+		plan.Reason = NameOf(founder.ID) + " is about to found the cluster"
+		return plan
+	}
+	if plan.Step = Found; a.Seed {
+		plan.Founders = []link.Peer{a.Peer} // The others vote once they hold its data.
+	}
+	return plan
+}

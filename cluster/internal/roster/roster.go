@@ -1,0 +1,241 @@
+package roster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ferrymq/ferry/cluster/internal/link"
+)
+
+const (
+	eagerInterval = 50 * time.Millisecond
+	calmInterval  = 500 * time.Millisecond
+	eagerSpell    = 3 * time.Second
+	patience      = 2 * time.Second
+)
+
+// Sighting is the outcome of the last call to one address.
+type Sighting struct {
+	At        string  // the address that was called
+	Profile   Profile // the last one heard there
+	Reachable bool
+	Err       error // nil before the first call has ended
+}
+
+// Trouble returns why no node of the cluster answers at the address, in brackets behind a space, if that is known.
+func (s Sighting) Trouble(cluster string) string {
+	switch {
+	case s.Reachable && s.Profile.ClusterID != cluster && s.Profile.ClusterID != "":
+		return " (the node there is in another cluster)"
+	case s.Err == nil:
+		return ""
+	}
+	// Only the cause, because net's errors begin with a local port that differs each time.
+	text := s.Err.Error()
+	return " (" + strings.TrimSpace(text[strings.LastIndex(text, ": ")+1:]) + ")"
+}
+
+// View is the latest sightings, in the order of their addresses. Some may be of this node itself.
+type View []Sighting
+
+// At returns the sighting at an address.
+func (v View) At(address string) Sighting {
+	for _, s := range v {
+		if s.At == address {
+			return s
+		}
+	}
+	return Sighting{At: address}
+}
+
+// Of returns the best sighting of the node id.
+func (v View) Of(id string) (best Sighting) {
+	for _, s := range v {
+		if s.Profile.ID == id && (!best.Reachable || s.Reachable && s.At == s.Profile.Address) {
+			best = s
+		}
+	}
+	return best
+}
+
+// Others returns the profile of each node but self that answers, in the order of their ids.
+func (v View) Others(self string) []Profile {
+	var others []Profile
+	for _, s := range v {
+		if s.Reachable && s.Profile.ID != self {
+			others = append(others, s.Profile)
+		}
+	}
+	slices.SortStableFunc(others, func(a, b Profile) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.CompactFunc(others, func(a, b Profile) bool { return a.ID == b.ID })
+}
+
+// Roster calls a set of addresses again and again.
+type Roster struct {
+	endpoint *link.Endpoint
+	changed  chan struct{}
+	running  sync.WaitGroup
+
+	mu         sync.Mutex
+	watches    map[string]*watch
+	eagerUntil time.Time
+}
+
+type watch struct {
+	Sighting
+	stop context.CancelFunc
+	wake chan struct{}
+}
+
+// New returns an empty roster, and makes the endpoint answer with the profile that self returns.
+func New(endpoint *link.Endpoint, self func() Profile) *Roster {
+	endpoint.Handle(link.Profile, link.Answer(func(struct{}) Profile { return self() }))
+	return &Roster{endpoint: endpoint, changed: make(chan struct{}, 1), watches: map[string]*watch{}}
+}
+
+// Watch sets the addresses to call. New ones are called until ctx ends.
+func (r *Roster) Watch(ctx context.Context, addresses []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for address, w := range r.watches {
+		if !slices.Contains(addresses, address) {
+			w.stop()
+			delete(r.watches, address)
+		}
+	}
+	for _, address := range addresses {
+		if r.watches[address] == nil {
+			ctx, stop := context.WithCancel(ctx)
+			w := &watch{Sighting: Sighting{At: address}, stop: stop, wake: make(chan struct{}, 1)}
+			r.watches[address] = w
+			r.running.Go(func() { r.follow(ctx, address, w.wake) })
+		}
+	}
+}
+
+// Hurry makes the calls frequent for a few seconds, because something is changing.
+func (r *Roster) Hurry() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.eagerUntil = time.Now().Add(eagerSpell)
+	for _, w := range r.watches {
+		signal(w.wake)
+	}
+}
+
+// Changed receives a value after a call has ended.
+func (r *Roster) Changed() <-chan struct{} { return r.changed }
+
+// Wait waits until the calls have stopped.
+func (r *Roster) Wait() { r.running.Wait() }
+
+// View returns the latest sightings.
+func (r *Roster) View() View {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	view := make(View, 0, len(r.watches))
+	for _, w := range r.watches {
+		view = append(view, w.Sighting)
+	}
+	slices.SortFunc(view, func(a, b Sighting) int { return cmp.Compare(a.At, b.At) })
+	return view
+}
+
+// Locate returns the address at which a node answers, if that is not the one given.
+func (r *Roster) Locate(peer link.Peer) link.Peer {
+	if s := r.View().Of(peer.ID); s.Reachable {
+		peer.Address = s.At
+	}
+	return peer
+}
+
+// Refresh calls all addresses now, and returns what it hears before ctx ends.
+func (r *Roster) Refresh(ctx context.Context) View {
+	var calling sync.WaitGroup
+	view := r.View()
+	for i, s := range view {
+		calling.Go(func() {
+			profile, err := r.Ask(ctx, s.At)
+			fresh := &view[i]
+			if fresh.Reachable, fresh.Err = err == nil, err; fresh.Reachable {
+				fresh.Profile = profile
+			}
+		})
+	}
+	calling.Wait()
+	return view
+}
+
+// Ask calls one address, which need not be watched.
+func (r *Roster) Ask(ctx context.Context, address string) (profile Profile, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err = r.endpoint.Call(ctx, link.Peer{Address: address}, link.Profile, struct{}{}, &profile)
+	return profile, err
+}
+
+func (r *Roster) follow(ctx context.Context, address string, wake <-chan struct{}) {
+	for ctx.Err() == nil {
+		conn, err := r.endpoint.DialWithin(ctx, patience, link.Peer{Address: address}, link.Profile)
+		if err == nil {
+			if r.converse(ctx, conn, address, wake) {
+				continue // The node may only have restarted.
+			}
+		} else {
+			r.record(address, Profile{}, err)
+		}
+		r.pause(ctx, wake)
+	}
+}
+
+// converse calls until the connection fails, and reports whether it ever worked.
+func (r *Roster) converse(ctx context.Context, conn *link.Conn, address string, wake <-chan struct{}) (worked bool) {
+	defer conn.Drop()
+	conn.SetPatience(patience)
+	for ctx.Err() == nil {
+		var profile Profile
+		err := conn.Call(struct{}{}, &profile)
+		if r.record(address, profile, err); err != nil {
+			break
+		}
+		worked = true
+		r.pause(ctx, wake)
+	}
+	return worked
+}
+
+func (r *Roster) pause(ctx context.Context, wake <-chan struct{}) {
+	interval := calmInterval
+	r.mu.Lock()
+	if time.Now().Before(r.eagerUntil) {
+		interval = eagerInterval
+	}
+	r.mu.Unlock()
+	select {
+	case <-time.After(interval):
+	case <-wake:
+	case <-ctx.Done():
+	}
+}
+
+func (r *Roster) record(address string, profile Profile, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if w := r.watches[address]; w != nil {
+		if w.Reachable, w.Err = err == nil, err; w.Reachable {
+			w.Profile = profile
+		}
+		signal(r.changed)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,108 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/cluster/internal/journal"
+	"github.com/ferrymq/ferry/cluster/internal/rpc"
+	"github.com/ferrymq/ferry/cluster/internal/snapshots"
+)
+
+// Raft reads committed entries as fast as it can, and would queue thousands for the state machine.
+const (
+	maxQueued  = 3 * rpc.MaxEntries
+	paceStep   = time.Millisecond
+	paceRounds = 20
+)
+
+// logStore is the journal as Raft may safely use it.
+type logStore struct {
+	*journal.Journal
+	replica *replica
+	last    atomic.Pointer[rpc.Position]
+	// hollow is set from the installation of a snapshot to the next append. Raft has dropped
+	// its log by then, but still believes in any entries that it had beyond the snapshot.
+	hollow atomic.Bool
+}
+
+func newLogStore(r *replica) (*logStore, error) {
+	term, index, err := r.dir.LastEntry()
+	s := &logStore{Journal: r.dir.Journal, replica: r}
+	s.last.Store(&rpc.Position{Term: term, Index: index})
+	return s, err
+}
+
+func (s *logStore) end() rpc.Position { return *s.last.Load() }
+
+// overruleBy is told of a leader's snapshot, for which Raft is about to drop the whole log.
+func (s *logStore) overruleBy(snapshot snapshots.Meta) {
+	s.last.Store(&rpc.Position{Term: snapshot.Term, Index: snapshot.Index})
+	s.hollow.Store(true)
+}
+
+func (s *logStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
+
+// StoreLogs lets a leader send its batches while it syncs them. All that acts on a commit
+// waits for that sync: the state machine, and the commit index that followers are told.
+func (s *logStore) StoreLogs(entries []*raft.Log) error {
+	last := entries[len(entries)-1]
+	store := s.Journal.StoreLogs
+	if ownBatch := last.Type == raft.LogCommand && !last.AppendedAt.IsZero(); ownBatch { // The time is never sent.
+		store = s.Append
+	}
+	if err := store(entries); err != nil {
+		s.replica.stop(diskFailure(err))
+		return err
+	}
+	s.last.Store(&rpc.Position{Term: last.Term, Index: last.Index})
+	s.hollow.Store(false)
+	return nil
+}
+
+func diskFailure(err error) error {
+	return fmt.Errorf("the disk has failed, so this node stops; restart it once the disk is mended: %w", err)
+}
+
+func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
+	r := s.replica
+	s.pace(index)
+	err := s.Journal.GetLog(index, entry)
+	damage, damaged := errors.AsType[*journal.Damage](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, raft.ErrLogNotFound):
+		if !s.hollow.Load() || index <= r.dir.Snapshots.Current().Index {
+			return raft.ErrLogNotFound
+		}
+		// No leader's entry has term 0, so Raft sees a conflict and takes the leader's.
+		*entry = raft.Log{Index: index, Type: raft.LogNoop}
+		return nil
+	case index <= r.machine.applied.Load():
+		if damaged {
+			r.healer.report(damage)
+		}
+		return raft.ErrLogNotFound // A follower that needs it gets a snapshot.
+	}
+	// Raft panics if it cannot read an entry to apply. The stand-in goes nowhere, as the node has stopped.
+	r.stop(fmt.Errorf("entry %d of the log cannot be read; restart this node, and it heals from the others: %w", index, err))
+	*entry = raft.Log{Index: index, Type: raft.LogNoop}
+	return nil
+}
+
+// pace keeps the replay of a long log from filling the memory. The wait is
+// bounded, because entries that never reach the state machine could prolong it for ever.
+func (s *logStore) pace(index uint64) {
+	r := s.replica
+	for range paceRounds {
+		if index <= r.machine.applied.Load()+maxQueued || r.Node.replica.Load() == nil ||
+			index > r.raft.CommitIndex() || !sleep(r.ctx, paceStep) {
+			return
+		}
+	}
+}
