@@ -159,6 +159,9 @@ func (c *Consumer) claim(p *parcel, now int64) bool {
 	default:
 		c.sentTag = p.tag
 		c.writing++
+		if p.live != nil && c.options.KeepUnsettled {
+			c.live.keep(p.live, p.tag)
+		}
 		return true
 	}
 	c.issued--

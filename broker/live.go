@@ -24,6 +24,9 @@ type liveMessage struct {
 	holders     int
 	// retained is set instead of data for a message that is read from the journal.
 	retained *parcel
+	// These are set on one consumer's own copy, once that has been delivered.
+	firstTag   Tag
+	deliveries int
 }
 
 func (m *liveMessage) size() int { return len(m.data) + liveOverhead }
@@ -35,6 +38,8 @@ type liveFeed struct {
 	filters    []Filter
 	waiting    [priorities]deque.Deque[*liveMessage]
 	lanes      uint16
+	returned   []*liveMessage // given back, in the order of their first delivery
+	kept       int            // bytes of unsettled messages that could be
 	// bytes counts what waits here or in the outbox, and moved is when some of that last left.
 	bytes int
 	moved time.Time
@@ -51,6 +56,13 @@ func (f *liveFeed) push(m *liveMessage, priority int) {
 	if f.consumer.closed {
 		return
 	}
+	f.hold(m)
+	f.waiting[priority].Push(m)
+	f.lanes |= 1 << priority
+	f.flow()
+}
+
+func (f *liveFeed) hold(m *liveMessage) {
 	if m.holders++; m.holders == 1 {
 		f.consumer.broker().topicMemory += int64(m.size())
 	}
@@ -58,12 +70,16 @@ func (f *liveFeed) push(m *liveMessage, priority int) {
 		f.moved = time.Now()
 	}
 	f.bytes += m.size()
-	f.waiting[priority].Push(m)
-	f.lanes |= 1 << priority
-	f.flow()
 }
 
+func (f *liveFeed) hasWaiting() bool { return f.lanes != 0 || len(f.returned) > 0 }
+
 func (f *liveFeed) pop() *liveMessage {
+	if len(f.returned) > 0 {
+		m := f.returned[0]
+		f.returned[0], f.returned = nil, f.returned[1:]
+		return m
+	}
 	priority := highestLane(f.lanes)
 	m := f.waiting[priority].Pop()
 	if f.waiting[priority].Len() == 0 {
@@ -73,7 +89,7 @@ func (f *liveFeed) pop() *liveMessage {
 }
 
 func (f *liveFeed) flow() {
-	for f.lanes != 0 && f.consumer.hasRoom() {
+	for f.hasWaiting() && f.consumer.hasRoom() {
 		if m := f.pop(); m.retained != nil {
 			f.release(m)
 			f.consumer.assign(*m.retained, 0)
@@ -99,7 +115,7 @@ func (f *liveFeed) release(m *liveMessage) {
 
 func (f *liveFeed) close() {
 	f.consumer.broker().topics.remove(&f.subscriber)
-	for f.lanes != 0 {
+	for f.hasWaiting() {
 		f.release(f.pop())
 	}
 	parcels := f.consumer.session.out.parcels.Items()

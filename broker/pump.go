@@ -181,7 +181,7 @@ func (s *Session) deliver(r *round, p *parcel, payload []byte, sink Sink) error 
 	switch {
 	case p.live != nil:
 		err = r.message.Decode(p.live.data)
-		r.message.Destination = p.live.destination
+		r.message.Destination, d.Deliveries = p.live.destination, p.live.deliveries
 	case p.isEndOfBrowse():
 		d.Message = nil
 	default:

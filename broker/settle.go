@@ -41,6 +41,7 @@ const (
 type unsettled struct {
 	tag      Tag
 	queue    *queue
+	kept     *keptMessage
 	id       fsm.MessageID
 	group    uint32
 	occupies bool
@@ -177,6 +178,8 @@ func (s *Session) settle(u *unsettled, outcome Outcome, reason string) {
 func (u *unsettled) settle(b *Broker, outcome Outcome, reason string, stage fsm.StageID) (comesBack bool) {
 	q := u.queue
 	if q == nil {
+		u.kept.settle(outcome)
+		u.kept = nil
 		return false
 	}
 	if outcome == accepted {

@@ -40,6 +40,9 @@ type Subscription struct {
 	Prefetch int
 	// AutoAck settles each delivery after the Flush that wrote it.
 	AutoAck bool
+	// KeepUnsettled lets a live topic subscriber have a message again that it returns as Released
+	// or Failed, as far as the limits on topic memory allow. Otherwise such a message is gone.
+	KeepUnsettled bool
 	// Context comes back in each Delivery.
 	Context any
 }

@@ -178,6 +178,9 @@ func (t *transaction) seal(s *Session) error {
 	for i := range t.settlements {
 		if st := &t.settlements[i]; st.delivery.queue != nil {
 			st.comesBack = st.delivery.settle(t.broker, st.outcome, st.reason, t.stageID())
+		} else if st.delivery.kept != nil {
+			st.delivery.settle(t.broker, st.outcome, st.reason, 0)
+			st.consumer.wake()
 		}
 	}
 	return nil
