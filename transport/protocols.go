@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"github.com/ferrymq/ferry/transport/internal/amqp"
 	"github.com/ferrymq/ferry/transport/internal/openwire"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 	"github.com/ferrymq/ferry/transport/internal/stomp"
@@ -10,4 +11,5 @@ import (
 var protocols = []serve.Protocol{
 	stomp.Protocol,
 	openwire.Protocol,
+	amqp.Protocol,
 }

@@ -1,0 +1,274 @@
+package amqp
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
+)
+
+// inbound is a link on which the client sends.
+type inbound struct {
+	linkBase
+	destination   message.Destination // zero for the anonymous relay
+	coordinator   bool
+	settleSecond  bool
+	deliveryCount uint32
+	reportedCount uint32 // deliveryCount when credit was last asked for
+	held          int    // deliveries in heldSends
+	current       arrival
+	partial       bool // current awaits more frames
+}
+
+// arrival is a client's delivery.
+type arrival struct {
+	id, format   uint32
+	settled      bool
+	settleSecond bool
+	transaction  []byte
+	payload      []byte
+}
+
+func (l *inbound) open(request, reply *codec.Attach) (err error) {
+	reply.Source, reply.MaxMessageSize = request.Source, uint64(l.session.messageLimit)
+	l.deliveryCount, l.settleSecond = request.DeliveryCount, request.SettleSecond
+	target := request.Target
+	if target == nil {
+		target = &codec.Terminus{}
+	}
+	if l.coordinator = target.Coordinator; l.coordinator {
+		reply.Target = &codec.Terminus{Coordinator: true, Capabilities: coordinatorCapabilities}
+		return nil
+	}
+	if l.destination, err = l.resolve(target); err == nil && !l.destination.IsZero() {
+		err = l.session.client.CheckSend(l.destination)
+	}
+	if err == nil {
+		reply.Target = target
+	}
+	return err
+}
+
+// start gives the client its full credit, as each later call does again.
+func (l *inbound) start() {
+	l.reportedCount = l.deliveryCount
+	if !l.reportDue {
+		l.reportDue = true
+		l.session.onPump(l.appendReport)
+	}
+}
+
+func (l *inbound) appendReport(dst []byte) []byte {
+	if l.reportDue = false; l.detached {
+		return dst
+	}
+	return l.session.appendFlow(dst, codec.Flow{
+		Handle: codec.Some(l.handle), DeliveryCount: codec.Some(l.deliveryCount), Credit: codec.Some[uint32](senderCredit),
+	})
+}
+
+func (l *inbound) flow(flow *codec.Flow) {
+	if !l.partial {
+		l.deliveryCount = flow.DeliveryCount.Or(l.deliveryCount)
+	}
+	if flow.Echo {
+		l.start()
+	}
+	l.renewCredit()
+}
+
+func (l *inbound) renewCredit() {
+	if l.held == 0 && l.deliveryCount-l.reportedCount >= senderCredit/4 {
+		l.start()
+	}
+}
+
+func (l *inbound) release() {
+	l.detached = true
+	l.takeCurrent()
+	if l.coordinator {
+		l.session.abandonTransactions(l)
+	}
+}
+
+// transfer acts on a delivery once its last frame is here.
+func (c *connection) transfer(frame *codec.Frame) error {
+	l, a, err := c.assemble(frame)
+	if l == nil {
+		return err
+	}
+	if len(c.held.queue) == 0 {
+		if err := l.process(&a, false); !errors.Is(err, broker.ErrWouldHold) {
+			return err
+		}
+	}
+	c.hold(l, a)
+	return nil
+}
+
+// process stores or refuses a delivery, and answers it. An error ends the connection.
+func (l *inbound) process(a *arrival, mayWait bool) (err error) {
+	state := codec.State{Kind: codec.Accepted, Transaction: a.transaction}
+	switch {
+	case l.detached:
+		return nil
+	case l.coordinator:
+		state, err = l.coordinate(a.payload)
+	default:
+		err = l.store(a, mayWait)
+	}
+	if err != nil {
+		return l.refuse(a, err)
+	}
+	l.answer(a, state)
+	return nil
+}
+
+// assemble returns a link only with a complete delivery.
+func (c *connection) assemble(frame *codec.Frame) (l *inbound, a arrival, err error) {
+	t, err := frame.Transfer()
+	if err != nil {
+		return nil, a, malformed(err)
+	}
+	s, err := c.sessionOf(frame)
+	if err != nil || s.ended {
+		return nil, a, err
+	}
+	s.nextIncomingID++
+	named := s.linkOf(t.Handle)
+	if named == nil || named.base().detached {
+		return nil, a, nil
+	}
+	l, ok := named.(*inbound)
+	if !ok {
+		return nil, a, refusal(illegalState, "a transfer came on a link that the client attached as a receiver")
+	}
+	if cause := l.add(&t, frame.Payload); cause != nil {
+		s.fail(l, cause)
+		return nil, a, nil
+	}
+	if t.More && !t.Aborted {
+		return nil, a, nil
+	}
+	l.deliveryCount++
+	l.renewCredit()
+	if a = l.takeCurrent(); t.Aborted {
+		return nil, a, nil
+	}
+	return l, a, nil
+}
+
+// add copies a frame's payload only if the message spans several frames.
+func (l *inbound) add(t *codec.Transfer, payload []byte) *codec.Error {
+	a, c := &l.current, l.session.connection
+	switch {
+	case !l.partial && !t.DeliveryID.Set:
+		return refusal(invalidField, "the first transfer of a delivery has no delivery-id")
+	case !l.partial:
+		*a = arrival{id: t.DeliveryID.Value, format: t.Format, settleSecond: l.settleSecond}
+	case t.DeliveryID.Or(a.id) != a.id:
+		return refusal(invalidField, "delivery %d began before delivery %d was complete", t.DeliveryID.Value, a.id)
+	}
+	a.settled, a.settleSecond = a.settled || t.Settled, t.SettleSecond.Or(a.settleSecond)
+	if t.State.Transaction != nil {
+		a.transaction = bytes.Clone(t.State.Transaction)
+	}
+	switch {
+	case len(a.payload)+len(payload) > c.messageLimit:
+		return l.doom(refusal(messageTooLarge, "the message is over the limit of %d bytes", c.messageLimit))
+	case !l.partial && !t.More:
+		a.payload = payload
+	case c.partialBytes+len(payload) > 2*c.messageLimit:
+		return l.doom(refusal(limitExceeded, "the connection's incomplete messages are over the limit of %d bytes", 2*c.messageLimit))
+	default:
+		l.partial, a.payload = true, append(a.payload, payload...)
+		c.partialBytes += len(payload)
+	}
+	return nil
+}
+
+// doom keeps the transaction of the current delivery, if it has one, from committing without it.
+func (l *inbound) doom(cause *codec.Error) *codec.Error {
+	if tx := l.session.findTransaction(l.current.transaction); tx != nil {
+		tx.Fail(cause)
+	}
+	return cause
+}
+
+func (l *inbound) takeCurrent() arrival {
+	a := l.current
+	if l.partial {
+		l.session.partialBytes -= len(a.payload)
+	}
+	l.current, l.partial = arrival{}, false
+	return a
+}
+
+// store lets go of mu while it works.
+func (l *inbound) store(a *arrival, mayWait bool) error {
+	c := l.session.connection
+	options := broker.SendOptions{NoHold: !mayWait}
+	if a.transaction != nil {
+		tx := c.findTransaction(a.transaction)
+		if tx == nil {
+			return errUnknownTransaction(a.transaction)
+		}
+		options.Tx = tx.Tx
+	}
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	defer c.message.Reset() // It points into the payload.
+	if cause := l.decode(&c.message, a); cause != nil {
+		if options.Tx != nil {
+			options.Tx.Fail(cause)
+		}
+		return cause
+	}
+	return c.client.Send(&c.message, options)
+}
+
+func (l *inbound) decode(m *message.Message, a *arrival) *codec.Error {
+	if a.format != 0 {
+		return refusal(notImplemented, "message-format %#x is not supported", a.format)
+	}
+	if err := codec.DecodeMessage(m, a.payload, time.Now().UnixMilli(), l.session.conn.Options.MaxHeaderSize); err != nil {
+		return malformed(err)
+	}
+	if !l.destination.IsZero() {
+		m.Destination = l.destination
+	} else if m.Destination.IsZero() {
+		return refusal(invalidField, "a message on a link with no target address needs a 'to' address")
+	}
+	return nil
+}
+
+// answer tells the client a delivery's outcome, once that is committed.
+func (l *inbound) answer(a *arrival, state codec.State) {
+	s := l.session
+	switch {
+	case a.settled || l.detached:
+	case state.Kind == codec.Accepted && state.Transaction == nil:
+		s.token = acceptance{channel: s.channel, settled: !a.settleSecond, first: a.id}.token()
+		s.client.Confirm(s.token[:])
+	default:
+		disposition := codec.Disposition{Role: codec.Receiver, First: a.id, Last: a.id, Settled: !a.settleSecond, State: state}
+		s.client.Confirm(disposition.Append(nil, s.channel))
+	}
+}
+
+// refuse rejects a delivery. One that the client has settled can be refused only by ending its link.
+func (l *inbound) refuse(a *arrival, err error) error {
+	cause := explain(err)
+	if cause == nil {
+		return err
+	}
+	if !a.settled {
+		l.answer(a, codec.State{Kind: codec.Rejected, Error: cause, Transaction: a.transaction})
+		return nil
+	}
+	l.session.fail(l, cause)
+	return nil
+}
