@@ -188,7 +188,7 @@ func (t *taker) first(priority int, ref *fsm.Ref) (parked bool, result finding) 
 		result = t.feed.peek(priority, ref)
 	}
 	if result != unknown && t.parkedLanes&(1<<priority) != 0 {
-		if waiting, ok := t.firstParked(priority); ok && (result == nothing || waiting.ID < ref.ID) {
+		if waiting, ok := t.firstParked(priority); ok && (result == nothing || waiting.ID <= ref.ID) {
 			*ref = waiting
 			return true, found
 		}

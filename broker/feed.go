@@ -56,7 +56,7 @@ type feedLane struct {
 	cursor    fsm.MessageID
 	ready     idList
 	unchecked idList // came back, and the selector has to be asked again
-	scanning  bool
+	scanning  bool   // a rewind clears it, which voids the result
 	// atEnd means that the cursor is at the lane's end, so new messages can be checked as they arrive.
 	atEnd bool
 	marks lookAhead
@@ -109,7 +109,7 @@ func (f *feed) hope(priority int) {
 // rewind makes the feed look at every message again.
 func (f *feed) rewind() {
 	for i := range f.lanes {
-		f.lanes[i] = feedLane{scanning: f.lanes[i].scanning}
+		f.lanes[i] = feedLane{}
 	}
 	f.hopeful = allLanes
 	f.activate()

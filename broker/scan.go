@@ -48,10 +48,10 @@ func (f *feed) scan(priority int) {
 		}
 		b.lock()
 		defer b.unlock()
-		f.scanning, l.scanning = false, false
-		for _, id := range matches {
-			l.ready.add(id)
+		for i := 0; l.scanning && i < len(matches); i++ {
+			l.ready.add(matches[i])
 		}
+		f.scanning, l.scanning = false, false
 		for i := 0; err != nil && i < len(refs); i++ {
 			f.offer(refs[i].ID)
 		}

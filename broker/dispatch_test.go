@@ -1,0 +1,300 @@
+package broker_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/test/solo"
+)
+
+func TestReturnedMessageTakesItsOldPlace(t *testing.T) {
+	n := solo.Start(t)
+	c := connect(t, n)
+	c.send("q", "a b c")
+	c.send("q", "low", priority(0))
+	first := c.consume("q", 2)
+	c.expectOnly(first, "a b")
+	c.send("q", "urgent", priority(9))
+	first.Close(1)
+	for i, d := range holds(t, n, "q", "urgent a b c low") {
+		if want := map[int]int{1: 1}[i]; d.Deliveries != want {
+			t.Errorf("%s was delivered %d times before, want %d", d.Message.Body, d.Deliveries, want)
+		}
+	}
+}
+
+func TestNewLeaderFlagsOnlyWhatWasNearAConsumer(t *testing.T) {
+	const prefetch = 10
+	n := solo.Start(t, withPolicy(">", broker.Policy{MaxDeliveries: 2}))
+	c := connect(t, n)
+	for i := range 100 {
+		c.post("q", strconv.Itoa(i))
+	}
+	c.sync()
+	c.available(c.consume("q", prefetch))
+	for range 3 { // marks alone never add up to a dead letter
+		n.Restart()
+		c = connect(t, n)
+		c.available(c.consume("q", prefetch))
+	}
+	n.Restart()
+	c = connect(t, n)
+	got := c.available(c.consume("q", 1000))
+	if len(got) != 100 {
+		t.Fatalf("%d messages are left", len(got))
+	}
+	for i, d := range got {
+		if i < prefetch && d.Deliveries != 1 || i >= 2*prefetch && d.Deliveries != 0 {
+			t.Errorf("message %d counts %d earlier deliveries", i, d.Deliveries)
+		}
+	}
+}
+
+func TestSelectorFindsAMatchBehindABacklogInPriorityOrder(t *testing.T) {
+	n := solo.Start(t, func(c *broker.Config) { c.Limits.PageSize = 7 })
+	c := connect(t, n)
+	c.send("q", "low", priority(1), property("want", "yes"))
+	for range 3000 {
+		c.post("q", "other")
+	}
+	c.send("q", "deep", property("want", "yes"))
+	picky := c.consume("q", 10, broker.Subscription{Selector: "want = 'yes'"})
+	c.expectOnly(picky, "deep low")
+	c.send("q", "other")
+	c.send("q", "new", property("want", "yes"))
+	c.expectOnly(picky, "new")
+	picky.Close(broker.AllSeen)
+	c.expectOnly(c.consume("q", 10, broker.Subscription{Selector: "want = 'yes'"}), "deep new low")
+}
+
+func TestGroupWaitsForItsOwnerWhileOthersPass(t *testing.T) {
+	n := solo.Start(t)
+	owner, other := connect(t, n), connect(t, n)
+	owned := owner.consume("q", 1)
+	owner.send("q", "a1 a2 a3", group("a"))
+	first := owner.expectOnly(owned, "a1")
+	owner.send("q", "b1", group("b"))
+	passing := other.consume("q", 10)
+	other.expectOnly(passing, "b1")
+	ack(t, first[0])
+	owner.expectOnly(owned, "a2")
+	owner.hangUp()
+	other.expectOnly(passing, "a2 a3")
+}
+
+func TestExclusiveConsumerHandsOverInOrder(t *testing.T) {
+	n := solo.Start(t)
+	plain, active, standby := connect(t, n), connect(t, n), connect(t, n)
+	exclusive := broker.Subscription{Exclusive: true}
+	waiting, first, second := plain.consume("q", 9), active.consume("q", 2, exclusive), standby.consume("q", 9, exclusive)
+	plain.send("q", "a b c")
+	active.expectOnly(first, "a b")
+	active.hangUp()
+	standby.expectOnly(second, "a b c")
+	plain.expectOnly(waiting, "")
+	standby.hangUp()
+	plain.expectOnly(waiting, "a b c")
+}
+
+func TestAgeingLetsAnOldLowPriorityThrough(t *testing.T) {
+	n := solo.Start(t, withPolicy("aged", broker.Policy{Ageing: time.Millisecond}))
+	c := connect(t, n)
+	c.send("aged,strict", "old", priority(3))
+	for start := time.Now(); time.Since(start) < 5*time.Millisecond; {
+		c.send("other", "filler")
+	}
+	c.send("aged,strict", "young", priority(5))
+	holds(t, n, "aged", "old young")
+	holds(t, n, "strict", "young old")
+}
+
+func TestCreditIsExactAndDrainCancelsTheRest(t *testing.T) {
+	n := solo.Start(t)
+	c := connect(t, n)
+	c.send("q", "stale", expiresAt(1))
+	c.send("q", "a b c")
+	consumer := c.consume("q", 0)
+	consumer.Grant(2)
+	c.expectOnly(consumer, "a b")
+	consumer.Grant(100)
+	c.expectOnly(consumer, "c")
+	c.send("q", "d")
+	c.expectOnly(consumer, "")
+}
+
+func TestAutoAckSettlesOnlyWhatWasWritten(t *testing.T) {
+	n := solo.Start(t, func(c *broker.Config) { c.Limits.PageSize = 2 })
+	c := connect(t, n)
+	c.send("q", "a b c d")
+	c.stall.Lock()
+	c.consume("q", 10, broker.Subscription{AutoAck: true})
+	c.expect("a b")
+	c.Close([]byte("bye"))
+	c.stall.Unlock()
+	must(t, within(t, c.ended))
+	n.Restart()
+	holds(t, n, "q", "c d")
+}
+
+func TestSessionWindowSpansItsConsumers(t *testing.T) {
+	n := solo.Start(t)
+	c := connect(t, n, broker.Client{MaxUnsettled: 1})
+	c.send("one", "a")
+	c.send("two", "b")
+	first := c.expectOnly(c.consume("one", 10), "a")
+	second := c.consume("two", 10)
+	c.expectOnly(second, "")
+	ack(t, first[0])
+	c.expectOnly(second, "b")
+}
+
+func TestLargeMessageIsWholeAfterARestartAndAMove(t *testing.T) {
+	n := solo.Start(t)
+	body := make([]byte, 3<<20+17)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
+	c := connect(t, n)
+	c.post("q", string(body))
+	c.sync()
+	n.Restart()
+	c = connect(t, n)
+	for _, queue := range []string{"q", "ActiveMQ.DLQ"} {
+		consumer := c.consume(queue, 1)
+		d := within(t, c.deliveries)
+		if !bytes.Equal(d.Message.Body, body) {
+			t.Fatalf("the body changed in %s", queue)
+		}
+		must(t, consumer.Return(broker.One(d.Tag), broker.Rejected, "", nil))
+	}
+}
+
+func TestBrowserSeesAnyDepthAndTakesNothing(t *testing.T) {
+	n := solo.Start(t)
+	c := connect(t, n)
+	for i := range 2500 {
+		c.post("q", strconv.Itoa(i), property("n", strconv.Itoa(i)))
+	}
+	c.post("q", "urgent", priority(9), property("n", "9999"))
+	browser := c.consume("q", 2, broker.Subscription{Browse: true, Selector: "n > 2497"})
+	for _, body := range []string{"urgent", "2498", "2499"} {
+		ack(t, c.expect(body)[0])
+	}
+	if end := within(t, c.deliveries); end.Message != nil {
+		t.Fatalf("got %+v instead of the end", end.Message)
+	}
+	browser.Close(broker.AllSeen)
+	if got := c.available(c.consume("q", 5000)); len(got) != 2501 || got[0].Deliveries != 0 {
+		t.Fatalf("%d messages are left", len(got))
+	}
+}
+
+// Consumers with and without selectors come, go and give messages back at random.
+// Every message must be settled exactly once, and each group in order.
+func TestRandomConsumersSettleEverythingOnceAndGroupsInOrder(t *testing.T) {
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			n := solo.Start(t, func(c *broker.Config) { c.Limits.PageSize = 5 })
+			w := &workers{client: connect(t, n), random: rand.New(rand.NewPCG(seed, 0)), held: map[*broker.Consumer][]broker.Delivery{}}
+			for range 1500 {
+				w.act()
+			}
+			for len(w.consumers) > 0 {
+				w.close(0)
+			}
+			for _, d := range w.available(w.consume("q", 5000)) {
+				if !slices.Contains(w.closed, d.Consumer) {
+					w.settle(d)
+				}
+			}
+			if len(w.settled) != w.sent {
+				t.Fatalf("%d of %d messages were settled", len(w.settled), w.sent)
+			}
+		})
+	}
+}
+
+type workers struct {
+	*client
+	random            *rand.Rand
+	consumers, closed []*broker.Consumer
+	held              map[*broker.Consumer][]broker.Delivery
+	sent              int
+	settled           map[int]bool
+	lastOfGroup       map[string]int
+}
+
+func (w *workers) act() {
+	for len(w.deliveries) > 0 {
+		d := <-w.deliveries
+		w.held[d.Consumer] = append(w.held[d.Consumer], d)
+	}
+	switch roll := w.random.IntN(100); {
+	case roll < 30:
+		w.sent++
+		kind := w.random.IntN(12)
+		options := []option{property("odd", strconv.Itoa(kind%2)), priority(uint8(kind % 3))}
+		if kind < 6 {
+			options = append(options, group(strconv.Itoa(kind)))
+		}
+		w.post("q", strconv.Itoa(w.sent), options...)
+	case roll < 40:
+		w.sync()
+	case roll < 44 || len(w.consumers) == 0:
+		selector := []string{"", "", "odd = 0", "odd = 1"}[w.random.IntN(4)]
+		w.consumers = append(w.consumers, w.consume("q", 1+w.random.IntN(4), broker.Subscription{Selector: selector}))
+	case roll < 47:
+		w.close(w.random.IntN(len(w.consumers)))
+	default:
+		w.answer(w.consumers[w.random.IntN(len(w.consumers))])
+	}
+}
+
+func (w *workers) close(i int) {
+	w.consumers[i].Close(broker.AllSeen)
+	w.closed = append(w.closed, w.consumers[i])
+	w.consumers = slices.Delete(w.consumers, i, i+1)
+}
+
+func (w *workers) answer(consumer *broker.Consumer) {
+	if len(w.held[consumer]) == 0 {
+		return
+	}
+	d := w.held[consumer][0]
+	w.held[consumer] = w.held[consumer][1:]
+	if d.Message.GroupID == "" && w.random.IntN(4) == 0 {
+		must(w.t, consumer.Return(broker.One(d.Tag), []broker.Outcome{broker.Failed, broker.Released}[w.random.IntN(2)], "", nil))
+		return
+	}
+	w.settle(d)
+}
+
+func (w *workers) settle(d broker.Delivery) {
+	if w.settled == nil {
+		w.settled, w.lastOfGroup = map[int]bool{}, map[string]int{}
+	}
+	number, _ := strconv.Atoi(string(d.Message.Body))
+	if g := d.Message.GroupID; w.settled[number] || g != "" && number < w.lastOfGroup[g] {
+		w.t.Fatalf("message %d of group %q came twice, or after %d", number, g, w.lastOfGroup[g])
+	}
+	w.settled[number], w.lastOfGroup[d.Message.GroupID] = true, number
+	ack(w.t, d)
+}
+
+func TestWildcardConsumerFollowsNewQueues(t *testing.T) {
+	n := solo.Start(t)
+	c := connect(t, n)
+	c.send("orders.old", "a")
+	consumer := c.consume("orders.*", 10)
+	c.send("orders.new", "b")
+	c.send("orders.new.deeper", "no")
+	if got := c.expectOnly(consumer, "a b"); got[1].Message.Destination != message.ParseDestination("orders.new") {
+		t.Errorf("b came from %v", got[1].Message.Destination)
+	}
+	wantCode(t, c.Send(compose("orders.*", ""), broker.SendOptions{}), broker.BadDestination, "wildcards")
+}

@@ -1,0 +1,107 @@
+package broker_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/test/solo"
+)
+
+// forward takes the next message from "in" and sends its result to "out", inside a transaction.
+func forward(c *client, tx *broker.Tx) {
+	c.t.Helper()
+	consumer := c.consume("in", 1)
+	d := c.expect("job")[0]
+	must(c.t, consumer.Ack(broker.One(d.Tag), tx))
+	must(c.t, c.Send(compose("out", "result", sentBy("p", 1)), broker.SendOptions{Tx: tx}))
+	c.sync()
+}
+
+func TestOpenTransactionIsUndoneByANewLeaderAndItsReplayIsStored(t *testing.T) {
+	n := solo.Start(t)
+	connect(t, n).send("in", "job")
+	for _, commit := range []bool{false, true} {
+		c := connect(t, n)
+		tx, err := c.Begin()
+		must(t, err)
+		forward(c, tx)
+		tx.SetNote("space", "key", "value")
+		holds(t, n, "out", "")
+		if commit {
+			must(t, tx.Commit())
+			c.sync()
+		}
+		n.Restart()
+	}
+	holds(t, n, "in", "")
+	holds(t, n, "out", "result")
+	if got := connect(t, n).Notes("space"); got["key"] != "value" {
+		t.Errorf("the notes are %v", got)
+	}
+}
+
+func TestPreparedBranchIsDecidedOnANewLeader(t *testing.T) {
+	for _, commit := range []bool{true, false} {
+		n := solo.Start(t)
+		c := connect(t, n)
+		c.send("in", "job")
+		tx, err := c.BeginBranch("1:aa:bb")
+		must(t, err)
+		forward(c, tx)
+		if readOnly, err := tx.Prepare(); readOnly || err != nil {
+			t.Fatalf("Prepare gave %v, %v", readOnly, err)
+		}
+		c.hangUp()
+		n.Restart()
+		holds(t, n, "in,out", "")
+		c = connect(t, n)
+		if got := c.PreparedBranches(); !slices.Equal(got, []string{"1:aa:bb"}) {
+			t.Fatalf("the prepared branches are %v", got)
+		}
+		tx, err = c.Branch("1:aa:bb")
+		must(t, err)
+		if commit {
+			must(t, tx.Commit())
+		} else {
+			tx.Rollback()
+		}
+		c.sync()
+		holds(t, n, "in,out", map[bool]string{true: "result", false: "job"}[commit])
+	}
+}
+
+func TestRollbackLeavesTheMessageWithItsConsumer(t *testing.T) {
+	n := solo.Start(t)
+	c := connect(t, n)
+	c.send("q", "a b")
+	consumer := c.consume("q", 1)
+	tx, err := c.Begin()
+	must(t, err)
+	a := c.expect("a")[0]
+	must(t, consumer.Ack(broker.One(a.Tag), tx))
+	c.expect("b")
+	tx.Rollback()
+	holds(t, n, "q", "")
+	ack(t, a)
+	c.hangUp()
+	holds(t, n, "q", "b")
+}
+
+func TestFailedStepFailsTheCommit(t *testing.T) {
+	n := solo.Start(t, func(c *broker.Config) { c.Limits.MaxTransactionSteps = 2 })
+	c := connect(t, n)
+	for cause, spoil := range map[string]func(*broker.Tx){
+		"limit of 2":      func(tx *broker.Tx) { _ = c.Send(compose("q", "c"), broker.SendOptions{Tx: tx}) },
+		"planned failure": func(tx *broker.Tx) { tx.Fail(errTest) },
+	} {
+		tx, err := c.Begin()
+		must(t, err)
+		must(t, c.Send(compose("q", "a"), broker.SendOptions{Tx: tx}))
+		must(t, c.Send(compose("q", "b"), broker.SendOptions{Tx: tx}))
+		spoil(tx)
+		wantCode(t, tx.Commit(), broker.RolledBack, cause)
+	}
+	c.sync()
+	holds(t, n, "q", "")
+}
