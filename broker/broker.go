@@ -117,6 +117,9 @@ func (b *Broker) Wait() { b.workers.Wait() }
 // Limits returns the limits in force.
 func (b *Broker) Limits() Limits { return b.config.Limits }
 
+// Logger returns the log, for work that belongs to no connection.
+func (b *Broker) Logger() *slog.Logger { return b.log }
+
 // ClientURLs returns an address for clients of each member of the cluster.
 func (b *Broker) ClientURLs() []string { return b.term.ClientURLs() }
 

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"github.com/ferrymq/ferry/transport/internal/amqp"
+	"github.com/ferrymq/ferry/transport/internal/mqtt"
 	"github.com/ferrymq/ferry/transport/internal/openwire"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 	"github.com/ferrymq/ferry/transport/internal/stomp"
@@ -12,4 +13,5 @@ var protocols = []serve.Protocol{
 	stomp.Protocol,
 	openwire.Protocol,
 	amqp.Protocol,
+	mqtt.Protocol,
 }

@@ -1,0 +1,245 @@
+package mqtt
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync/atomic"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve"
+)
+
+// errDisconnected ends a connection at the client's own request.
+var errDisconnected = errors.New("the client disconnected")
+
+// connection is one client's network connection. Its goroutine reads; another one runs the outbox.
+type connection struct {
+	conn     *serve.Conn
+	reader   *serve.Reader
+	registry *registry
+	// ctx ends when the connection may no longer change its session.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// left is closed once another connection may have the session.
+	left chan struct{}
+
+	// These are set by the handshake.
+	link    *broker.Session
+	session *session
+	encoder codec.Encoder
+	outbox  *outbox
+
+	// These belong to the reader.
+	inbox         inbox
+	subscriptions subscriptions
+	frame         []byte
+
+	// fault is why the reader stopped, for the writer to pass on.
+	fault atomic.Pointer[error]
+}
+
+func newConnection(conn *serve.Conn, sessions *registry) *connection {
+	c := &connection{conn: conn, reader: serve.NewReader(conn), registry: sessions, left: make(chan struct{})}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.encoder = codec.Encoder{Version: codec.V311, MaxSize: codec.MaxPacketSize}
+	return c
+}
+
+func (c *connection) serve() {
+	defer c.reader.Release()
+	if err := c.handshake(); err != nil {
+		c.leave(nil, false)
+		c.tell(err, c.encoder.AppendRefusal)
+		return
+	}
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		c.write()
+	}()
+	err := c.read()
+	c.outbox.settleAcknowledged()
+	c.leave(err, true)
+	c.conn.Interrupt()
+	<-written
+}
+
+// interrupt is the broker's way to end the connection.
+func (c *connection) interrupt() {
+	c.cancel()
+	c.conn.Interrupt()
+}
+
+// leave gives up the session. A client that was never accepted has no will.
+func (c *connection) leave(fault error, accepted bool) {
+	c.fault.Store(&fault)
+	c.cancel()
+	if c.link != nil {
+		c.link.Close(nil)
+	}
+	if c.outbox != nil {
+		c.outbox.closeLeavers(true) // Its lock also waits out the last note that the pump writes.
+	}
+	if c.session != nil {
+		c.registry.release(c.session, c.link, accepted)
+	}
+	close(c.left)
+}
+
+func (c *connection) write() {
+	defer c.conn.Interrupt()
+	err := c.link.Pump(c.outbox)
+	if fault := c.fault.Load(); err == nil && fault != nil {
+		err = *fault
+	}
+	c.tell(err, c.encoder.AppendDisconnect)
+}
+
+// tell writes the last packet of a connection that err has ended.
+func (c *connection) tell(err error, encode func([]byte, codec.Reason, string) []byte) {
+	reason, ok := reasonFor(err)
+	if !ok {
+		return
+	}
+	c.conn.Logger.Debug("closing an MQTT connection", "cause", err)
+	if packet := encode(nil, reason, err.Error()); len(packet) > 0 {
+		c.conn.Interrupt()
+		_, _ = c.conn.Write(packet) // The client may be gone, and nothing follows.
+	}
+}
+
+func (c *connection) read() error {
+	c.reader.BeforeRead = func() error {
+		c.outbox.settleAcknowledged()
+		return nil
+	}
+	for {
+		header, body, err := c.nextPacket()
+		if errors.Is(err, os.ErrDeadlineExceeded) && !c.conn.Interrupted() {
+			return codec.Errorf(codec.KeepAliveTimeout, "nothing arrived for %s", c.reader.Timeout)
+		}
+		if err != nil {
+			return err
+		}
+		// After a takeover, read on: a DISCONNECT that has already arrived still cancels the will.
+		if err := c.handle(header, body); err != nil && (c.ctx.Err() == nil || header.Type == codec.TypeDisconnect) {
+			return err
+		}
+	}
+}
+
+// nextPacket returns a packet's header and the rest of it, which lasts until the next call.
+func (c *connection) nextPacket() (codec.Header, []byte, error) {
+	header, err := codec.DecodeHeader(c.reader.Buffered())
+	for err == nil && header.Size == 0 {
+		if err = c.reader.Fill(); err == nil {
+			header, err = codec.DecodeHeader(c.reader.Buffered())
+		}
+	}
+	if err == nil {
+		err = c.checkHeader(header)
+	}
+	if err != nil {
+		return header, nil, err
+	}
+	packet, err := c.reader.Next(header.Size)
+	if err != nil {
+		return header, nil, err
+	}
+	return header, packet[header.Length:], nil
+}
+
+func (c *connection) checkHeader(header codec.Header) error {
+	if c.session == nil && header.Type != codec.TypeConnect {
+		return codec.Errorf(codec.ProtocolError, "the first packet is %s instead of CONNECT", header.Type)
+	}
+	limit := c.maxPacketSize()
+	if header.Type != codec.TypePublish {
+		limit = min(limit, c.conn.Options.MaxHeaderSize)
+	}
+	if header.Size > limit {
+		return codec.Errorf(codec.PacketTooLarge, "a %s of %d bytes is over the limit of %d", header.Type, header.Size, limit)
+	}
+	return header.CheckFlags(c.encoder.Version)
+}
+
+func (c *connection) maxPacketSize() int {
+	options := &c.conn.Options
+	return min(options.MaxFrameSize, c.registry.limits.MaxMessageSize+options.MaxHeaderSize, codec.MaxPacketSize)
+}
+
+func (c *connection) handle(header codec.Header, body []byte) error {
+	if header.Type != codec.TypePubAck {
+		c.outbox.settleAcknowledged()
+	}
+	switch header.Type {
+	case codec.TypePublish:
+		return c.onPublish(header.Flags, body)
+	case codec.TypePubAck, codec.TypePubRec, codec.TypePubRel, codec.TypePubComp:
+		return c.onAck(header.Type, body)
+	case codec.TypeSubscribe, codec.TypeUnsubscribe:
+		return c.onSubscription(header.Type, body)
+	case codec.TypePingReq:
+		if len(body) > 0 {
+			return codec.Errorf(codec.MalformedPacket, "PINGREQ has a body")
+		}
+		c.frame = codec.AppendPingResp(c.frame[:0])
+		c.link.Reply(c.frame)
+		return nil
+	case codec.TypeDisconnect:
+		return c.onDisconnect(body)
+	case 0:
+		return codec.Errorf(codec.MalformedPacket, "packet type 0 is reserved")
+	default:
+		return codec.Errorf(codec.ProtocolError, "a connected client cannot send %s", header.Type)
+	}
+}
+
+func (c *connection) onAck(t codec.Type, body []byte) error {
+	ack, err := codec.DecodeAck(c.encoder.Version, body)
+	switch {
+	case err != nil:
+		return err
+	case t == codec.TypePubRel:
+		c.onPubRel(ack.ID)
+	case t == codec.TypePubAck:
+		c.outbox.onPubAck(ack)
+	case t == codec.TypePubComp:
+		c.outbox.onPubComp(ack.ID)
+	default:
+		return c.onPubRec(ack)
+	}
+	return nil
+}
+
+func (c *connection) onPubRec(ack codec.Ack) error {
+	reason, answer, err := c.outbox.onPubRec(ack)
+	if err == nil && answer {
+		c.confirm(codec.TypePubRel, codec.Ack{ID: ack.ID, Reason: reason})
+	}
+	return err
+}
+
+// confirm sends an acknowledgement once all that the client did before it is on disk.
+func (c *connection) confirm(t codec.Type, ack codec.Ack) {
+	c.frame = c.encoder.AppendAck(c.frame[:0], t, ack)
+	c.link.Confirm(c.frame)
+}
+
+func (c *connection) onDisconnect(body []byte) error {
+	var packet codec.Disconnect
+	if err := packet.Decode(c.encoder.Version, body); err != nil {
+		return err
+	}
+	expiry := packet.Properties.Number(codec.SessionExpiry, c.session.Expiry)
+	if c.session.Expiry == 0 && expiry != 0 {
+		return codec.Errorf(codec.ProtocolError, "DISCONNECT cannot keep a session that CONNECT gave no expiry interval")
+	}
+	c.session.Expiry = expiry
+	if packet.Reason == codec.Success {
+		c.session.Will = nil
+	}
+	return errDisconnected
+}

@@ -1,0 +1,164 @@
+package mqtt
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
+)
+
+// maxAliases is how many topic aliases a client may set.
+const maxAliases = 128
+
+// The keys of a session's notes are one of these and a packet id.
+const (
+	receivedKey = "in:"
+	sentKey     = "out:"
+)
+
+func noteKey(prefix string, id uint16) string { return prefix + strconv.Itoa(int(id)) }
+
+func parseNoteKey(prefix, key string) (id uint16, ok bool) {
+	digits, ok := strings.CutPrefix(key, prefix)
+	n, err := strconv.ParseUint(digits, 10, 16)
+	return uint16(n), ok && err == nil
+}
+
+// inbox is the state of the messages that a client publishes.
+type inbox struct {
+	packet  codec.Publish
+	draft   draft
+	aliases map[uint32]string
+	// received holds the packet id of each QoS 2 message until its PUBREL.
+	received map[uint16]bool
+}
+
+func (in *inbox) restore(notes map[string]string) {
+	for key := range notes {
+		if id, ok := parseNoteKey(receivedKey, key); ok {
+			in.remember(id)
+		}
+	}
+}
+
+func (in *inbox) remember(id uint16) {
+	if in.received == nil {
+		in.received = map[uint16]bool{}
+	}
+	in.received[id] = true
+}
+
+// resolveTopic sets or looks up the packet's alias, and checks its topic.
+func (in *inbox) resolveTopic() error {
+	p := &in.packet
+	if p.Properties.Has(codec.TopicAlias) {
+		switch alias := p.Properties.Number(codec.TopicAlias, 0); {
+		case alias == 0 || alias > maxAliases:
+			return codec.Errorf(codec.BadTopicAlias, "topic alias %d is not between 1 and %d", alias, maxAliases)
+		case p.Topic == "":
+			if p.Topic = in.aliases[alias]; p.Topic == "" {
+				return codec.Errorf(codec.ProtocolError, "topic alias %d was never set", alias)
+			}
+		case in.aliases == nil:
+			in.aliases = map[uint32]string{alias: strings.Clone(p.Topic)}
+		case in.aliases[alias] != p.Topic:
+			in.aliases[alias] = strings.Clone(p.Topic)
+		}
+	}
+	return checkTopic(p.Topic)
+}
+
+func (c *connection) onPublish(flags byte, body []byte) error {
+	p := &c.inbox.packet
+	defer p.Reset()
+	if err := p.Decode(c.encoder.Version, flags, body); err != nil {
+		return err
+	}
+	if err := c.inbox.resolveTopic(); err != nil {
+		return err
+	}
+	ack := codec.Ack{ID: p.ID}
+	if err := c.publish(p); err != nil {
+		// Only an acknowledgement of MQTT 5 can say no. Otherwise the refusal ends the connection.
+		reason, ok := reasonFor(err)
+		if !ok || p.QoS == 0 || c.encoder.Version < codec.V5 || reason == codec.ProtocolError || reason == codec.SessionTakenOver {
+			return err
+		}
+		ack.Reason, ack.Text = reason, err.Error()
+	}
+	switch p.QoS {
+	case 1:
+		c.confirm(codec.TypePubAck, ack)
+	case 2:
+		c.confirm(codec.TypePubRec, ack)
+	}
+	return nil
+}
+
+func (c *connection) publish(p *codec.Publish) error {
+	if p.QoS == 2 && c.inbox.received[p.ID] {
+		return nil
+	}
+	if limit := c.conn.Options.MaxHeaderSize; p.Properties.Size > limit {
+		return codec.Errorf(codec.QuotaExceeded, "properties of %d bytes are over the limit of %d", p.Properties.Size, limit)
+	}
+	var publisher string
+	if c.outbox.filters.Load().noLocal {
+		publisher = c.session.id
+	}
+	d := &c.inbox.draft
+	defer d.reset()
+	if err := d.fill(p, publisher, nowMillis); err != nil {
+		return err
+	}
+	if p.QoS < 2 {
+		return c.link.Send(&d.Message, sendOptions(&d.Message))
+	}
+	if err := c.sendOnce(&d.Message, p.ID); err != nil {
+		return err
+	}
+	c.inbox.remember(p.ID)
+	return nil
+}
+
+func sendOptions(m *message.Message) broker.SendOptions {
+	return broker.SendOptions{Retain: nativeOf(m).retain && m.Destination.Kind == message.Topic}
+}
+
+// sendOnce stores the packet id with the message, both or neither, so that a resend to the next
+// leader is known for one exactly if the message was stored.
+func (c *connection) sendOnce(m *message.Message, id uint16) error {
+	options := sendOptions(m)
+	if !c.session.Stored {
+		return c.link.Send(m, options)
+	}
+	return transact(c.link, func(tx *broker.Tx) error {
+		options.Tx = tx
+		tx.SetNote(c.session.space, noteKey(receivedKey, id), "1")
+		return c.link.Send(m, options)
+	})
+}
+
+func transact(link *broker.Session, steps func(*broker.Tx) error) error {
+	tx, err := link.Begin()
+	if err != nil {
+		return err
+	}
+	if err := steps(tx); err != nil {
+		tx.Rollback()
+		return err
+	}
+	return tx.Commit()
+}
+
+func (c *connection) onPubRel(id uint16) {
+	ack := codec.Ack{ID: id}
+	if !c.inbox.received[id] {
+		ack.Reason = codec.PacketIDNotFound
+	} else if delete(c.inbox.received, id); c.session.Stored {
+		c.link.SetNote(c.session.space, noteKey(receivedKey, id), "")
+	}
+	c.confirm(codec.TypePubComp, ack)
+}

@@ -1,0 +1,211 @@
+package mqtt
+
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/transport/internal/convert"
+	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
+)
+
+// outbox is the state of the messages that go to a client, and the broker's Sink.
+type outbox struct {
+	registry *registry
+	link     *broker.Session
+	encoder  codec.Encoder
+	window   int
+	clientID string
+	space    string // of the session's notes; empty if it is not stored
+	filters  atomic.Pointer[filterSet]
+
+	mu      sync.Mutex // never held while writing
+	flights flights
+	// waiting is what the broker has delivered beyond the window. That happens at QoS 2, where the
+	// broker is done with a message at its PUBREC and the client only at its PUBCOMP.
+	waiting []parcel
+	leavers []*member
+
+	// acknowledged belongs to the reader.
+	acknowledged ackRun
+
+	// These belong to the pump.
+	output                  output
+	match                   match
+	topic, properties, head []byte
+	sentOnce                ackRun // at QoS 0
+}
+
+// parcel is an encoded PUBLISH that lacks only its packet id.
+type parcel struct {
+	flight
+	head        codec.Head
+	payload     []byte
+	redelivered bool
+}
+
+func newOutbox(c *connection, window int) *outbox {
+	o := &outbox{registry: c.registry, link: c.link, encoder: c.encoder, window: window, clientID: c.session.id, output: newOutput(c)}
+	if c.session.Stored {
+		o.space = c.session.space
+	}
+	o.filters.Store(newFilterSet(nil))
+	return o
+}
+
+// appendReleases appends the PUBRELs that an earlier connection left unanswered.
+func (o *outbox) appendReleases(dst []byte) []byte {
+	for _, id := range o.flights.releasedInOrder() {
+		dst = o.encoder.AppendAck(dst, codec.TypePubRel, codec.Ack{ID: id})
+	}
+	return dst
+}
+
+// Reply implements broker.Sink.
+func (o *outbox) Reply(frame []byte) error { return o.output.write(frame) }
+
+// Flush implements broker.Sink.
+func (o *outbox) Flush() error {
+	o.topic, o.properties, o.head = reusable(o.topic), reusable(o.properties), reusable(o.head)
+	err := o.output.flush()
+	o.sentOnce.settle()
+	return err
+}
+
+// Deliver implements broker.Sink.
+func (o *outbox) Deliver(d *broker.Delivery) error {
+	p := parcel{
+		flight:      flight{consumer: d.Consumer, tag: d.Tag, key: messageKey{stored: d.StoredID}, expiration: d.Message.Expiration},
+		redelivered: d.Deliveries > 0,
+	}
+	origin := nativeOf(d.Message)
+	o.match.reset()
+	if m, shared := d.Context.(*member); shared {
+		p.key.source = m.source
+		o.match.add(grant(m.grant.Load()), false)
+	} else {
+		o.filters.Load().match(d.Message.Destination.Name, string(origin.publisher) == o.clientID, &o.match)
+	}
+	if !o.decideQoS(&p, origin.qos) {
+		o.sentOnce.add(p.consumer, p.tag)
+		return nil
+	}
+	if err := o.encode(&p, d, d.Retained || origin.retain && o.match.retainAsPublished); err != nil {
+		reject(p.flight, err.Error())
+		return nil
+	}
+	o.mu.Lock()
+	if len(o.waiting) > 0 || !o.hasRoomFor(&p) {
+		p.head.Bytes = bytes.Clone(p.head.Bytes)
+		o.waiting = append(o.waiting, p)
+		o.mu.Unlock()
+		return nil
+	}
+	o.launch(&p)
+	o.mu.Unlock()
+	return o.write(&p)
+}
+
+// decideQoS reports whether the message is still wanted. An unsubscribe drops those that wait,
+// but a delivery that has begun is finished as it began.
+func (o *outbox) decideQoS(p *parcel, publishedAt uint8) bool {
+	p.qos = min(publishedAt, o.match.qos)
+	if !p.redelivered {
+		return o.match.found
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if id, ok := o.flights.earlier(p.key); ok {
+		p.qos = o.flights.byID[id].qos
+		return true
+	}
+	if !o.match.found {
+		p.qos = min(publishedAt, 1)
+	}
+	return o.match.found || p.qos > 0
+}
+
+func (o *outbox) encode(p *parcel, d *broker.Delivery, retain bool) error {
+	payload, contentType, err := convert.Flat(d.Message, o.registry.limits.MaxMessageSize)
+	if err != nil {
+		return err
+	}
+	if o.encoder.Version == codec.V5 {
+		if o.properties, err = appendProperties(o.properties[:0], d.Message, contentType); err != nil {
+			return err
+		}
+		for _, id := range o.match.ids {
+			o.properties = codec.AppendNumber(o.properties, codec.SubscriptionID, id)
+		}
+	}
+	o.topic = appendTopic(o.topic[:0], d.Message.Destination)
+	p.head, err = o.encoder.PublishHead(o.head, &codec.Outgoing{
+		Topic: o.topic, QoS: p.qos, Retain: retain, Properties: o.properties, PayloadSize: len(payload),
+	})
+	o.head, p.payload = p.head.Bytes, payload
+	return err
+}
+
+func (o *outbox) hasRoomFor(p *parcel) bool { return p.qos == 0 || o.flights.open < o.window }
+
+// launch gives p its packet id. The lock is held.
+func (o *outbox) launch(p *parcel) {
+	if p.qos == 0 {
+		return
+	}
+	id, resent := o.flights.earlier(p.key)
+	if resent {
+		p.noted = o.flights.remove(id).noted
+	} else {
+		var natural bool
+		id, natural = o.flights.choose(p.key)
+		if p.noted = o.space != "" && (p.qos == 2 || !natural); p.noted {
+			o.output.holdForCommit()
+			if o.output.ctx.Err() == nil { // Otherwise the notes may be another connection's, and p goes nowhere.
+				o.link.SetNote(o.space, noteKey(sentKey, id), p.note())
+			}
+		}
+	}
+	o.flights.put(id, p.flight)
+	// A stored session knows which of its QoS 2 messages it has sent before.
+	p.head.Identify(id, resent || p.redelivered && p.qos == 1)
+}
+
+func (o *outbox) write(p *parcel) error {
+	if p.qos == 0 {
+		o.sentOnce.add(p.consumer, p.tag)
+	}
+	if err := o.output.write(p.head.Bytes); err != nil {
+		return err
+	}
+	return o.output.write(p.payload)
+}
+
+// catchUp runs on the pump after acknowledgements have made room.
+func (o *outbox) catchUp() error {
+	for {
+		p, ok := o.nextWaiting()
+		if !ok {
+			break
+		}
+		if err := o.write(&p); err != nil {
+			return err
+		}
+	}
+	o.sentOnce.settle()
+	o.closeLeavers(false)
+	return nil
+}
+
+func (o *outbox) nextWaiting() (p parcel, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.waiting) == 0 || !o.hasRoomFor(&o.waiting[0]) {
+		return p, false
+	}
+	p, o.waiting[0] = o.waiting[0], parcel{}
+	o.waiting = o.waiting[1:]
+	o.launch(&p)
+	return p, true
+}
