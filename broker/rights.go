@@ -32,6 +32,15 @@ func (s *Session) requireFilters(filters []fsm.Filter) error {
 	return nil
 }
 
+// CheckAccess makes a reload of the users reach idle sessions too. Others meet it at their next step.
+func (b *Broker) CheckAccess() {
+	b.lock()
+	defer b.unlock()
+	if !b.ended {
+		b.checkAccess()
+	}
+}
+
 // checkAccess closes, after the users were reloaded, the sessions that use a right they no longer have.
 func (b *Broker) checkAccess() {
 	version := b.config.Access.Generation()

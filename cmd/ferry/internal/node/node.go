@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/ferrymq/ferry/broker"
@@ -36,6 +37,7 @@ type node struct {
 	clients *transport.Server
 	member  *cluster.Node
 	admin   *admin.Server
+	broker  atomic.Pointer[broker.Broker] // nil unless this node leads
 }
 
 // Check does all that can go wrong at a start, short of opening a port or the data directory.
@@ -105,14 +107,19 @@ func (n *node) serveTerms(ctx context.Context) error {
 			return n.reasonToStop(ctx, err)
 		}
 		b := broker.New(term, settings)
-		n.admin.SetBroker(b)
+		n.setBroker(b)
 		err = n.clients.Serve(b)
-		n.admin.SetBroker(nil)
+		n.setBroker(nil)
 		if err != nil {
 			return err
 		}
 		b.Wait()
 	}
+}
+
+func (n *node) setBroker(b *broker.Broker) {
+	n.broker.Store(b)
+	n.admin.SetBroker(b)
 }
 
 func (n *node) reasonToStop(ctx context.Context, err error) error {

@@ -72,6 +72,9 @@ func (n *node) reloadUsers() error {
 	if err := n.access.Reload(next.Access); err != nil {
 		return fmt.Errorf("%s: %w", next.File, err)
 	}
+	if b := n.broker.Load(); b != nil {
+		b.CheckAccess()
+	}
 	n.logWarnings(next)
 	if keys := n.Config.NeedsRestart(next); len(keys) > 0 {
 		n.Logger.Warn("some changed settings take effect only at a restart", "settings", strings.Join(keys, ", "))
