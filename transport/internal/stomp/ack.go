@@ -102,13 +102,17 @@ func (c *connection) findByMessageID(f *frame, tx *broker.Tx) (*subscription, br
 		return nil, 0, err
 	}
 	key := keyOf(id)
+	if c.version == v10 && strings.Contains(id, `\c`) && c.subscriptions.holder(key) == nil {
+		// go-stomp escapes the id's colons even in 1.0.
+		key = keyOf(strings.ReplaceAll(id, `\c`, ":"))
+	}
 	var sub *subscription
 	if name, ok := f.lookup("subscription"); ok {
 		if sub, err = c.subscriptionWithID(name); err != nil {
 			return nil, 0, err
 		}
 	} else if c.version == v10 {
-		sub = c.subscriptions.oldest(func(sub *subscription) bool { return sub.unsettled.holds(key) })
+		sub = c.subscriptions.holder(key)
 	} else {
 		return nil, 0, refuse("%s needs the header subscription", f.command)
 	}

@@ -63,6 +63,7 @@ func (c *connection) run() {
 	}
 	if err != nil {
 		if frame := c.farewell(f, err); frame != nil {
+			c.conn.Interrupt()         // It gives the write time, even after the deadline for logging in.
 			_, _ = c.conn.Write(frame) // The connection is closed either way.
 		}
 		return

@@ -81,6 +81,11 @@ func (s *subscriptions) oldest(matches func(*subscription) bool) (found *subscri
 	return found
 }
 
+// holder returns a subscription on which that message waits for an ACK, or nil.
+func (s *subscriptions) holder(key messageKey) *subscription {
+	return s.oldest(func(sub *subscription) bool { return sub.unsettled.holds(key) })
+}
+
 func (c *connection) subscribe(f *frame) error {
 	sub, err := c.newSubscription(f)
 	if err != nil {
