@@ -31,7 +31,7 @@ const (
 
 var conditions = map[broker.Code]string{
 	broker.Invalid:         invalidField,
-	broker.BadDestination:  invalidField,
+	broker.BadDestination:  notFound, // which JMS clients report as an invalid destination
 	broker.BadSelector:     invalidField,
 	broker.NotFound:        notFound,
 	broker.InUse:           resourceLocked,
