@@ -36,6 +36,7 @@ To try it, run "ferry dev".`,
 		newSendCommand(),
 		newReceiveCommand(),
 		newBenchCommand(),
+		newMigrateCommand(),
 	})
 	addGroup(root, "Look after messages:", []*cobra.Command{
 		newListCommand(),
