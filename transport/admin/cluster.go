@@ -58,7 +58,6 @@ func (s *Server) check(r *request) (any, error) {
 	return api.Check{Safe: true}, nil
 }
 
-// removeNode has a leader that is to go hand over first, and its successor remove it.
 func (s *Server) removeNode(r *request) (any, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), membershipTimeout)
 	defer cancel()
