@@ -64,7 +64,7 @@ func TestRestoreTakesOnlyAWholeBackupIntoAnEmptyDirectory(t *testing.T) {
 
 func TestVerifyFindsAChangedBody(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Options{})
+	c := harness.Start(t, harness.Options{Env: []string{"FERRY_ADMIN=a:1,b:1"}}) // a list is for clients, and must not trouble verify
 	node := c.Nodes[0]
 	c.Ferry("send", "work", "a precious body")
 	c.Ferry("send", "work", "another one")

@@ -3,26 +3,27 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 )
 
 // AddFlags adds --config and a flag for each setting whose key is or starts with one of keys,
-// or for every setting if there are no keys. Their values are checked by Load.
+// or for every setting if there are no keys. Load checks their values, and reads only their variables.
 func (s *Sources) AddFlags(flags *pflag.FlagSet, keys ...string) {
-	s.flags = map[string][]string{}
+	s.keys, s.flags = keys, map[string][]string{}
 	flags.SortFlags = false
 	flags.StringVarP(&s.File, "config", "c", "", "read settings from this TOML `FILE`")
 	for _, setting := range Default().settings() {
-		wanted := len(keys) == 0
-		for _, key := range keys {
-			wanted = wanted || strings.HasPrefix(setting.key+".", key+".")
-		}
-		if wanted {
+		if s.wants(setting) {
 			s.addFlag(flags, setting)
 		}
 	}
+}
+
+func (s *Sources) wants(setting setting) bool {
+	return len(s.keys) == 0 || slices.ContainsFunc(s.keys, func(key string) bool { return strings.HasPrefix(setting.key+".", key+".") })
 }
 
 func (s *Sources) addFlag(flags *pflag.FlagSet, setting setting) {

@@ -15,6 +15,7 @@ type Sources struct {
 	// Environment holds NAME=value pairs, as from os.Environ.
 	Environment []string
 
+	keys  []string            // given to AddFlags
 	flags map[string][]string // by key
 }
 
@@ -68,7 +69,7 @@ func (s *Sources) override(setting setting) (source string, texts []string) {
 	if texts := s.flags[setting.key]; texts != nil {
 		return "--" + setting.flag(), texts
 	}
-	if text := s.variable(setting.variable()); text != "" {
+	if text := s.variable(setting.variable()); text != "" && s.wants(setting) {
 		return setting.variable(), []string{text}
 	}
 	return "", nil

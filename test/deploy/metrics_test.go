@@ -1,0 +1,44 @@
+// Package deploy tests the files in the repository's deploy directory.
+package deploy
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/ferrymq/ferry/test/harness"
+)
+
+func path(name string) string { return filepath.Join(harness.Root(), "deploy", name) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func read(name string) string { return string(must(os.ReadFile(path(name)))) }
+
+func TestAlertsAndDashboardUseOnlyMetricsThatExist(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Options{Nodes: 3})
+	c.Ferry("send", "orders", "hello")
+	response := must(http.Get("http://" + c.Leader().AdminAddress + "/metrics"))
+	defer response.Body.Close()
+	metrics := must(io.ReadAll(response.Body))
+	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
+		names := regexp.MustCompile(`ferry_\w+`).FindAllString(read(file), -1)
+		if len(names) == 0 {
+			t.Errorf("%s names no metric", file)
+		}
+		for _, name := range names {
+			if !regexp.MustCompile(`(?m)^` + name + `[{ ]`).Match(metrics) {
+				t.Errorf("%s uses %s, which the leader does not export", file, name)
+			}
+		}
+	}
+}
