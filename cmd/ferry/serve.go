@@ -59,6 +59,7 @@ hands over before it exits.`,
 	// These two are for the processes that "ferry dev" and the tests start.
 	cmd.Flags().BoolVar(&exitWithStdin, "exit-with-stdin", false, "stop when standard input ends")
 	cmd.Flags().BoolVar(&killable, "killable", false, `obey "ferry failover --kill"`)
+	cmd.Flag("exit-with-stdin").Hidden, cmd.Flag("killable").Hidden = true, true
 	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
 		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n%s", cmd.UseLine(), cmd.Example, config.FlagHelp(helpWidth))
 		return err
