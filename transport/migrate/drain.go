@@ -174,11 +174,11 @@ func (d *drain) leaveBehind(p *parcel) error {
 
 func (d *drain) noteChanges() {
 	if d.renamed > 0 {
-		d.note("%s: %d messages had a property that would make ferry schedule or drop them. Its name now starts with %s.",
-			d.queue.Name, d.renamed, renamedPrefix)
+		d.note("%s: properties that would make ferry schedule or drop a message got the prefix %q, in %d of its messages.",
+			d.queue.Name, renamedPrefix, d.renamed)
 	}
 	if d.blobs > 0 {
-		d.note("%s: %d blob messages were moved, but their content stays on its file server.", d.queue.Name, d.blobs)
+		d.note("%s: the content of blob messages stays on its file server, for %d of its messages.", d.queue.Name, d.blobs)
 	}
 }
 
