@@ -80,8 +80,22 @@ func (b *Broker) Totals() report.Totals {
 	defer b.unlock()
 	c := &b.counters
 	totals.Enqueued, totals.Dequeued, totals.Expired, totals.DeadLettered = c.stored, c.removed, c.expired, c.deadLettered+c.discarded
-	totals.Sent, totals.Delivered, totals.Refused, totals.Branches = c.published, c.delivered, c.refused, len(b.preparedBranches())
+	totals.Traffic, totals.Branches = c.traffic(), len(b.preparedBranches())
 	return totals
+}
+
+func (c *counters) traffic() report.Traffic {
+	return report.Traffic{Sent: c.published, Refused: c.refused, Delivered: c.delivered}
+}
+
+// Traffic returns the whole broker's traffic, or nil unless the user runs the cluster.
+func (a *Admin) Traffic() *report.Traffic {
+	if !a.user.MayOperate() {
+		return nil
+	}
+	a.broker.lock()
+	defer a.broker.unlock()
+	return new(a.broker.counters.traffic())
 }
 
 // scope is what a listing is narrowed to: nothing, a name or pattern, or a durable subscription.

@@ -76,16 +76,11 @@ func (a *Admin) inquire(name string, why *report.Explanation) (inquiries []*inqu
 	if err != nil {
 		return nil, err
 	}
-	r := (*reasons)(&why.Reasons)
 	var queues []*queue
 	if why.Name = p.destination.String(); p.destination.Kind.IsTopic() {
 		queues = a.explainTopic(p.destination, why)
 	} else if p.queue != nil {
 		why.Name, why.Paused, queues = p.queue.adminName(), p.queue.Paused, []*queue{p.queue}
-	}
-	if p.schedule != nil {
-		why.Scheduled = int64(p.schedule.messages().Len())
-		p.schedule.explainSchedule(r)
 	}
 	// The deepest come first, since only the first few are looked into.
 	slices.SortFunc(queues, func(x, y *queue) int { return cmp.Or(y.messages().Len()-x.messages().Len(), cmp.Compare(x.ID, y.ID)) })
@@ -94,6 +89,11 @@ func (a *Admin) inquire(name string, why *report.Explanation) (inquiries []*inqu
 		if why.Add(&counts); i < maxNamed {
 			inquiries = append(inquiries, q.inquire(a.requireQueue(access.Read, q) == nil))
 		}
+	}
+	if p.schedule != nil {
+		in := &inquiry{name: why.Name}
+		p.schedule.explainSchedule(&in.reasons)
+		why.Scheduled, inquiries = int64(p.schedule.messages().Len()), append(inquiries, in)
 	}
 	return inquiries, nil
 }
@@ -161,7 +161,7 @@ func (q *queue) inquire(mayRead bool) *inquiry {
 	case waiting == 0:
 		q.explainUnacknowledged(r)
 	case len(q.takers) == 0:
-		r.add(report.NoConsumer, "Start one, and check that it spells the name alike and may read it.",
+		r.add(report.NoConsumer, "Start one, and check that it uses the same name and has the right to read it.",
 			"There is no consumer, and %s waiting for one.", countedIs(waiting, "message"))
 	default:
 		in.takeSample(waiting)

@@ -193,6 +193,12 @@ type Totals struct {
 	Counts
 	Connections map[message.Protocol]int
 	Branches    int
-	// These count sends that were accepted or refused at a limit, and deliveries, topic messages included.
-	Sent, Refused, Delivered uint64
+	Traffic
+}
+
+// Traffic counts what clients did under the present leader, with topics too.
+type Traffic struct {
+	Sent      uint64 `json:"sent"`
+	Refused   uint64 `json:"refused"` // at a limit
+	Delivered uint64 `json:"delivered"`
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -64,6 +65,35 @@ func TestMessageCommandsWorkThroughAFollowerAndOutlastTheLeader(t *testing.T) {
 	c.Ferry("remove", "orders")
 	adminRefused(t, c.Try("why", "orders"), "queue://orders")
 	adminExpectAgreement(t, c, 2)
+}
+
+func TestAMoveThatLosesItsLeaderCanBeRunAgain(t *testing.T) {
+	const count = 20_000
+	c := harness.Start(t, harness.Options{Nodes: 3})
+	leader, follower, conn := c.Leader(), c.Followers()[0], adminDial(t, c.FailoverURL(), "")
+	for number := 1; number <= count; number++ {
+		if _, err := conn.SendAsync(t.Context(), "from", []byte(strconv.Itoa(number))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	adminEqual(t, conn.Close(t.Context()), nil)
+	move := api.Change{Selection: report.Selection{Destination: "from"}, To: adminLoadQueue}
+	told, err := adminClient(follower).Change(t.Context(), api.Move, move, func(report.Progress) { leader.Kill() })
+	t.Logf("the leader was killed after %d were moved: %v", told.Changed, err)
+	if rest := adminJSON[report.Progress](t, c, "move", "from", adminLoadQueue); told.Changed == 0 || told.Changed+rest.Changed > count {
+		t.Fatalf("%d were reported as moved, and %d were left", told.Changed, rest.Changed)
+	}
+	adminEqual(t, adminBodies(t, c, "browse", "from"), "")
+	adminExpectNumbers(t, c, count)
+}
+
+func TestRequestsGetPastAFrozenLeader(t *testing.T) {
+	c := harness.Start(t, harness.Options{Nodes: 3})
+	leader, follower := c.Leader(), c.Followers()[0]
+	adminSend(t, follower, "orders", "a", 4)
+	adminEqual(t, adminBodies(t, c, "browse", "orders", "--admin", follower.AdminAddress), "a") // It leaves a connection open.
+	leader.Pause()
+	adminEqual(t, adminBodies(t, c, "browse", "orders", "--admin", follower.AdminAddress), "a")
 }
 
 func TestWhyNamesEachCause(t *testing.T) {

@@ -85,7 +85,7 @@ func progressWriter(r *request) func(report.Progress) {
 	if !strings.Contains(r.Header.Get("Accept"), api.ProgressType) {
 		return func(report.Progress) {}
 	}
-	told := time.Now()
+	var told time.Time
 	return func(progress report.Progress) {
 		if time.Since(told) >= progressInterval {
 			r.answer.Header().Set("Content-Type", api.ProgressType)

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -12,16 +11,13 @@ import (
 
 const (
 	membershipTimeout = 30 * time.Second
+	statusWait        = time.Second            // for an election, before saying that there is no leader
 	killDelay         = 100 * time.Millisecond // lets the answer out first
 )
 
 // status prefers the leader's view, which knows each member's lag, but answers without one too.
 func (s *Server) status(r *request) (any, error) {
-	result, err := s.tryLeader(r, s.localStatus)
-	if errors.Is(err, errNotDone) && !fromMember(r.Request) {
-		return s.localStatus(r)
-	}
-	return result, err
+	return s.awaitLeader(r, statusWait, s.localStatus, s.localStatus)
 }
 
 func (s *Server) localStatus(*request) (any, error) {

@@ -128,14 +128,21 @@ func (f flushing) Write(p []byte) (int, error) {
 // onLeader serves a request here if this node leads, and else has the leader serve it.
 func (s *Server) onLeader(serve endpoint) endpoint {
 	return func(r *request) (any, error) {
-		for deadline := time.Now().Add(leaderWait); ; {
-			result, err := s.tryLeader(r, serve)
-			if !errors.Is(err, errNotDone) || fromMember(r.Request) {
-				return result, err
-			}
-			if time.Now().After(deadline) || !pause(r.Context(), leaderPoll) {
-				return nil, refuse(http.StatusServiceUnavailable, "the cluster has no leader: %s", whyNoLeader(s.node.Status()))
-			}
+		return s.awaitLeader(r, leaderWait, serve, func(*request) (any, error) {
+			return nil, refuse(http.StatusServiceUnavailable, "the cluster has no leader: %s", whyNoLeader(s.node.Status()))
+		})
+	}
+}
+
+// awaitLeader leaves the waiting to the node that the client asked, so that no request goes round in circles.
+func (s *Server) awaitLeader(r *request, wait time.Duration, serve, leaderless endpoint) (any, error) {
+	for deadline := time.Now().Add(wait); ; {
+		result, err := s.tryLeader(r, serve)
+		if !errors.Is(err, errNotDone) || fromMember(r.Request) {
+			return result, err
+		}
+		if time.Now().After(deadline) || !pause(r.Context(), leaderPoll) {
+			return leaderless(r)
 		}
 	}
 }
@@ -153,15 +160,21 @@ func (s *Server) tryLeader(r *request, serve endpoint) (any, error) {
 	defer cancel()
 	go func() {
 		// A frozen leader breaks no connection, but it is soon replaced.
-		for pause(ctx, 4*leaderPoll) && s.node.Status().Leader == status.Leader {
-			continue
-		}
+		s.awaitDeposed(ctx, status.Leader)
 		if r.Method != http.MethodGet {
 			pause(ctx, deposedGrace)
 		}
 		cancel()
 	}()
 	return nil, s.forward(ctx, r, status.Leader)
+}
+
+func (s *Server) awaitDeposed(ctx context.Context, leader string) {
+	for pause(ctx, 4*leaderPoll) {
+		if s.node.Status().Leader != leader {
+			return
+		}
+	}
 }
 
 // onNamedNode has the node that the path names serve a request.

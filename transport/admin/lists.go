@@ -63,7 +63,7 @@ func listDestinations(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	var answer api.Destinations
+	answer := api.Destinations{Traffic: r.admin.Traffic()}
 	for i := range destinations {
 		answer.Totals.Add(&destinations[i].Counts)
 	}

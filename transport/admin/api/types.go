@@ -59,6 +59,8 @@ type List[T any] struct {
 type Destinations struct {
 	List[report.Destination]
 	Totals report.Counts `json:"totals"`
+	// Traffic is given only to a user who runs the cluster.
+	Traffic *report.Traffic `json:"traffic,omitempty"`
 }
 
 // Target names the destination of an action.

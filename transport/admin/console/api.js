@@ -1,6 +1,6 @@
 // The page talks to the node that served it, and to another member once that one stops answering.
 
-const readTimeout = 6000;
+const readTimeout = 8000;
 const home = new URL(".", location.href).href;
 let nodes = [home];
 let current = home;
@@ -47,11 +47,15 @@ async function request(method, path, { query = {}, body, accept = "application/j
   throw new Refusal(response.status, problem.error);
 }
 
+/** A long property may not fit a number, so it stays the text that it came as. */
+const keepDigits = (_, value, context) => (Number.isInteger(value) && !Number.isSafeInteger(value) ? context?.source ?? value : value);
+
 /** Reads are safe to repeat, so they try each node in turn. */
 export async function get(path, query, timeout = readTimeout) {
   for (let left = nodes.length; ; left--) {
     try {
-      return await (await request("GET", path, { query, signal: AbortSignal.timeout(timeout) })).json();
+      const response = await request("GET", path, { query, signal: AbortSignal.timeout(timeout) });
+      return JSON.parse(await response.text(), keepDigits);
     } catch (error) {
       if (error instanceof Refusal || left <= 1) throw error;
     }

@@ -106,7 +106,8 @@ export function overview() {
     },
     async refresh() {
       const list = await api.get("destinations", { search: search.value, limit: shownDestinations });
-      totals.add(list.totals);
+      const { sent = list.totals.enqueued, delivered = list.totals.dequeued } = list.traffic ?? {};
+      totals.add({ messages: list.totals.messages, enqueued: sent, dequeued: delivered });
       figures.update(list.totals);
       graphs.update(totals);
       destinations.update(list.items);
