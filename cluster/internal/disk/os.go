@@ -97,7 +97,7 @@ func (osFS) Lock(dir string) (io.Closer, error) {
 	}
 	if err := lockFile(file); err != nil {
 		_ = file.Close()
-		return nil, fmt.Errorf("data directory %s: %w", dir, err)
+		return nil, err
 	}
 	return file, nil
 }

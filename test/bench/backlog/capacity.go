@@ -132,7 +132,7 @@ func stragglers(r *run) error {
 	if err = errors.Join(err, <-drained); err != nil {
 		return err
 	}
-	r.checkDisk(fmt.Sprintf("after %.1f GB, with %d messages left", float64(l.count*l.size)/1e9, left))
+	r.checkDisk(fmt.Sprintf("after %.2g GB, with %d messages left", float64(l.count*l.size)/1e9, left))
 	_, err = r.drain(forgotten, left, true)
 	return err
 }
