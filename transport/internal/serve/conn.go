@@ -19,8 +19,9 @@ const (
 	writeGrace = 3 * time.Second
 	// lingerTime is how long a finished connection waits for the client to close its side.
 	lingerTime = time.Second
-	// smallSendBuffer bounds what the kernel holds for an at-most-once consumer.
-	smallSendBuffer = 32 << 10
+	// smallSendBuffer bounds what the kernel holds for an at-most-once consumer. It has to hold
+	// several of loopback's 64 KiB segments, or each write waits 40 ms for a delayed TCP acknowledgement.
+	smallSendBuffer = 128 << 10
 )
 
 // Conn is a client's connection. One goroutine may read while another writes.
@@ -100,6 +101,7 @@ func (c *Conn) setDeadline(set func(net.Conn, time.Time) error, t time.Time) err
 func (c *Conn) LimitSendBuffer() {
 	if c.Socket != nil {
 		_ = c.Socket.SetWriteBuffer(smallSendBuffer) // Fails only on a closed connection.
+		limitUnsent(c.Socket)
 	}
 }
 
