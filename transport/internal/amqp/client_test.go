@@ -12,6 +12,7 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/test/harness"
 	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
 )
 
@@ -150,7 +151,7 @@ func TestScheduledDelivery(t *testing.T) {
 func TestAuthentication(t *testing.T) {
 	s := start(t, func(c *broker.Config) {
 		open := []message.Destination{message.ParseDestination("open")}
-		account := access.Account{Name: "ann", PasswordHash: decoded(access.HashPassword("secret")), Read: open, Write: open}
+		account := access.Account{Name: "ann", PasswordHash: harness.Hash("secret"), Read: open, Write: open}
 		c.Access = decoded(access.New(access.Config{Accounts: []access.Account{account}}))
 	})
 	for _, wrong := range []amqp.SASLType{amqp.SASLTypeAnonymous(), amqp.SASLTypePlain("ann", "wrong")} {

@@ -231,3 +231,24 @@ func FuzzConnection(f *testing.F) {
 		}
 	})
 }
+
+func TestPreferredConsumers(t *testing.T) {
+	s := start(t)
+	for queue, preferred := range map[string]codec.Attach{
+		"a": {Source: &codec.Terminus{Address: "a?consumer.exclusive=true"}},
+		"b": {Source: &codec.Terminus{Address: "queue://b?consumer.priority=3"}},
+		"c": {Source: &codec.Terminus{Address: "c"}, Properties: codec.Map{"priority": int64(3)}},
+	} {
+		other, p := s.plainPeer(), s.plainPeer()
+		other.receiveFrom(0, queue)
+		preferred.Role = codec.Receiver
+		p.attach(preferred)
+		for _, each := range []*peer{other, p} {
+			each.flow(credit(0, 0, 10))
+			each.quiet()
+		}
+		s.fill(queue, "first", "second")
+		p.take("first")
+		p.take("second")
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker"
@@ -73,6 +74,11 @@ func (l *outbound) describe(request *codec.Attach, s *broker.Subscription) (err 
 	}
 	if s.Destination.IsZero() {
 		return refusal(invalidField, "the source has no address and is not dynamic")
+	}
+	_, options := cutOptions(source.Address)
+	s.Exclusive = options.Get("consumer.exclusive") == "true"
+	if s.Priority, err = strconv.Atoi(cmp.Or(options.Get("consumer.priority"), "0")); err != nil {
+		return refusal(invalidField, "consumer.priority is %q, which is not a number", options.Get("consumer.priority"))
 	}
 	for _, filter := range source.Filters {
 		switch {
