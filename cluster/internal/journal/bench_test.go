@@ -41,7 +41,7 @@ func BenchmarkDeep(b *testing.B) {
 	}
 	options.SnapshotIndex = entries - 200
 	must(b, j.DeleteRange(1, options.SnapshotIndex))
-	var byPriority Blobs = func(visit func(fsm.Blob)) error { //nolint:unparam // Blobs may fail.
+	var byPriority Blobs = func(visit func(fsm.Blob)) error {
 		for priority := range priorities {
 			for n := priority; n < entries*perEntry; n += priorities {
 				blob := e.blobs[n%perEntry]

@@ -160,8 +160,8 @@ func TestFailuresHangsAndFullness(t *testing.T) {
 	go func() { result <- file.Sync() }()
 	for m.Hung() == 0 {
 		select {
-		case <-result:
-			t.Fatal("the sync did not hang")
+		case err := <-result:
+			t.Fatalf("the sync did not hang, and gave %v", err)
 		case <-time.After(time.Millisecond):
 		}
 	}
