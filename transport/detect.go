@@ -58,7 +58,7 @@ func (t *term) startTLS(p *port, conn *serve.Conn) error {
 	if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
 		conn.Certificates = chains[0]
 	}
-	conn.Conn = secure
+	conn.Conn, conn.Encrypted = secure, true
 	return nil
 }
 

@@ -199,3 +199,19 @@ func TestMessageThatOpenWireCannotCarryIsDeadLettered(t *testing.T) {
 	c.expect("next")
 	c.expectNone()
 }
+
+func TestMemberListNeverHarmsTheClient(t *testing.T) {
+	plain, secure := []string{"tcp://a:1", "tcp://b:1"}, []string{"ssl://a:1", "ssl://b:1"}
+	for i, c := range []struct {
+		urls      []string
+		encrypted bool
+		want      string
+	}{
+		{plain, false, "tcp://a:1,tcp://b:1"}, {secure, true, "ssl://a:1,ssl://b:1"},
+		{plain, true, ""}, {secure, false, ""}, {plain[:1], false, ""},
+	} {
+		if got := memberList(c.urls, c.encrypted); got != c.want {
+			t.Errorf("case %d: got %q, want %q", i, got, c.want)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package openwire
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -98,9 +99,9 @@ func (c *connection) announceMembers() {
 	if !c.conn.Options.UpdateClusterClients {
 		return
 	}
-	members := strings.Join(c.broker.ClientURLs(), ",")
+	members := memberList(c.broker.ClientURLs(), c.conn.Encrypted)
 	c.loginLock.Lock()
-	changed := c.login != nil && c.members != members
+	changed := c.login != nil && members != "" && c.members != members
 	if changed {
 		c.members = members
 	}
@@ -108,6 +109,19 @@ func (c *connection) announceMembers() {
 	if changed {
 		c.post(&codec.ConnectionControl{ConnectedBrokers: members})
 	}
+}
+
+// memberList returns nothing rather than a list that would harm the client, which drops its own for it:
+// one with no other node to turn to, or one that would move the client off TLS or onto it.
+func memberList(urls []string, encrypted bool) string {
+	scheme := "tcp://"
+	if encrypted {
+		scheme = "ssl://"
+	}
+	if len(urls) < 2 || slices.ContainsFunc(urls, func(url string) bool { return !strings.HasPrefix(url, scheme) }) {
+		return ""
+	}
+	return strings.Join(urls, ",")
 }
 
 // every runs do at intervals without keeping a goroutine. Once stop returns, do is not running.

@@ -32,6 +32,8 @@ type Conn struct {
 	Socket *net.TCPConn
 	// Certificates is the client's verified chain, if it showed one.
 	Certificates []*x509.Certificate
+	// Encrypted says that the client came over TLS.
+	Encrypted bool
 	// WebSocket says that each Write is one WebSocket message.
 	WebSocket bool
 	Options   Options
