@@ -129,6 +129,7 @@ func (c *catchUp) handToRaft(leaderID string, offer transfer.Offer, draft *snaps
 		return transfer.Outcome{}, err
 	}
 	if response.Success {
+		c.noteApplied() // With no log left, nothing else would show that the snapshot had gone missing.
 		c.meters.snapshotsInstalled.Add(1)
 	}
 	return transfer.Outcome{Term: response.Term, Installed: response.Success}, nil

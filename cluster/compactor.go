@@ -150,6 +150,9 @@ func (c *compactor) trim(snapshot uint64) (held bool, err error) {
 	if cut = max(cut, min(c.dropUpTo.Load(), snapshot)); first == 0 || cut < first {
 		return held, nil
 	}
+	if cut >= last {
+		c.noteApplied()
+	}
 	return held, c.log.DeleteRange(first, cut)
 }
 

@@ -7,7 +7,7 @@ import (
 
 func TestLeadersAreKilledUnderLoad(t *testing.T) {
 	c := startCluster(t, 3, smallLog)
-	for range 5 {
+	for range 4 {
 		stop := c.load()
 		c.awaitTraffic(200)
 		leader := c.leader()

@@ -14,8 +14,8 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/stable"
 )
 
-// despairAfter leaves other damaged nodes the time to see this one, and so to stop as well.
-const despairAfter = 3 * time.Second
+// despairAfter is how long a damaged node's case must look hopeless before it stops.
+const despairAfter = time.Second
 
 // form returns once the node is a member.
 func (n *Node) form(found *holdings, discovery *discovery) error {
@@ -41,6 +41,7 @@ func (n *Node) form(found *holdings, discovery *discovery) error {
 			n.roster.Hurry()
 		}
 		if plan.Step == roster.Stuck && found.damage != nil && age >= despairAfter {
+			sleep(n.ctx, 2*despairAfter) // Other damaged nodes must see this one, to stop as well.
 			return fmt.Errorf("%w; it cannot be healed, because %s; %s", found.damage, plan.Reason, lastResort)
 		}
 		if !n.awaitNews(nil) {

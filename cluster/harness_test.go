@@ -150,8 +150,8 @@ func (n *testNode) kill() {
 		return
 	}
 	n.unplug()
-	n.stop(errKilled)
 	n.disk.Crash()
+	n.stop(errKilled)
 	n.disk.Set(faulty.Faults{})
 	if err := n.Close(); err != nil {
 		n.cluster.Error(err)

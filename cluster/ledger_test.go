@@ -129,12 +129,13 @@ func (l *ledger) remove(ctx context.Context, term *Term, n uint64) error {
 	return nil
 }
 
-// send has messages confirmed, in batches of ten, by whoever leads.
+// send has messages confirmed, in batches of ten or, if they are many, more, by whoever leads.
 func (c *testCluster) send(count int) {
 	c.Helper()
+	step := max(10, count/25)
 	for ctx := c.context(); count > 0; c.must(ctx.Err()) {
-		if c.ledger.send(ctx, c.term(), min(count, 10)) == nil {
-			count -= 10
+		if c.ledger.send(ctx, c.term(), min(count, step)) == nil {
+			count -= step
 		}
 	}
 }

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/ferrymq/ferry/cluster/internal/disk/faulty"
+	"github.com/ferrymq/ferry/fsm"
+)
+
+func note(term *Term, key string) uint64 {
+	term.Lock()
+	defer term.Unlock()
+	batch := term.Batch(100)
+	batch.SetNote("test", key, "set")
+	return batch.Number()
+}
+
+func hasNote(term *Term, key string) bool {
+	term.Lock()
+	defer term.Unlock()
+	return term.State().Notes("test")[key] != ""
+}
+
+func TestABatchThatNobodyWaitsForIsProposed(t *testing.T) {
+	c := startCluster(t, 1)
+	term, err := c.nodes[0].AwaitTerm(c.context())
+	c.must(err)
+	note(term, "a")
+	c.eventually("the note is applied", func() bool { return hasNote(term, "a") })
+}
+
+func TestBatchesGatherWhileTheDiskIsBusy(t *testing.T) {
+	c := startCluster(t, 1)
+	n, term := c.leaderOf(c.nodes)
+	c.send(1)
+	var numbers []uint64
+	stored := 0
+	term.Lock()
+	term.Observe(func(number uint64, effects []fsm.Effect) {
+		numbers, stored = append(numbers, number), stored+len(effects)
+	})
+	term.Unlock()
+
+	n.disk.Set(faulty.Faults{HangSyncs: true})
+	const messages = 3 * fsm.MaxEntrySize / bodySize
+	var last uint64
+	for range messages {
+		_, last = c.ledger.propose(term, 1)
+	}
+	term.Lock()
+	unconfirmed := term.Unconfirmed()
+	term.Unlock()
+	n.disk.Set(faulty.Faults{})
+	c.must(term.await(c.context(), last))
+
+	term.Lock()
+	defer term.Unlock()
+	if unconfirmed < messages*bodySize*9/10 || term.Unconfirmed() != 0 {
+		t.Errorf("%d bytes were unconfirmed, and %d still are", unconfirmed, term.Unconfirmed())
+	}
+	if stored != messages || len(numbers) > maxInFlight+4 || !slices.IsSorted(numbers) {
+		t.Errorf("%d messages came in the batches %v", stored, numbers)
+	}
+}
+
+func TestAFailedBatchEndsTheTerm(t *testing.T) {
+	c := startCluster(t, 3)
+	term := c.term()
+	note(term, "lost")
+	term.Lock()
+	term.batcher.open = nil // as if Raft had refused it
+	term.Unlock()
+	note(term, "after the gap")
+	c.awaitEnd(term)
+	note(term, "too late")
+
+	next := c.term()
+	c.verify()
+	if next == term || hasNote(next, "after the gap") || hasNote(term, "too late") {
+		t.Error("a batch after the failed one was applied")
+	}
+}
+
+func TestCloseKeepsTheOpenBatch(t *testing.T) {
+	c := startCluster(t, 1)
+	n, term := c.leaderOf(c.nodes)
+	note(term, "last")
+	n.shutDown()
+	c.awaitEnd(term)
+	c.start(n)
+	if !hasNote(c.term(), "last") {
+		t.Error("the record is lost")
+	}
+}
+
+func TestAnIdleClusterAppendsNothing(t *testing.T) {
+	c := startCluster(t, 3)
+	c.verify()
+	leader := c.leader()
+	c.eventually("the rules are in force", func() bool { return leader.Status().Rules == fsm.Rules })
+	index := leader.Status().LastIndex
+	c.never("the log grows", func() bool { return leader.Status().LastIndex != index })
+}
