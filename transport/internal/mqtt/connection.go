@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -31,10 +32,10 @@ type connection struct {
 	encoder codec.Encoder
 	outbox  *outbox
 
-	// These belong to the reader.
+	backlog *backlog
+	// These belong to the reader, or to the backlog while there is one.
 	inbox         inbox
 	subscriptions subscriptions
-	frame         []byte
 
 	// fault is why the reader stopped, for the writer to pass on.
 	fault atomic.Pointer[error]
@@ -42,6 +43,7 @@ type connection struct {
 
 func newConnection(conn *serve.Conn, sessions *registry) *connection {
 	c := &connection{conn: conn, reader: serve.NewReader(conn), registry: sessions, left: make(chan struct{})}
+	c.backlog = newBacklog(func(header codec.Header, body []byte) error { return c.perform(header, body, true) }, conn.Interrupt)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.encoder = codec.Encoder{Version: codec.V311, MaxSize: codec.MaxPacketSize}
 	return c
@@ -61,7 +63,7 @@ func (c *connection) serve() {
 	}()
 	err := c.read()
 	c.outbox.settleAcknowledged()
-	c.leave(err, true)
+	c.leave(cmp.Or(c.backlog.failure(), err), true)
 	c.conn.Interrupt()
 	<-written
 }
@@ -79,6 +81,7 @@ func (c *connection) leave(fault error, accepted bool) {
 	if c.link != nil {
 		c.link.Close(nil)
 	}
+	_ = c.backlog.wait() // The closed link is what ends it.
 	if c.outbox != nil {
 		c.outbox.closeLeavers(true) // Its lock also waits out the last note that the pump writes.
 	}
@@ -175,20 +178,18 @@ func (c *connection) handle(header codec.Header, body []byte) error {
 		c.outbox.settleAcknowledged()
 	}
 	switch header.Type {
-	case codec.TypePublish:
-		return c.onPublish(header.Flags, body)
-	case codec.TypePubAck, codec.TypePubRec, codec.TypePubRel, codec.TypePubComp:
+	case codec.TypePublish, codec.TypePubRel, codec.TypeSubscribe, codec.TypeUnsubscribe:
+		return c.onRequest(header, body)
+	case codec.TypePubAck, codec.TypePubRec, codec.TypePubComp:
 		return c.onAck(header.Type, body)
-	case codec.TypeSubscribe, codec.TypeUnsubscribe:
-		return c.onSubscription(header.Type, body)
 	case codec.TypePingReq:
 		if len(body) > 0 {
 			return codec.Errorf(codec.MalformedPacket, "PINGREQ has a body")
 		}
-		c.frame = codec.AppendPingResp(c.frame[:0])
-		c.link.Reply(c.frame)
+		c.link.Reply(codec.AppendPingResp(nil))
 		return nil
 	case codec.TypeDisconnect:
+		_ = c.backlog.wait() // serve reports its failure.
 		return c.onDisconnect(body)
 	case 0:
 		return codec.Errorf(codec.MalformedPacket, "packet type 0 is reserved")
@@ -197,13 +198,34 @@ func (c *connection) handle(header codec.Header, body []byte) error {
 	}
 }
 
+// onRequest handles the packets that must keep their order.
+func (c *connection) onRequest(header codec.Header, body []byte) error {
+	if queued, err := c.backlog.follow(header, body); queued || err != nil {
+		return err
+	}
+	if err := c.perform(header, body, false); !errors.Is(err, broker.ErrWouldHold) {
+		return err
+	}
+	c.backlog.start(header, body)
+	return nil
+}
+
+func (c *connection) perform(header codec.Header, body []byte, mayHold bool) error {
+	switch header.Type {
+	case codec.TypePublish:
+		return c.onPublish(header.Flags, body, mayHold)
+	case codec.TypePubRel:
+		return c.onPubRel(body)
+	default:
+		return c.onSubscription(header.Type, body)
+	}
+}
+
 func (c *connection) onAck(t codec.Type, body []byte) error {
 	ack, err := codec.DecodeAck(c.encoder.Version, body)
 	switch {
 	case err != nil:
 		return err
-	case t == codec.TypePubRel:
-		c.onPubRel(ack.ID)
 	case t == codec.TypePubAck:
 		c.outbox.onPubAck(ack)
 	case t == codec.TypePubComp:
@@ -224,8 +246,8 @@ func (c *connection) onPubRec(ack codec.Ack) error {
 
 // confirm sends an acknowledgement once all that the client did before it is on disk.
 func (c *connection) confirm(t codec.Type, ack codec.Ack) {
-	c.frame = c.encoder.AppendAck(c.frame[:0], t, ack)
-	c.link.Confirm(c.frame)
+	var room [4]byte
+	c.link.Confirm(c.encoder.AppendAck(room[:0], t, ack))
 }
 
 func (c *connection) onDisconnect(body []byte) error {

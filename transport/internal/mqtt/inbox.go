@@ -70,7 +70,7 @@ func (in *inbox) resolveTopic() error {
 	return checkTopic(p.Topic)
 }
 
-func (c *connection) onPublish(flags byte, body []byte) error {
+func (c *connection) onPublish(flags byte, body []byte, mayHold bool) error {
 	p := &c.inbox.packet
 	defer p.Reset()
 	if err := p.Decode(c.encoder.Version, flags, body); err != nil {
@@ -80,7 +80,7 @@ func (c *connection) onPublish(flags byte, body []byte) error {
 		return err
 	}
 	ack := codec.Ack{ID: p.ID}
-	if err := c.publish(p); err != nil {
+	if err := c.publish(p, mayHold); err != nil {
 		// Only an acknowledgement of MQTT 5 can say no. Otherwise the refusal ends the connection.
 		reason, ok := reasonFor(err)
 		if !ok || p.QoS == 0 || c.encoder.Version < codec.V5 || reason == codec.ProtocolError || reason == codec.SessionTakenOver {
@@ -97,7 +97,7 @@ func (c *connection) onPublish(flags byte, body []byte) error {
 	return nil
 }
 
-func (c *connection) publish(p *codec.Publish) error {
+func (c *connection) publish(p *codec.Publish, mayHold bool) error {
 	if p.QoS == 2 && c.inbox.received[p.ID] {
 		return nil
 	}
@@ -113,24 +113,24 @@ func (c *connection) publish(p *codec.Publish) error {
 	if err := d.fill(p, publisher, nowMillis); err != nil {
 		return err
 	}
+	options := broker.SendOptions{Retain: retains(&d.Message), NoHold: !mayHold}
 	if p.QoS < 2 {
-		return c.link.Send(&d.Message, sendOptions(&d.Message))
+		return c.link.Send(&d.Message, options)
 	}
-	if err := c.sendOnce(&d.Message, p.ID); err != nil {
+	if err := c.sendOnce(&d.Message, p.ID, options); err != nil {
 		return err
 	}
 	c.inbox.remember(p.ID)
 	return nil
 }
 
-func sendOptions(m *message.Message) broker.SendOptions {
-	return broker.SendOptions{Retain: nativeOf(m).retain && m.Destination.Kind == message.Topic}
+func retains(m *message.Message) bool {
+	return nativeOf(m).retain && m.Destination.Kind == message.Topic
 }
 
 // sendOnce stores the packet id with the message, both or neither, so that a resend to the next
 // leader is known for one exactly if the message was stored.
-func (c *connection) sendOnce(m *message.Message, id uint16) error {
-	options := sendOptions(m)
+func (c *connection) sendOnce(m *message.Message, id uint16, options broker.SendOptions) error {
 	if !c.session.Stored {
 		return c.link.Send(m, options)
 	}
@@ -153,12 +153,17 @@ func transact(link *broker.Session, steps func(*broker.Tx) error) error {
 	return tx.Commit()
 }
 
-func (c *connection) onPubRel(id uint16) {
-	ack := codec.Ack{ID: id}
+func (c *connection) onPubRel(body []byte) error {
+	release, err := codec.DecodeAck(c.encoder.Version, body)
+	if err != nil {
+		return err
+	}
+	id, ack := release.ID, codec.Ack{ID: release.ID}
 	if !c.inbox.received[id] {
 		ack.Reason = codec.PacketIDNotFound
 	} else if delete(c.inbox.received, id); c.session.Stored {
 		c.link.SetNote(c.session.space, noteKey(receivedKey, id), "")
 	}
 	c.confirm(codec.TypePubComp, ack)
+	return nil
 }

@@ -4,9 +4,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/eclipse/paho.golang/packets"
 
+	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -88,6 +90,49 @@ func TestReceiveMaximumLastsUntilPubComp(t *testing.T) {
 			sub.peek("4")
 		})
 	}
+}
+
+func holdAfterOne(timeout time.Duration) func(*broker.Config) {
+	return func(config *broker.Config) {
+		config.Policies = []broker.Policy{{Match: topicNamed(">"), MaxMessages: 1, WhenFull: broker.WhenFullHold, HoldTimeout: timeout}}
+	}
+}
+
+func TestHeldPublisherCanStillPingAndAcknowledge(t *testing.T) {
+	s := start(t, holdAfterOne(time.Hour))
+	c := s.connect("c", resume).subscribe("a", 1)
+	s.connect("other").publish("a", 1, "fills it")
+	first := c.peek("fills it")
+	c.send(&packets.Publish{Topic: "a", QoS: 2, PacketID: 7, Payload: []byte("held")})
+	c.send(&packets.Publish{Topic: "b", QoS: 1, PacketID: 8, Payload: []byte("behind it")})
+	c.send(&packets.Pingreq{})
+	expect[*packets.Pingresp](c)
+	c.send(&packets.Puback{PacketID: first.PacketID})
+	var answers []string
+	for range 3 {
+		packet, err := c.read()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if packet.Type != packets.PUBLISH {
+			answers = append(answers, packet.PacketType())
+		}
+	}
+	same(t, "answers", strings.Join(answers, " "), "PUBREC PUBACK")
+
+	// A connection that is lost while it is held ends at once.
+	c.send(&packets.Publish{Topic: "a", QoS: 1, PacketID: 9})
+	c.drop()
+}
+
+func TestHeldPublishIsRefusedInTheEnd(t *testing.T) {
+	s := start(t, holdAfterOne(20*time.Millisecond))
+	s.connect("away", resume).subscribe("a", 1).disconnect()
+	c := s.connect("c")
+	c.publish("a", 1, "fills it")
+	same(t, "reason", c.offer(&packets.Publish{Topic: "a", QoS: 1}), 0x97)
+	c.send(&packets.Publish{Topic: "a"})
+	c.expectDisconnect(0x97)
 }
 
 func TestHeldOutputKeepsItsOrder(t *testing.T) {

@@ -97,5 +97,5 @@ func (w *will) send(link *broker.Session) error {
 	if m.Expiration != 0 {
 		m.Expiration += nowMillis()
 	}
-	return link.SendWill(&m, sendOptions(&m))
+	return link.SendWill(&m, broker.SendOptions{Retain: retains(&m)})
 }
