@@ -190,3 +190,18 @@ func TestFullQueueHoldsSendsButNotOutcomes(t *testing.T) {
 		s.equal("outcome", decoded(receipts[i].Wait(s.ctx)), &amqp.StateAccepted{})
 	}
 }
+
+func TestTopicMemoryIsFreedWithEachOutcome(t *testing.T) {
+	s := start(t, func(c *broker.Config) { c.Limits.MaxSubscriberBuffer, c.Limits.MaxTopicMemory = 2000, 8000 })
+	session := s.session()
+	sender := s.sender(session, "topic://t", nil)
+	for range 50 {
+		r := s.receiver(session, "topic://t", nil)
+		s.must(sender.Send(s.ctx, text("released"), nil))
+		s.must(r.ReleaseMessage(s.ctx, s.take(r, "released")))
+		s.must(r.AcceptMessage(s.ctx, s.take(r, "released")))
+		s.must(sender.Send(s.ctx, text("abandoned"), nil))
+		s.take(r, "abandoned")
+		s.must(r.Close(s.ctx))
+	}
+}

@@ -77,7 +77,7 @@ func (c *connection) negotiate(ctx context.Context) (credentials access.Credenti
 	}
 	// A client of another version takes our header for the answer, as all versions of AMQP prescribe.
 	if string(header) != codec.Header {
-		c.conn.Logger.Warn("refused a client of another AMQP version: ferry speaks AMQP 1.0", "version", fmt.Sprint(header[4:]))
+		c.conn.Logger.Warn("refused a client of another AMQP version: ferry speaks AMQP 1.0", "version", fmt.Sprintf("%d", header[4:]))
 		err = errors.New("the client does not speak AMQP 1.0")
 	}
 	return credentials, errors.Join(err, c.say([]byte(codec.Header)))

@@ -99,7 +99,7 @@ func TestDurableSubscription(t *testing.T) {
 	s.equal("source", []string{source.Address, source.Filters[0].Selector}, []string{"topic://t", "body <> 'b'"})
 	p.flow(credit(0, 0, 1))
 	p.take("a")
-	s.equal("unsubscribing", p.detach(0, true), (*codec.Error)(nil))
+	s.equal("unsubscribing", p.detach(0, true), "")
 	s.equal("the source afterwards", p.attach(lookUp).Source, (*codec.Terminus)(nil))
 	s.equal("condition", decoded(p.read(codec.DetachFrame).Detach()).Error.Condition, "amqp:not-found")
 }
@@ -115,11 +115,11 @@ func TestSharedSubscription(t *testing.T) {
 	one.take("a")
 	two.flow(credit(0, 0, 1))
 	two.take("b")
-	s.equal("unsubscribing while in use", two.detach(0, true).Condition, "amqp:resource-locked")
+	s.equal("unsubscribing while in use", two.detach(0, true), "amqp:resource-locked")
 	one.detach(0, false)
 	found := two.attach(codec.Attach{Name: "sub|global", Role: codec.Receiver, Desired: source.Capabilities})
 	s.equal("capabilities", found.Source.Capabilities, []string{"topic", "shared", "global"})
-	s.equal("unsubscribing", two.detach(0, true), (*codec.Error)(nil))
+	s.equal("unsubscribing", two.detach(0, true), "")
 }
 
 func TestBrowsingRemovesNothing(t *testing.T) {

@@ -300,10 +300,14 @@ func (p *peer) dispose(first, last uint32, settled bool, state codec.State) {
 	p.write((&codec.Disposition{Role: codec.Receiver, First: first, Last: last, Settled: settled, State: state}).Append(nil, 0))
 }
 
-func (p *peer) detach(handle uint32, closed bool) *codec.Error {
+// detach returns the condition of the answer, if it has one.
+func (p *peer) detach(handle uint32, closed bool) string {
 	p.Helper()
 	p.write((&codec.Detach{Handle: handle, Closed: closed}).Append(nil, 0))
-	return decoded(p.read(codec.DetachFrame).Detach()).Error
+	if cause := decoded(p.read(codec.DetachFrame).Detach()).Error; cause != nil {
+		return cause.Condition
+	}
+	return ""
 }
 
 func (p *peer) close() {
