@@ -2,11 +2,11 @@
 #
 #   ferry passwd ops --read '>' --write '>' --admin '>' > deploy/users.toml
 #   echo "FERRY_CLUSTER_SECRET=$(ferry secret)" > deploy/.env
-#   docker compose -f deploy/compose.yaml up --build --wait
+#   docker compose -p ferry -f deploy/compose.yaml up --build --wait
 #
 # Other containers: failover:(tcp://ferry1:61616,tcp://ferry2:61616,tcp://ferry3:61616)
 # The host:         failover:(tcp://127.0.0.1:61616,tcp://127.0.0.1:61617,tcp://127.0.0.1:61618)
-name: ferry
+x-users: &users ./users.toml:/etc/ferry/users.toml:ro
 
 x-node: &node
   build:
@@ -16,9 +16,6 @@ x-node: &node
     FERRY_CONFIG: /etc/ferry/users.toml
     FERRY_JOIN: ferry1:7616,ferry2:7616,ferry3:7616
     FERRY_CLUSTER_SECRET: ${FERRY_CLUSTER_SECRET:?make one with ferry secret}
-  configs:
-    - source: users
-      target: /etc/ferry/users.toml
   restart: unless-stopped
   stop_grace_period: 30s
   read_only: true
@@ -32,21 +29,17 @@ services:
     <<: *node
     command: [serve, --id, ferry1, --advertise, ferry1]
     ports: ["127.0.0.1:61616:61616", "127.0.0.1:8161:8161"]
-    volumes: ["ferry1:/var/lib/ferry"]
+    volumes: ["ferry1:/var/lib/ferry", *users]
   ferry2:
     <<: *node
     command: [serve, --id, ferry2, --advertise, ferry2]
     ports: ["127.0.0.1:61617:61616", "127.0.0.1:8162:8161"]
-    volumes: ["ferry2:/var/lib/ferry"]
+    volumes: ["ferry2:/var/lib/ferry", *users]
   ferry3:
     <<: *node
     command: [serve, --id, ferry3, --advertise, ferry3]
     ports: ["127.0.0.1:61618:61616", "127.0.0.1:8163:8161"]
-    volumes: ["ferry3:/var/lib/ferry"]
-
-configs:
-  users:
-    file: users.toml
+    volumes: ["ferry3:/var/lib/ferry", *users]
 
 volumes:
   ferry1:

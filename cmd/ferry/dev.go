@@ -1,6 +1,10 @@
 package main
 
 import (
+	"context"
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/cmd/ferry/internal/dev"
@@ -20,7 +24,13 @@ when this command does. Each node's log and process id lie beside its data, as n
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Out = cmd.OutOrStdout()
-			return dev.Run(cmd.Context(), options)
+			ctx := cmd.Context()
+			if !signal.Ignored(syscall.SIGHUP) { // Tidy up when the terminal closes, except under nohup.
+				var stop context.CancelFunc
+				ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+				defer stop()
+			}
+			return dev.Run(ctx, options)
 		},
 	}
 	cmd.Flags().StringVar(&options.Dir, "data", "", "keep the messages in this `DIR` (default: a temporary one)")

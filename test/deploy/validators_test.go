@@ -52,12 +52,8 @@ func TestDashboardQueriesParse(t *testing.T) {
 }
 
 func TestComposeAcceptsItsFile(t *testing.T) {
-	compose := []string{"docker", "compose"}
-	if _, err := exec.LookPath("docker-compose"); err == nil {
-		compose = []string{"docker-compose"}
-	}
 	t.Setenv("FERRY_CLUSTER_SECRET", secret)
-	run(t, append(compose, "-f", path("compose.yaml"), "config", "--quiet")...)
+	run(t, "docker-compose", "-f", path("compose.yaml"), "config", "--quiet")
 }
 
 func TestSystemdAcceptsItsUnitAndFindsItHardened(t *testing.T) {

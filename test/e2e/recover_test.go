@@ -17,7 +17,7 @@ func TestRecoverRebuildsAClusterFromOneSurvivor(t *testing.T) {
 	for _, body := range []string{"consumed", "first", "second"} {
 		c.Ferry("send", "work", body)
 	}
-	serveExpect(t, c, "work", "consumed")
+	serveExpect(t, c, "consumed")
 	survivor := c.Leader()
 	for _, lost := range c.Followers() {
 		lost.Wipe()
@@ -34,7 +34,7 @@ func TestRecoverRebuildsAClusterFromOneSurvivor(t *testing.T) {
 	}
 	c.AwaitReady()
 	survivor.Kill()
-	serveExpect(t, c, "work", "first", "second")
+	serveExpect(t, c, "first", "second")
 }
 
 func TestRestoreTakesOnlyAWholeBackupIntoAnEmptyDirectory(t *testing.T) {
@@ -59,7 +59,7 @@ func TestRestoreTakesOnlyAWholeBackupIntoAnEmptyDirectory(t *testing.T) {
 	for _, node := range c.Nodes {
 		node.Start()
 	}
-	serveExpect(t, c, "work", "high", "low")
+	serveExpect(t, c, "high", "low")
 }
 
 func TestVerifyFindsAChangedBody(t *testing.T) {

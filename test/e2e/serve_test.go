@@ -12,9 +12,10 @@ import (
 	"github.com/ferrymq/ferry/test/harness"
 )
 
-func serveExpect(t *testing.T, c *harness.Cluster, destination string, bodies ...string) {
+// serveExpect takes exactly these bodies from the queue "work".
+func serveExpect(t *testing.T, c *harness.Cluster, bodies ...string) {
 	t.Helper()
-	if got, want := c.Ferry("receive", "--count", fmt.Sprint(len(bodies)), destination), strings.Join(bodies, "\n")+"\n"; got != want {
+	if got, want := c.Ferry("receive", "--count", fmt.Sprint(len(bodies)), "work"), strings.Join(bodies, "\n")+"\n"; got != want {
 		t.Errorf("received %q, want %q", got, want)
 	}
 }
@@ -52,7 +53,7 @@ func TestClustersOfEachSizeSurviveLosingAMinority(t *testing.T) {
 			for _, node := range c.Nodes {
 				node.Start()
 			}
-			serveExpect(t, c, "work", "high", "low")
+			serveExpect(t, c, "high", "low")
 		})
 	}
 }
@@ -70,7 +71,7 @@ func TestARollingRestartHandsOverAndLosesNothing(t *testing.T) {
 		leader.Start()
 		leader.AwaitReady()
 	}
-	serveExpect(t, c, "work", sent...)
+	serveExpect(t, c, sent...)
 	for _, node := range c.Nodes {
 		if strings.Contains(node.Log(), "level=ERROR") {
 			t.Errorf("%s logged an error", node.Name)
@@ -105,7 +106,7 @@ func TestADirectoryOrPortInUseIsRefused(t *testing.T) {
 		serveMustFail(t, harness.Run(t, append(args, "--data", first.Dir)...), "another")
 	}
 	c.Ferry("send", "work", "unharmed")
-	serveExpect(t, c, "work", "unharmed")
+	serveExpect(t, c, "unharmed")
 }
 
 func TestSettingsReachTheBroker(t *testing.T) {
@@ -149,7 +150,7 @@ func TestAnImportedConfigWithANewUserServes(t *testing.T) {
 		t.Errorf("the check says:\n%s", summary)
 	}
 	c.Ferry("send", "--user", "old", "--password", "sesame", "work", "hello")
-	serveExpect(t, c, "work", "hello")
+	serveExpect(t, c, "hello")
 
 	c.WriteConfig("lisen = 'x'\n[limits]\npage_size = 0\n")
 	result := c.Try("config", "check", c.ConfigFile)

@@ -122,10 +122,9 @@ func (e *element) take(name string) string {
 }
 
 // takeIf takes an attribute only if it has the value that describes ferry.
-func (e *element) takeIf(name, value string) bool {
+func (e *element) takeIf(name, value string) {
 	a := e.attribute(name)
 	a.used = strings.EqualFold(a.value, value)
-	return a.used
 }
 
 // takeAll marks e and all within it as used.
