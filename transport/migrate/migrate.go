@@ -82,9 +82,25 @@ func (m *migration) run(ctx context.Context) (err error) {
 	}
 	queues, err := m.survey()
 	if err != nil {
-		return fmt.Errorf("cannot list ActiveMQ's queues: %w", err)
+		return err
 	}
+	moved := map[message.Destination]bool{}
+	if err := m.moveEach(ctx, queues, moved); err != nil {
+		return err
+	}
+	// Expired messages that the drain turned up may have made a new dead-letter queue.
+	if queues, _, err = m.list(); err != nil {
+		return err
+	}
+	return m.moveEach(ctx, queues, moved)
+}
+
+func (m *migration) moveEach(ctx context.Context, queues []message.Destination, moved map[message.Destination]bool) error {
 	for _, queue := range queues {
+		if moved[queue] {
+			continue
+		}
+		moved[queue] = true
 		if err := m.move(ctx, queue); err != nil {
 			return fmt.Errorf("queue %s: %w", queue.Name, err)
 		}

@@ -20,10 +20,10 @@ const (
 	maxNamed = 20
 )
 
-// survey returns the queues to move, and notes what else the source has.
-func (m *migration) survey() ([]message.Destination, error) {
-	found := map[message.DestinationKind][]string{}
-	err := m.advisories("Queue,"+advisoryPrefix+"Topic,"+advisoryPrefix+"TempQueue", func(about codec.Object) {
+// list returns the queues to move, and the names of all the source's destinations.
+func (m *migration) list() (queues []message.Destination, found map[message.DestinationKind][]string, err error) {
+	found = map[message.DestinationKind][]string{}
+	err = m.advisories("Queue,"+advisoryPrefix+"Topic,"+advisoryPrefix+"TempQueue", func(about codec.Object) {
 		info, ok := about.(*codec.DestinationInfo)
 		if ok && info.Operation == codec.AddDestination && !info.Destination.IsPattern() && !info.Destination.IsComposite() &&
 			!strings.HasPrefix(info.Destination.Name, advisoryPrefix) {
@@ -31,9 +31,15 @@ func (m *migration) survey() ([]message.Destination, error) {
 		}
 	})
 	if err != nil && (!isRefusal(err) || len(m.Queues) == 0) {
-		return nil, err
+		return nil, nil, fmt.Errorf("cannot list ActiveMQ's queues: %w", err)
 	}
-	queues, err := m.choose(found[message.Queue])
+	queues, err = m.choose(found[message.Queue])
+	return queues, found, err
+}
+
+// survey returns the queues to move, and notes what else the source has.
+func (m *migration) survey() ([]message.Destination, error) {
+	queues, found, err := m.list()
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ type Offer struct {
 const (
 	tightOption        = "TightEncodingEnabled"
 	inactivityOption   = "MaxInactivityDuration"
-	initialDelayOption = "MaxInactivityDurationInitalDelay" //nolint:misspell // so it is on the wire
+	initialDelayOption = "MaxInactivityDurationInitalDelay" // misspelt on the wire
 	frameSizeOption    = "MaxFrameSize"
 )
 
