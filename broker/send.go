@@ -42,7 +42,7 @@ type sending struct {
 	SendOptions
 	session *Session
 	message *message.Message
-	parts   []message.Destination
+	parts   []message.Destination // of a composite only, so that other sends allocate nothing
 	record  fsm.Send
 	due     int64 // zero unless it is scheduled
 	// urgent is for a will, which has no connection left to hold back.
@@ -62,8 +62,7 @@ func (s *Session) SendWill(m *message.Message, options SendOptions) error {
 }
 
 func (s *Session) send(x *sending) error {
-	var single [1]message.Destination
-	invalid := x.prepare(single[:0])
+	invalid := x.prepare()
 	defer s.broker.unlock()
 	err := s.enter()
 	if x.urgent && !s.broker.ended {
@@ -79,7 +78,7 @@ func (s *Session) send(x *sending) error {
 }
 
 // prepare checks the message. It runs without the lock.
-func (x *sending) prepare(room []message.Destination) (err error) {
+func (x *sending) prepare() error {
 	s, m, now := x.session, x.message, nowMillis()
 	if limit := s.broker.config.Limits.MaxMessageSize; len(m.Body) > limit {
 		return refuse(TooLarge, "a message of %d bytes is over the size limit of %d", len(m.Body), limit)
@@ -87,8 +86,12 @@ func (x *sending) prepare(room []message.Destination) (err error) {
 	if len(m.Producer) > maxIdentifier {
 		return refuse(Invalid, "a producer id of %d bytes is over the limit of %d", len(m.Producer), maxIdentifier)
 	}
-	if x.parts, err = s.sendableParts(room, m.Destination); err != nil {
+	parts, err := s.sendableParts(make([]message.Destination, 0, 1), m.Destination)
+	if err != nil {
 		return err
+	}
+	if m.Destination.IsComposite() {
+		x.parts = append(x.parts, parts...)
 	}
 	m.Priority, m.Timestamp, m.Serial = min(m.Priority, message.MaxPriority), cmp.Or(m.Timestamp, now), uint64(s.broker.nextSerial(now))
 	x.record = fsm.Send{
@@ -207,7 +210,11 @@ func (x *sending) identified() bool { return x.record.Identity != fsm.Identity{}
 func (x *sending) route() (err error) {
 	b, r := x.session.broker, &x.session.broker.router
 	r.reset()
-	for _, d := range x.parts {
+	parts := x.parts
+	if parts == nil {
+		parts = []message.Destination{x.message.Destination}
+	}
+	for _, d := range parts {
 		switch {
 		case x.identified() && b.state.Resent(&x.record.Identity, d):
 			b.counters.repeated++ // and confirmed, even at a limit
