@@ -60,6 +60,7 @@ func (c *Client) Subscribe(ctx context.Context, destination string, headers ...H
 }
 
 // RemoveDurable deletes a durable subscription that is not open, with the messages it holds.
+// If a failover hides the answer, the second try may be refused because the first succeeded.
 func (c *Client) RemoveDurable(ctx context.Context, name string) error {
 	c.mu.Lock()
 	if err := c.err; err != nil {

@@ -100,9 +100,8 @@ func (r *Reader) makeRoom(want int) {
 		r.moveTo(r.loan.borrow())
 	case len(held) == size:
 		grown := 4 * size
-		if want > 0 {
-			// The slack takes the start of the next frame.
-			grown = min(grown, want+idleSize)
+		if want > 0 && want <= 2*grown {
+			grown = want + idleSize // The slack takes the start of the next frame.
 		}
 		r.moveTo(make([]byte, grown))
 		r.loan.giveBack()

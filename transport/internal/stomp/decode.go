@@ -220,7 +220,7 @@ func (d *decoder) takeHead(data []byte) (err error) {
 			var nameOK, valueOK bool
 			name, nameOK = unescape(name, d.version)
 			value, valueOK = unescape(value, d.version)
-			if !(nameOK && valueOK) && err == nil {
+			if (!nameOK || !valueOK) && err == nil {
 				err = refuse("the header %.100q has a backslash escape that STOMP %s does not define", name, versionNames[d.version])
 			}
 		}

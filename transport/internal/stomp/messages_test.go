@@ -63,6 +63,16 @@ func TestResendIsStoredOnce(t *testing.T) {
 	stomptest.Dial(t, address).Subscribe("a").ReceiveOnly("a", "1", "2", "3")
 }
 
+func TestResendIsConfirmedThoughItsOriginalFilledTheQueue(t *testing.T) {
+	address := start(t, func(c *broker.Config) {
+		c.Policies = []broker.Policy{{Match: message.ParseDestination("a"), MaxMessages: 1, WhenFull: broker.WhenFullRefuse}}
+	})
+	for range 2 {
+		stomptest.Dial(t, address).Send("a", "x", "ferry-producer:p", "ferry-sequence:1")
+	}
+	stomptest.Dial(t, address).Refused("limit", "SEND", "y", "destination:a", "ferry-producer:p", "ferry-sequence:2")
+}
+
 func TestMessagesOfOtherProtocols(t *testing.T) {
 	t.Parallel()
 	b := solo.Start(t).Broker
