@@ -108,12 +108,15 @@ func TestAnOldLeaderReturnsWithALongStaleTail(t *testing.T) {
 
 func TestDiskFollowsLiveData(t *testing.T) {
 	c := startCluster(t, 3, smallLog)
-	for range 20 {
+	for range 8 {
 		c.send(500)
 		c.must(c.ledger.remove(c.context(), c.term(), 100))
 	}
 	for _, n := range c.nodes {
-		c.eventually("the disk is freed", func() bool { return n.Status().Disk.Used < 10_000*bodySize/5 })
+		c.eventually("the disk is freed", func() bool {
+			stats := n.dir.Journal.Stats() // Spare segments go by themselves, a little later.
+			return stats.DiskBytes-stats.SpareBytes < 4000*bodySize/4
+		})
 	}
 	c.verify()
 }

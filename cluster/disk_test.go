@@ -52,7 +52,21 @@ func TestCrashesAtRandomStepsLoseNothingConfirmed(t *testing.T) {
 	c.verify()
 }
 
-// The followers alone would be a majority, but Raft counts the leader, and must not be believed too soon.
+func TestPowerLossOnOneNodeWhileOthersPauseLeavesOneHistory(t *testing.T) {
+	c := startCluster(t, 3)
+	leader, witness, paused := c.cast()
+	c.isolate(paused)
+	c.send(50)
+	witness.losePower(noTear)
+	leader.kill()
+	c.start(witness)
+	c.network.heal()
+	c.verify()
+	c.start(leader)
+	c.verify()
+}
+
+// Raft counts the leader's copy as soon as it is written, and must not be believed too soon.
 func TestNothingIsConfirmedBeforeTheLeadersOwnSync(t *testing.T) {
 	c := startCluster(t, 3, func(c *Config) { c.world.diskPatience = time.Hour })
 	c.verify()

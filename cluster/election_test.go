@@ -77,6 +77,18 @@ func TestQuorumIsLostAndComesBack(t *testing.T) {
 	c.verify()
 }
 
+func TestACandidateCanBeHurried(t *testing.T) {
+	c := startCluster(t, 3)
+	_, loner, _ := c.cast()
+	c.isolate(loner)
+	c.eventually("it waits for pre-votes", func() bool { return loner.Status().Role == RoleCandidate })
+	r, before := loner.replica.Load(), loner.Status().Term
+	c.must(r.transport.Campaign())
+	c.eventually("it votes for itself", func() bool { return r.dir.Stable.Record().VoteTerm > before })
+	c.network.heal()
+	c.verify()
+}
+
 func TestHandover(t *testing.T) {
 	c := startCluster(t, 3)
 	old, heir, other := c.cast()

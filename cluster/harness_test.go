@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -21,6 +22,7 @@ import (
 const patience = 45 * time.Second
 
 func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // Most tests wait more than they work. The command line overrides this.
 	code := m.Run()
 	// A gossip probe that was under way takes up to a few seconds to give up.
 	leak := goleak.Find()
@@ -55,10 +57,6 @@ type testNode struct {
 // newCluster prepares nodes without starting them.
 func newCluster(t *testing.T, size int, adjust ...func(*Config)) *testCluster {
 	t.Parallel()
-	return prepareCluster(t, size, adjust...)
-}
-
-func prepareCluster(t *testing.T, size int, adjust ...func(*Config)) *testCluster {
 	c := &testCluster{T: t, network: newNetwork(), ledger: newLedger()}
 	t.Cleanup(func() { c.network.change(func() { c.network.over = true }) })
 	var join []string

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -154,6 +155,20 @@ func (t *Transport) Campaign() error {
 	}
 	t.shortcut.Lock()
 	defer t.shortcut.Unlock()
+	switch instance := t.raft(); instance.State() {
+	case raft.Leader:
+		return nil
+	case raft.Candidate:
+		// A candidate would go on waiting for its timer. Word of a later term, from nobody, makes it a follower first.
+		// It names an entry that cannot match, so that it does not count as contact with a leader.
+		rumour := &raft.AppendEntriesRequest{
+			RPCHeader: Header(""), Term: instance.CurrentTerm() + 1, PrevLogEntry: math.MaxUint64, PrevLogTerm: math.MaxUint64,
+		}
+		if _, err := t.Deliver(raft.RPC{Command: rumour}); err != nil {
+			return err
+		}
+	default:
+	}
 	_, err := t.Deliver(raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: Header(t.id)}})
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -122,11 +121,25 @@ func (s *Store) open(name string) (*Reader, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	r.chunks = chunks.NewReader(io.NewSectionReader(r.file, 0, math.MaxInt64))
+	r.chunks = chunks.NewReader(&fileReader{file: r.file})
 	if err := r.chunks.ReadHeader(format, &r.Meta); err != nil {
 		return nil, errors.Join(r.named(err), r.Close())
 	}
 	return r, nil
+}
+
+// fileReader takes a file that cannot be read for a damaged one.
+type fileReader struct {
+	file   disk.File
+	offset int64
+}
+
+func (f *fileReader) Read(p []byte) (int, error) {
+	n, err := f.file.ReadAt(p, f.offset)
+	if f.offset += int64(n); err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: %w", chunks.ErrDamaged, err)
+	}
+	return n, err
 }
 
 func (r *Reader) named(err error) error {
