@@ -69,7 +69,9 @@ func TestRollingRestartLosesNothing(t *testing.T) {
 		n.Stop()
 		load.awaitProgress(t)
 		other := c.Nodes[(i+1)%3].Name
-		harness.Eventually(t, func() error { return adminLacks(c.Try("node", "check", other).Stderr, "not safe to restart", "1 of the 3 voters") })
+		harness.Eventually(t, func() error {
+			return adminLacks(c.Try("node", "check", other).Stderr, "not safe to restart", "1 of the 3 voters")
+		})
 		n.Start()
 		n.AwaitReady()
 	}

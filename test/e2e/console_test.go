@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -39,7 +40,8 @@ func consoleOpen(t *testing.T, url string) consoleTab {
 			if err != nil {
 				return
 			}
-			if m.Source != "network" && (m.IsException() || m.Type == "error") {
+			// A request to a lost node fails, and so does one from a removed node's page.
+			if m.Source != "network" && !strings.Contains(m.Text, "CORS policy") && (m.IsException() || m.Type == "error") {
 				t.Errorf("the page reports: %s", m)
 			}
 		}
@@ -69,7 +71,10 @@ func (tab consoleTab) evaluate(expression string) string {
 
 func (tab consoleTab) await(wanted ...string) {
 	tab.t.Helper()
-	harness.Eventually(tab.t, func() error { return adminLacks(tab.evaluate("document.body.innerText"), wanted...) })
+	harness.Eventually(tab.t, func() error {
+		text, err := chromedp.Run(tab.ctx, chromedp.Evaluate[string]("document.body.innerText"))
+		return errors.Join(err, adminLacks(text, wanted...)) // It fails while another page loads.
+	})
 }
 
 // click presses the button or link with that label, inside what the XPath within names.
@@ -171,6 +176,15 @@ func TestConsoleActsOnMessagesAndOutlivesItsNode(t *testing.T) {
 	}
 	tab.click("", "Overview")
 	tab.await("unreachable", "ActiveMQ.DLQ")
+	tab.click(`//tr[.//*="follower"]`, "Safe to restart?")
+	tab.await("is not safe to restart")
+	successor := c.Followers()[0].Name
+	tab.click("", "Make leader")
+	tab.confirm("Hand over")
+	tab.await(successor + " leads")
+	tab.click("", "Remove")
+	tab.confirm("Remove")
+	tab.await("2 of 2 nodes up")
 	tab.click("", "queue://ActiveMQ.DLQ")
 	tab.do(chromedp.Click(`//input[@type="checkbox"]`))
 	tab.click("", "Replay…")

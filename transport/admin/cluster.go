@@ -48,8 +48,8 @@ func (s *Server) check(r *request) (any, error) {
 	if err := checkMember(s.node.Status(), name); err != nil {
 		return nil, err
 	}
-	if err := s.node.SafeToRestart(name); err != nil {
-		return api.Check{Reason: err.Error()}, nil //nolint:nilerr // The reason is the answer.
+	if reason := s.node.SafeToRestart(name); reason != nil {
+		return api.Check{Reason: reason.Error()}, nil
 	}
 	return api.Check{Safe: true}, nil
 }

@@ -21,11 +21,19 @@ export function signIn(user, password) {
   sessionStorage.setItem("authorization", `Basic ${btoa(String.fromCharCode(...pair))}`);
 }
 
+const consoleAt = (address) => `${location.protocol}//${address.replace(/^https?:\/\//, "")}/`;
+
 export function rememberNodes(addresses) {
-  nodes = [...new Set([home, ...addresses.map((address) => `${location.protocol}//${address.replace(/^https?:\/\//, "")}/`)])];
+  nodes = [...new Set([home, ...addresses.map(consoleAt)])];
 }
 
 export const otherConsoles = () => nodes.filter((node) => node !== home);
+
+/** Members answer only each other's pages, so one that came from a removed node is opened anew. */
+export function forgetNode(address) {
+  const next = current === home ? otherConsoles()[0] : current;
+  if (next && consoleAt(address) === home) location.assign(next + location.hash);
+}
 
 async function request(method, path, { query = {}, body, accept = "application/json", signal }) {
   const node = current;

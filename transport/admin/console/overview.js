@@ -29,12 +29,16 @@ const handOver = (name) => ask({
   run: async () => `${(await api.post("failover", { to: name })).leader} now leads.`,
 });
 
-const removeNode = (name) => ask({
+const removeNode = (name, adminAddress) => ask({
   title: "Remove node",
   text: `Remove ${name} from the cluster? To come back it needs an empty data directory.`,
   verb: "Remove",
   danger: true,
-  run: () => api.remove(`nodes/${encodeURIComponent(name)}`).then(() => `Removed ${name}.`),
+  async run() {
+    await api.remove(`nodes/${encodeURIComponent(name)}`);
+    api.forgetNode(adminAddress);
+    return `Removed ${name}.`;
+  },
 });
 
 const checkRestart = (name) => attempt(async () => {
@@ -53,9 +57,9 @@ function nodeTable() {
       { title: "Clients", class: "mono", value: (node) => node.clientUrls?.join(" ") },
       { title: "Admin", class: "mono", value: (node) => node.adminAddress },
       { title: "Version", value: (node) => node.version },
-      actionColumn(({ name, role }) => [
+      actionColumn(({ name, role, adminAddress }) => [
         role === "follower" && button("Make leader", () => handOver(name)),
-        role === "unreachable" && button("Remove", () => removeNode(name), "danger"),
+        role === "unreachable" && button("Remove", () => removeNode(name, adminAddress), "danger"),
         button("Safe to restart?", () => checkRestart(name)),
       ], (node) => node.role),
     ],
