@@ -86,6 +86,9 @@ func (c *connection) findByAckID(f *frame) (*subscription, broker.Tag, error) {
 		number, _ := strconv.ParseUint(text, 10, 64) // No subscription has the number 0.
 		sub = c.subscriptions.byNumber[number]
 		c.subscriptions.lastAcked = sub
+		if sub == nil && number > 0 && number <= c.subscriptions.count && promisesNothing(f) {
+			return nil, 0, nil // A worker finished after the UNSUBSCRIBE, and the message has gone back.
+		}
 	}
 	if sub != nil && strings.HasPrefix(id, sub.ackPrefix) {
 		tag, err := strconv.ParseUint(id[len(sub.ackPrefix):], 10, 64)
@@ -94,6 +97,12 @@ func (c *connection) findByAckID(f *frame) (*subscription, broker.Tag, error) {
 		}
 	}
 	return nil, 0, refuse("%s of %.100q, which is not the ack header of a message on an open subscription of this connection", f.command, id)
+}
+
+func promisesNothing(f *frame) bool {
+	_, wantsReceipt := f.lookup("receipt")
+	_, inTransaction := f.lookup("transaction")
+	return !wantsReceipt && !inTransaction
 }
 
 func (c *connection) findByMessageID(f *frame, tx *broker.Tx) (*subscription, broker.Tag, error) {

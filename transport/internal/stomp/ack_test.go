@@ -158,3 +158,13 @@ func TestLimitLeavesLaterMessagesUntouched(t *testing.T) {
 	}
 	wantHeaders(t, stomptest.Dial(t, address).Subscribe("a").ReceiveOnly("a", "d", "e")[0], "redelivered")
 }
+
+func TestAckAfterUnsubscribeIsHarmlessButNeverConfirmed(t *testing.T) {
+	c := stomptest.Dial(t, start(t))
+	c.Call("SUBSCRIBE", "id:late", "destination:a", "ack:client")
+	m := c.Receive(fill(c, "a", "a")...)[0]
+	c.Call("UNSUBSCRIBE", "id:late")
+	c.Post("ACK", "", c.Naming(m)...)
+	wantHeaders(t, c.Subscribe("a").Receive("a")[0], "redelivered:true")
+	c.Refused("open subscription", "ACK", "", c.Naming(m)...)
+}
