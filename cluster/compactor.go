@@ -84,10 +84,12 @@ func (c *compactor) snapshotDue() bool {
 	switch age := time.Since(c.taken); {
 	case applied <= last.Index:
 		return false
+	case cost > c.watchdog.free.Load():
+		return false // It would take the room that acknowledgements need, and they make it smaller.
 	case written >= max(every, logPerSnapshot*cost):
 		return true
 	case c.watchdog.isFull():
-		return age >= urgentTidy && dead > 0
+		return age >= urgentTidy && dead > cost
 	default:
 		return age >= tidyInterval && dead >= max(every/8, cost)
 	}
@@ -140,12 +142,14 @@ func (c *compactor) trim(snapshot uint64) (held bool, err error) {
 	defer c.exclusive.Unlock()
 	first, _ := c.log.FirstIndex()
 	last, _ := c.log.LastIndex()
-	cut := snapshot
-	if !c.watchdog.isFull() {
-		cut = min(cut, last-min(last, c.log.Trail(c.config.world.trail)))
-		if needed := c.oldestNeeded(max(first, last-min(last, c.log.Trail(maxHeldLog)))); needed != 0 && needed <= cut {
-			cut, held = needed-1, true
-		}
+	before := func(bytes int64) uint64 { return last - min(last, c.log.Trail(bytes)) }
+	trail, maxHeld := c.config.world.trail, int64(maxHeldLog)
+	if c.watchdog.isFull() {
+		trail, maxHeld = 0, trail
+	}
+	cut := min(snapshot, before(trail))
+	if needed := c.oldestNeeded(max(first, before(maxHeld))); needed != 0 && needed <= cut {
+		cut, held = needed-1, true
 	}
 	if cut = max(cut, min(c.dropUpTo.Load(), snapshot)); first == 0 || cut < first {
 		return held, nil

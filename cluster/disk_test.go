@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"testing"
 	"time"
 
@@ -124,6 +125,23 @@ func TestAFullDiskIsReportedAndCanBeDrained(t *testing.T) {
 	c.send(3200)
 	c.eventually("the disk is full", func() bool { return term.Full() != nil })
 	c.mustFail(term.Full(), "node n1 is within its free-space reserve of 2 MiB")
+	c.must(c.ledger.remove(c.context(), term, 0))
+	c.eventually("there is room again", func() bool { return term.Full() == nil })
+	c.verify()
+}
+
+func TestADiskThatOthersHaveFilledCanBeDrained(t *testing.T) {
+	c := startCluster(t, 1)
+	n, term := c.leaderOf(c.nodes)
+	c.send(2000)
+	var size int64
+	for _, path := range n.files("*/*") {
+		info, err := os.Stat(path)
+		c.must(err)
+		size += info.Size()
+	}
+	n.disk.Set(faulty.Faults{Capacity: size})
+	c.eventually("the disk is full", func() bool { return term.Full() != nil })
 	c.must(c.ledger.remove(c.context(), term, 0))
 	c.eventually("there is room again", func() bool { return term.Full() == nil })
 	c.verify()

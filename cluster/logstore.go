@@ -100,7 +100,7 @@ func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
 func (s *logStore) pace(index uint64) {
 	r := s.replica
 	for range paceRounds {
-		if index <= r.machine.applied.Load()+maxQueued || r.Node.replica.Load() == nil ||
+		if index <= r.machine.applied.Load()+maxQueued || r.replica.Load() == nil ||
 			index > r.raft.CommitIndex() || !sleep(r.ctx, paceStep) {
 			return
 		}

@@ -127,9 +127,9 @@ func (r *replica) shutDown() {
 	}
 }
 
-// noteApplied lets the next start notice files that have been cut short.
+// noteApplied lets the next start notice files that have been cut short. Nothing depends on its success.
 func (r *replica) noteApplied() {
-	r.remember(func(record *stable.Record) { record.Applied = max(record.Applied, r.machine.applied.Load()) })
+	_ = r.dir.Stable.Update(func(record *stable.Record) { record.Applied = max(record.Applied, r.machine.applied.Load()) })
 }
 
 func (r *replica) remember(change func(*stable.Record)) {

@@ -8,12 +8,10 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 )
 
-func note(term *Term, key string) uint64 {
+func note(term *Term, key string) {
 	term.Lock()
 	defer term.Unlock()
-	batch := term.Batch(100)
-	batch.SetNote("test", key, "set")
-	return batch.Number()
+	term.Batch(100).SetNote("test", key, "set")
 }
 
 func hasNote(term *Term, key string) bool {

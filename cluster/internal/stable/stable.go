@@ -47,30 +47,42 @@ type Store struct {
 
 // Create replaces the file at path by a new one that holds record. A node does this at every start,
 // so that bolt, which checks little, never works on pages that may have rotted.
-func Create(path string, record Record) (*Store, error) {
-	fresh := path + ".tmp"
-	if err := os.RemoveAll(fresh); err != nil {
-		return nil, err
+func Create(path string, record Record) (s *Store, err error) {
+	if err := replace(path, record); err != nil {
+		// A node must be able to start on a full disk, because only then can its messages be consumed.
+		if old, readErr := Read(path); !disk.IsFull(err) || readErr != nil || old != record {
+			return nil, err
+		}
 	}
-	db, err := raftboltdb.NewBoltStore(fresh)
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(db.Set(recordKey, encode(record)), db.Close()); err != nil {
-		return nil, err
-	}
-	if err := os.Rename(fresh, path); err != nil {
-		return nil, err
-	}
-	if err := disk.OS.SyncDir(filepath.Dir(path)); err != nil {
-		return nil, err
-	}
-	s := new(Store)
+	s = new(Store)
 	s.record.Store(&record)
 	if s.db, err = raftboltdb.NewBoltStore(path); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+func replace(path string, record Record) error {
+	fresh := path + ".tmp"
+	if err := os.RemoveAll(fresh); err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(fresh) }()
+	db, err := raftboltdb.New(raftboltdb.Options{Path: fresh, NoSync: true})
+	if err != nil {
+		return err
+	}
+	// Later writes take turns among the pages that these use, and so need no more space.
+	for range 3 {
+		err = errors.Join(err, db.Set(recordKey, encode(record)))
+	}
+	if err := errors.Join(err, db.Sync(), db.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(fresh, path); err != nil {
+		return err
+	}
+	return disk.OS.SyncDir(filepath.Dir(path))
 }
 
 // Record returns the durable record, without waiting for the disk.
