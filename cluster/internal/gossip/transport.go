@@ -55,11 +55,19 @@ func (t *transport) receivePackets(conn *link.Conn) {
 			return
 		}
 		select {
-		case t.packets <- &memberlist.Packet{Buf: data, From: nowhere, Timestamp: time.Now()}:
+		case t.packets <- t.received(data):
 		case <-conn.Closed():
 			return
 		}
 	}
+}
+
+// received takes the lock that sending does. Memberlist reads at an ack what it wrote, unlocked,
+// before the ping, and Go's memory model knows no order that passes through another process.
+func (t *transport) received(data []byte) *memberlist.Packet {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return &memberlist.Packet{Buf: data, From: nowhere, Timestamp: time.Now()}
 }
 
 func (t *transport) receiveStream(conn *link.Conn) {
