@@ -224,4 +224,7 @@ func keep[T any](items []T, stays func(T) bool) []T {
 	return kept
 }
 
-func nowMillis() int64 { return time.Now().UnixMilli() }
+// wallClock is replaced in builds for fault tests.
+var wallClock = time.Now
+
+func nowMillis() int64 { return wallClock().UnixMilli() }

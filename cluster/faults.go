@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -22,8 +23,10 @@ const (
 	diskVariable = "FAULTS_DISK"
 	// PEER=PROXY,...: every connection to the link address PEER goes to the loopback address PROXY instead.
 	routesVariable = "FAULTS_ROUTES"
-	// A file that holds a duration, such as -2h, which is added to the time in batches. It may change at any time.
+	// A file that holds a duration, such as -2h, which is added to the time of day. It may change at any time.
 	clockVariable = "FAULTS_CLOCK"
+	// The bytes of log between snapshots. Segments, the trail, the cache and the scrub's rest shrink along.
+	logVariable = "FAULTS_LOG"
 )
 
 const clockRefresh = 50 * time.Millisecond
@@ -40,12 +43,23 @@ func init() {
 				return fmt.Errorf("%s: %w", routesVariable, err)
 			}
 		}
-		if path := os.Getenv(clockVariable); path != "" {
-			c.world.now = (&skewedClock{path: path}).now
+		if text := os.Getenv(logVariable); text != "" {
+			size, err := strconv.ParseInt(text, 10, 64)
+			if err != nil {
+				return fmt.Errorf("%s: %w", logVariable, err)
+			}
+			c.world.snapshotEvery, c.world.trail, c.world.segmentSize, c.CacheSize = size, size/2, size/2, size/8
+			c.world.scrubRest = time.Second
 		}
+		c.world.now = SkewedNow
 		return nil
 	}
 }
+
+var clock = skewedClock{path: os.Getenv(clockVariable)}
+
+// SkewedNow is the time of day as a fault test has set it.
+func SkewedNow() time.Time { return clock.now() }
 
 func dialThroughProxies(routes string) (link.DialFunc, error) {
 	proxies := map[string]string{}

@@ -19,6 +19,7 @@ type Options struct {
 	Args   []string // further flags of "ferry serve"
 	Env    []string // further NAME=value pairs, for the nodes and for Ferry
 	Tags   []string // build tags
+	Binary string   // what the nodes run, if not this tree's ferry
 }
 
 // Cluster is a group of node processes.
@@ -69,6 +70,13 @@ func (c *Cluster) Add() *Node {
 	c.Nodes = append(c.Nodes, n)
 	c.t.Cleanup(n.finish)
 	return n
+}
+
+func (c *Cluster) binary() string {
+	if c.options.Binary != "" {
+		return c.options.Binary
+	}
+	return Binary(c.t, c.options.Tags...)
 }
 
 // WriteConfig replaces the config file. Running nodes notice within seconds, or at once on Reload.

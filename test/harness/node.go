@@ -62,7 +62,7 @@ func (n *Node) Start() {
 	n.must(err)
 	defer log.Close()
 	// The node ends when its standard input does, so it cannot outlive a test that is killed.
-	cmd := exec.Command(Binary(n.t, n.cluster.options.Tags...), append([]string{"serve", "--exit-with-stdin"}, n.Flags()...)...)
+	cmd := exec.Command(n.cluster.binary(), append([]string{"serve", "--exit-with-stdin"}, n.Flags()...)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = environment(n.Env...), log, log
 	p := &process{cmd: cmd, exited: make(chan struct{})}
 	p.stdin, err = cmd.StdinPipe()

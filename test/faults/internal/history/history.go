@@ -1,0 +1,74 @@
+// Package history records what the clients of a cluster did and saw, and checks that against ferry's guarantees.
+//
+// It knows nothing of the broker. It assumes that each queue has one consumer at a time, and that the
+// queues were drained before the history ended.
+package history
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// ID names a message. A stream's messages are sent in the order of their numbers.
+type ID struct {
+	Stream string `json:"stream"`
+	Number int    `json:"number"`
+}
+
+func (id ID) String() string { return fmt.Sprintf("%s#%d", id.Stream, id.Number) }
+
+// Kind says what happened.
+type Kind string
+
+// A client records an attempt before it makes it, and an answer after it has read it.
+const (
+	Sending    Kind = "sending"    // Message, Queues, Priority, Sum, perhaps Tx; once, however often it is resent
+	Confirmed  Kind = "confirmed"  // Message
+	Attaching  Kind = "attaching"  // Queue, to which a consumer makes a new connection
+	Delivered  Kind = "delivered"  // Queue, Message, Sum, Redelivered
+	Acking     Kind = "acking"     // Queue, Message, perhaps Tx
+	Acked      Kind = "acked"      // Queue, Message
+	Committing Kind = "committing" // Tx
+	Committed  Kind = "committed"  // Tx
+	Digest     Kind = "digest"     // Node, Index, Sum
+	Note       Kind = "note"       // Text, for the reader
+)
+
+// Event is one step of a history. A durable subscription counts as a queue.
+type Event struct {
+	Time        time.Time `json:"time"`
+	Kind        Kind      `json:"kind"`
+	Message     ID        `json:"message,omitzero"`
+	Queue       string    `json:"queue,omitempty"`
+	Queues      []string  `json:"queues,omitempty"`
+	Priority    int       `json:"priority,omitempty"`
+	Sum         string    `json:"sum,omitempty"`
+	Redelivered bool      `json:"redelivered,omitempty"`
+	Tx          string    `json:"tx,omitempty"`
+	Node        string    `json:"node,omitempty"`
+	Index       uint64    `json:"index,omitempty"`
+	Text        string    `json:"text,omitempty"`
+}
+
+// Recorder puts the events of many clients in one order. Its zero value is ready for use.
+type Recorder struct {
+	mu     sync.Mutex
+	events []Event
+}
+
+// Record adds an event.
+func (r *Recorder) Record(e Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e.Time = time.Now()
+	r.events = append(r.events, e)
+}
+
+// Events returns the history so far.
+func (r *Recorder) Events() []Event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clip(r.events)
+}

@@ -1,0 +1,266 @@
+// Package traffic keeps a cluster busy through STOMP, AMQP, MQTT and ferry's own client, and records a history.
+//
+//	Go client, with priorities  → backlog → STOMP, which lags behind
+//	STOMP, with resends         → work    → STOMP transactions → left → AMQP, and right → STOMP
+//	AMQP, with duplicate ids    → a topic → a durable STOMP subscription, and a stored MQTT session
+//	MQTT at QoS 2, and probes   → misc    → STOMP
+//	STOMP, once                 → cold    → STOMP, at the very end
+//
+// Every client also drops its connection now and then, with work unfinished.
+package traffic
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"hash/fnv"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/test/faults/internal/history"
+)
+
+const (
+	// silence is how long a client waits for an answer before it tries another node.
+	silence = 2 * time.Second
+	redial  = 15 * time.Millisecond
+
+	defaultPriority = 4
+	largeBody       = 600 << 10 // spans two entries
+
+	// ColdMessages is how many messages stay stored from the start to the drain.
+	ColdMessages = 200
+)
+
+var errWhim = errors.New("the client drops its connection on purpose")
+
+// Traffic is the clients of one cluster.
+type Traffic struct {
+	addresses []string
+	history   *history.Recorder
+	seed      uint64
+	pace      time.Duration
+
+	producers, consumers crew
+	senders              []*client
+	probes               atomic.Int64
+	draining             atomic.Bool
+}
+
+// crew is clients that stop together.
+type crew struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+func (c *crew) stop() {
+	c.cancel()
+	c.running.Wait()
+}
+
+// Start returns once the subscriptions and the cold messages exist. Each producer then sends about once a pace.
+func Start(ctx context.Context, addresses []string, recorder *history.Recorder, seed uint64, pace time.Duration) (*Traffic, error) {
+	t := &Traffic{addresses: addresses, history: recorder, seed: seed, pace: pace}
+	err := errors.Join(
+		t.client("audit").retry(ctx, createDurable),
+		t.client("device").retry(ctx, createSession),
+		t.client("cold").retry(ctx, sendCold()),
+	)
+	if err != nil {
+		return nil, err
+	}
+	t.producers.ctx, t.producers.cancel = context.WithCancel(context.Background())
+	t.consumers.ctx, t.consumers.cancel = context.WithCancel(context.Background())
+	for name, work := range map[string]job{"go": sendByClient, "stomp": sendBySTOMP(), "amqp": sendByAMQP(), "mqtt": sendByMQTT()} {
+		t.senders = append(t.senders, t.employ(&t.producers, name, work))
+	}
+	for name, work := range map[string]job{
+		"backlog": consumeSlowly, "work": moveInTransactions, "left": consumeByAMQP, "right": consumeQueue,
+		"misc": consumeQueue, "audit": consumeDurable, "device": consumeByMQTT,
+	} {
+		t.employ(&t.consumers, name, work)
+	}
+	return t, nil
+}
+
+func (t *Traffic) employ(crew *crew, name string, work job) *client {
+	c := t.client(name)
+	crew.running.Go(func() { _ = c.retry(crew.ctx, work) }) // It ends with its crew.
+	return c
+}
+
+// Progress returns a check that passes once every producer has had a new send confirmed.
+func (t *Traffic) Progress() func() error {
+	var before []int64
+	for _, c := range t.senders {
+		before = append(before, c.sent.Load())
+	}
+	return func() error {
+		for i, c := range t.senders {
+			if c.confirmed.Load() <= before[i] {
+				return fmt.Errorf("the %s producer gets no confirmation; its last error: %v", c.name, c.lastError.Load())
+			}
+		}
+		return nil
+	}
+}
+
+// Probe offers a new message to all nodes at once, and returns when one confirms it.
+func (t *Traffic) Probe(ctx context.Context) error {
+	c := t.client(fmt.Sprint("probe", t.probes.Add(1)))
+	m := c.compose(history.Event{Queues: []string{"misc"}, Priority: defaultPriority})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var attempts sync.WaitGroup
+	for _, address := range t.addresses {
+		attempts.Go(func() {
+			for c.offer(ctx, address, m) != nil && sleep(ctx, redial) {
+			}
+			cancel()
+		})
+	}
+	if attempts.Wait(); c.confirmed.Load() == 0 {
+		return errors.New("no node confirms a send")
+	}
+	return nil
+}
+
+// Drain stops the producers, and has the consumers take everything.
+func (t *Traffic) Drain() {
+	t.producers.stop()
+	t.draining.Store(true)
+	t.employ(&t.consumers, "cold", consumeQueue)
+}
+
+// Stop ends all clients.
+func (t *Traffic) Stop() {
+	t.producers.stop()
+	t.consumers.stop()
+}
+
+// job is what a client does on one connection. It returns nil only if it is done for good.
+type job func(ctx context.Context, c *client, conn net.Conn) error
+
+// client is a producer, named after its stream, or a consumer, named after its queue.
+type client struct {
+	*Traffic
+	name            string
+	random          *rand.Rand
+	sent, confirmed atomic.Int64 // the highest numbers
+	lastError       atomic.Value
+}
+
+func (t *Traffic) client(name string) *client {
+	hash := fnv.New64()
+	hash.Write([]byte(name))
+	return &client{Traffic: t, name: name, random: rand.New(rand.NewPCG(t.seed, hash.Sum64()))}
+}
+
+// retry takes a job from node to node, in no order, so that deposed leaders get their turn too.
+func (c *client) retry(ctx context.Context, work job) error {
+	for {
+		var err error
+		for _, i := range c.random.Perm(len(c.addresses)) {
+			if err = c.connect(ctx, c.addresses[i], work); err == nil {
+				return nil
+			}
+		}
+		if !sleep(ctx, redial) {
+			return fmt.Errorf("client %s: %v", c.name, c.lastError.Load())
+		}
+	}
+}
+
+func (c *client) connect(ctx context.Context, address string, work job) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if err = work(ctx, c, impatient{conn}); err != nil {
+		c.lastError.Store(err.Error())
+	}
+	return err
+}
+
+// impatient is a connection that fails after a silence.
+type impatient struct{ net.Conn }
+
+func (c impatient) Read(b []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(silence))
+	return c.Conn.Read(b)
+}
+
+func (c impatient) Write(b []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(silence))
+	return c.Conn.Write(b)
+}
+
+func (c *client) oneIn(n int) bool { return !c.draining.Load() && c.random.IntN(n) == 0 }
+
+func (c *client) rest(ctx context.Context) bool {
+	return sleep(ctx, time.Duration(c.random.Int64N(int64(2*c.pace))))
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+type message struct {
+	history.ID
+	body []byte
+}
+
+// Label is how a message's body starts.
+func Label(id history.ID) []byte { return fmt.Appendf(nil, "<%s>", id) }
+
+func sum(body []byte) string { return strconv.FormatUint(uint64(crc32.ChecksumIEEE(body)), 16) }
+
+// compose makes the stream's next message, and records that it is being sent.
+func (c *client) compose(e history.Event) message {
+	id := history.ID{Stream: c.name, Number: int(c.sent.Add(1))}
+	size := 1 << c.random.IntN(13)
+	if c.oneIn(1000) {
+		size = largeBody
+	}
+	body := Label(id)
+	for len(body) < size {
+		body = strconv.AppendUint(body, c.random.Uint64(), 36)
+	}
+	e.Kind, e.Message, e.Sum = history.Sending, id, sum(body)
+	c.history.Record(e)
+	return message{id, body}
+}
+
+func (c *client) confirm(m message) {
+	c.history.Record(history.Event{Kind: history.Confirmed, Message: m.ID})
+	c.confirmed.Store(int64(m.Number))
+}
+
+// deliver records a delivery. A body without a label gets an id that nobody sent.
+func (c *client) deliver(body []byte, redelivered bool) history.ID {
+	label, _, _ := bytes.Cut(bytes.TrimPrefix(body, []byte("<")), []byte(">"))
+	stream, digits, _ := bytes.Cut(label, []byte("#"))
+	number, _ := strconv.Atoi(string(digits))
+	id := history.ID{Stream: string(stream), Number: number}
+	c.history.Record(history.Event{Kind: history.Delivered, Queue: c.name, Message: id, Sum: sum(body), Redelivered: redelivered})
+	return id
+}
+
+// note records a consumer's step.
+func (c *client) note(kind history.Kind, id history.ID, tx string) {
+	c.history.Record(history.Event{Kind: kind, Queue: c.name, Message: id, Tx: tx})
+}

@@ -1,0 +1,185 @@
+//go:build unix
+
+package faults
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ferrymq/ferry/cluster"
+	"github.com/ferrymq/ferry/test/faults/internal/history"
+	"github.com/ferrymq/ferry/test/faults/internal/traffic"
+	"github.com/ferrymq/ferry/test/harness"
+	"github.com/ferrymq/ferry/transport/admin/api"
+)
+
+// run is one cluster under traffic.
+type run struct {
+	*rig
+	traffic *traffic.Traffic
+	tally   *tally
+}
+
+// startRun takes the cluster's shape from the seed. It returns once every node has a snapshot.
+func startRun(t *testing.T, seed uint64, options harness.Options, tally *tally) *run {
+	if options.Nodes = 3; seed%4 == 0 {
+		options.Nodes = 5
+	}
+	r := &run{rig: newRig(t, options, 256<<10<<(seed%3)), tally: tally}
+	t.Cleanup(r.keepEvidence)
+	r.start()
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	var err error
+	r.traffic, err = traffic.Start(ctx, r.cluster.Addresses(), &r.history, seed, *pace)
+	r.must(err)
+	t.Cleanup(r.traffic.Stop)
+	for _, n := range r.nodes {
+		r.eventually(func() error {
+			if status, err := n.status(); err != nil || status.SnapshotIndex == 0 {
+				return errors.Join(err, fmt.Errorf("%s has taken no snapshot", n.Name))
+			}
+			return nil
+		})
+	}
+	return r
+}
+
+// play injects a round's faults. Service has to go on while they leave a majority, and resume once they are lifted.
+func (r *run) play(faults round) {
+	began := len(r.history.Events())
+	var lifts []func()
+	outage := 0
+	for i, s := range faults {
+		f := fault{rig: r.rig, random: rand.New(rand.NewPCG(s.seed, 0))}
+		f.victim = f.choose(s.atLeader)
+		f.victim.afflicted = true
+		r.notef("%v: %s", s, f.victim.Name)
+		lifts = append(lifts, s.kind.inject(f))
+		if outage += s.kind.outage; i == len(faults)-1 && outage <= len(r.nodes)/2 {
+			r.awaitService()
+		}
+		time.Sleep(s.hold)
+	}
+	r.notef("lifting")
+	lifted := time.Now()
+	r.lift(faults, lifts)
+	r.awaitService()
+	progress := r.traffic.Progress()
+	r.awaitWhole()
+	recovery := time.Since(lifted)
+	r.eventually(progress)
+	for try := 0; try < 5 && r.sampleDigests() != nil; try++ {
+	}
+	r.tally.addRound(faults, r.history.Events()[began:], recovery)
+}
+
+// lift takes the harmless faults first, since lifting another may wait for a working cluster.
+func (r *run) lift(faults round, lifts []func()) {
+	if len(faults) > 1 && faults[1].kind.harm < faults[0].kind.harm {
+		slices.Reverse(lifts)
+	}
+	for _, lift := range lifts {
+		lift()
+	}
+	for _, n := range r.nodes {
+		n.afflicted = false
+	}
+}
+
+func (f fault) choose(atLeader bool) *node {
+	leader, pick := f.leader(), f.random.Int()
+	if atLeader && leader != nil {
+		return leader
+	}
+	spared := slices.DeleteFunc(f.others(leader), func(n *node) bool { return n.afflicted })
+	return spared[pick%len(spared)]
+}
+
+func (r *run) awaitService() {
+	r.Helper()
+	ctx, cancel := context.WithTimeout(r.Context(), harness.Patience)
+	defer cancel()
+	r.must(r.traffic.Probe(ctx))
+}
+
+// finish drains the queues, stops the nodes, checks their files, and judges the history.
+func (r *run) finish() history.Result {
+	r.notef("draining")
+	r.traffic.Drain()
+	r.eventually(r.drained)
+	r.traffic.Stop()
+	r.eventually(r.sampleDigests)
+	for _, n := range r.nodes {
+		n.Stop()
+	}
+	for _, n := range r.nodes {
+		if report, err := cluster.Verify(n.Dir); err != nil || len(report.Damage) > 0 {
+			r.Errorf("the files of %s are not sound: %v %v", n.Name, err, report.Damage)
+		}
+	}
+	result := history.Check(r.history.Events())
+	r.tally.addResult(result)
+	return result
+}
+
+// drained asks until the history has stood still meanwhile, since a transaction refills other queues.
+func (r *run) drained() error {
+	ctx, cancel := context.WithTimeout(r.Context(), adminTimeout)
+	defer cancel()
+	before := len(r.history.Events())
+	if err := r.traffic.Probe(ctx); err != nil { // Whatever is under way is committed before it.
+		return err
+	}
+	time.Sleep(200 * time.Millisecond)
+	queues, err := r.admin.Destinations(ctx, api.Query{})
+	for _, queue := range queues.Items {
+		if queue.Messages > 0 {
+			return fmt.Errorf("%s still holds %d messages", queue.Name, queue.Messages)
+		}
+	}
+	if slices.ContainsFunc(r.history.Events()[before:], func(e history.Event) bool { return e.Tx != "" }) {
+		return errors.New("transactions are still moving messages")
+	}
+	return err
+}
+
+func (r *run) expectNoViolation(result history.Result) {
+	r.Helper()
+	const shown = 20
+	for _, violation := range result.Violations[:min(len(result.Violations), shown)] {
+		r.Error(violation)
+	}
+	if len(result.Violations) > shown {
+		r.Errorf("and %d more violations", len(result.Violations)-shown)
+	}
+}
+
+// keepEvidence saves the history, the logs and the data of a run that failed.
+func (r *run) keepEvidence() {
+	if !r.Failed() {
+		return
+	}
+	dir, err := os.MkdirTemp("", "ferry-faults-")
+	r.must(err)
+	var lines bytes.Buffer
+	for _, e := range r.history.Events() {
+		r.must(json.NewEncoder(&lines).Encode(e))
+	}
+	r.must(os.WriteFile(filepath.Join(dir, "history.jsonl"), lines.Bytes(), 0o600))
+	for _, n := range r.nodes {
+		n.Kill()
+		r.must(os.WriteFile(filepath.Join(dir, n.Name+".log"), []byte(n.Log()), 0o600))
+		_ = os.Rename(n.Dir, filepath.Join(dir, n.Name)) // It may have been wiped.
+	}
+	r.Logf("the history, logs and data are in %s", dir)
+}
