@@ -69,7 +69,9 @@ func (s *Session) Subscribe(options Subscription) (*Consumer, error) {
 	if limit := b.config.Limits.MaxConsumers; len(s.consumers) >= limit {
 		return nil, refuse(LimitReached, "the connection has reached its limit of %d consumers", limit)
 	}
-	s.lastConsumer++
+	if s.lastConsumer++; s.lastConsumer == 1 {
+		s.proveLeadership()
+	}
 	c := &Consumer{session: s, number: s.lastConsumer, options: options, selector: parsed, patterns: sources.patterns}
 	c.prefetch = min(max(options.Prefetch, 0), b.config.Limits.MaxPrefetch)
 	c.reach = c.prefetch
@@ -83,6 +85,13 @@ func (s *Session) Subscribe(options Subscription) (*Consumer, error) {
 	}
 	addTo(&s.consumers, c)
 	return c, nil
+}
+
+// proveLeadership holds the session's output until a batch that is still open has been committed. A deposed
+// leader commits nothing, and so cannot bring a client what that has acknowledged to the successor.
+func (s *Session) proveLeadership() {
+	s.record(0)
+	s.out.floor = s.lastBatch
 }
 
 // sources is what a Subscription names.
