@@ -33,6 +33,7 @@ type Broker struct {
 	progress             signal     // of committed
 	gatedSessions        []*Session // whose next output waits for a commit
 	gatedQueues          []*queue   // that dispatch nothing until one
+	checkpoints          checkpoints
 
 	registry
 	inflow        inflow // of all queues
@@ -97,6 +98,7 @@ func New(term *cluster.Term, config Config) *Broker {
 			b.watchDeadlines(q, nowMillis())
 		}
 	}
+	b.startCheckpoints()
 	b.recoverBranches()
 	b.reclaimLater()
 	b.ageProducers()
@@ -194,6 +196,7 @@ func (b *Broker) applied(batch uint64, effects []fsm.Effect) {
 			q.removed(e.ID)
 		}
 	}
+	b.demandCheckpoint(0)
 	b.openGates()
 	b.forgetRetaining()
 	b.progress.broadcast()

@@ -16,6 +16,8 @@ type Config struct {
 	// Access decides who may do what. With none, everybody may do everything.
 	Access *access.Control
 	Logger *slog.Logger
+	// AwaitCheckpoints makes confirmations wait also for a Checkpoint that covers them to be confirmed.
+	AwaitCheckpoints bool
 }
 
 // Limits bounds what clients can make a broker hold. Sizes are in bytes.

@@ -95,6 +95,7 @@ func (s *Session) pushCall(call func() error, gate uint64) {
 
 func (s *Session) pushReply(o output) {
 	s.push(o)
+	s.broker.demandCheckpoint(o.gate)
 	if s.out.frames.Len()+outputOverhead*(s.out.outputs.Len()-s.out.parcels.Len()) > maxUnreadReplies {
 		s.abort(refuse(LimitReached, "the client has left over %d bytes of replies unread", maxUnreadReplies))
 	}
@@ -118,7 +119,8 @@ func (s *Session) outputReady() bool {
 	if s.out.outputs.Len() == 0 {
 		return false
 	}
-	if !s.broker.pending(max(s.out.outputs.Front().gate, s.out.floor)) {
+	next := s.out.outputs.Front()
+	if gate := max(next.gate, s.out.floor); !s.broker.pending(gate) && !s.broker.holdsBack(next.kind, gate) {
 		return true
 	}
 	if !s.out.gated {

@@ -113,6 +113,7 @@ func (s *Session) awaitOutput() (more bool, err error) {
 func (s *Session) take(r *round) {
 	b, now, size := s.broker, nowMillis(), 0
 	for s.out.outputs.Len() > 0 && s.out.outputs.Front().gate <= b.committed &&
+		!b.holdsBack(s.out.outputs.Front().kind, s.out.outputs.Front().gate) &&
 		len(r.parcels) < b.config.Limits.PageSize && size < pageBytes {
 		o := s.out.outputs.Pop()
 		switch o.kind {

@@ -218,6 +218,7 @@ func (x *sending) route() (err error) {
 		switch {
 		case x.identified() && b.state.Resent(&x.record.Identity, d):
 			b.counters.repeated++ // and confirmed, even at a limit
+			x.session.lastBatch = max(x.session.lastBatch, b.committed)
 		case x.due != 0:
 			err = r.addScheduled(b, d)
 		default:

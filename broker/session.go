@@ -187,7 +187,7 @@ func (s *Session) catchUp() { s.lastBatch = s.broker.lastBatch }
 func (s *Session) Sync(ctx context.Context) error {
 	s.broker.lock()
 	defer s.broker.unlock()
-	return s.broker.awaitCommit(ctx, s.lastBatch)
+	return s.broker.awaitConfirmable(ctx, s.lastBatch)
 }
 
 // Close ends the session: its consumers close, its open transactions roll back and its temporary

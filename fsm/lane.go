@@ -138,6 +138,6 @@ func (l *lane) suspectMarked(share *sharing) {
 	}
 }
 
-func (l *lane) endsWith(id MessageID) bool {
-	return len(l.chunks) > 0 && l.chunks[len(l.chunks)-1].lastID() == id
+func (l *lane) reaches(id MessageID) bool {
+	return len(l.chunks) > 0 && l.chunks[len(l.chunks)-1].lastID() >= id
 }

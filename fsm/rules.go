@@ -74,11 +74,16 @@ func (s *State) nextID(priority int) MessageID {
 }
 
 // store adds a message with the newest id to each target, and reports whether any took it.
+// Only subscriptions share that id: any other copy is a message in its own right, and gets its own.
 func (s *State) store(ref Ref, targets []Target, head []byte) (stored bool) {
+	shared := ref.ID
 	for _, target := range targets {
 		q := s.queues[target.Queue]
-		if q == nil || q.lanes[ref.ID.Priority()].endsWith(ref.ID) {
+		if q == nil || q.lanes[shared.Priority()].reaches(shared) {
 			continue
+		}
+		if ref.ID = shared; len(targets) > 1 && q.Role != Subscription {
+			ref.ID = s.nextID(shared.Priority())
 		}
 		if ref.Flags &^= Marked; target.Marked {
 			ref.Flags |= Marked

@@ -115,6 +115,9 @@ func (s *State) Size(ref *Ref) int64 {
 // Retained yields each topic's retained message, in no fixed order.
 func (s *State) Retained() iter.Seq2[string, Ref] { return maps.All(s.retained) }
 
+// RetainedTopics returns how many topics have a retained message.
+func (s *State) RetainedTopics() int { return len(s.retained) }
+
 // RetainedOn returns one topic's retained message.
 func (s *State) RetainedOn(topic string) (Ref, bool) {
 	ref, ok := s.retained[topic]

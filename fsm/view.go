@@ -13,17 +13,9 @@ type View struct {
 
 // View returns the present state without copying any queue's messages. Release it when done.
 func (s *State) View() *View {
-	s.share.epoch++
-	s.share.views.Add(1)
-	frozen := New()
-	frozen.progress = s.progress
-	frozen.large, frozen.retained = maps.Clone(s.large), maps.Clone(s.retained)
-	for id, q := range s.queues {
-		frozen.queues[id] = q.freeze()
-	}
-	for id, st := range s.stages {
-		frozen.stages[id] = new(*st)
-	}
+	view := s.QueueView()
+	frozen := view.frozen
+	frozen.retained = maps.Clone(s.retained)
 	for space, notes := range s.notes {
 		frozen.notes[space] = maps.Clone(notes)
 	}
@@ -32,6 +24,21 @@ func (s *State) View() *View {
 	}
 	for d, recent := range s.duplicateIDs {
 		frozen.duplicateIDs[d] = &recentIDs{order: recent.order}
+	}
+	return view
+}
+
+// QueueView is a cheaper View that holds only the queues and the transactions, and so is no snapshot.
+func (s *State) QueueView() *View {
+	s.share.epoch++
+	s.share.views.Add(1)
+	frozen := New()
+	frozen.progress, frozen.large = s.progress, maps.Clone(s.large)
+	for id, q := range s.queues {
+		frozen.queues[id] = q.freeze()
+	}
+	for id, st := range s.stages {
+		frozen.stages[id] = new(*st)
 	}
 	return &View{frozen, sync.OnceFunc(func() { s.share.views.Add(-1) })}
 }

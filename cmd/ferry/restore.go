@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,21 +16,33 @@ import (
 
 func newRestoreCommand() *cobra.Command {
 	return dataCommand(&cobra.Command{
-		Use:   "restore FILE",
-		Short: "Prepare a new cluster's first node from a backup",
+		Use:   "restore [FILE]",
+		Short: "Prepare a new cluster's first node from a backup or from SQL tables",
 		Long: `Write what "ferry backup" saved into an empty data directory, as the seed of a new cluster.
 Restore on one node only. A damaged or incomplete backup is refused. With - the backup comes
-from standard input.`,
+from standard input.
+
+Without FILE, read the tables at --sql instead, whether ferry or ActiveMQ wrote them. They are
+not changed. Stop the broker that uses them first, or what it does from then on is missing.`,
 		Example: `  ferry restore --data /var/lib/ferry friday.ferry
-  zstd -dc friday.ferry.zst | ferry restore --data /var/lib/ferry -`,
+  zstd -dc friday.ferry.zst | ferry restore --data /var/lib/ferry -
+  ferry restore --data /var/lib/ferry --sql postgres://activemq@db/activemq`,
 	}, func(cmd *cobra.Command, args []string, settings *config.Config) error {
 		dir := settings.Cluster.Dir
+		switch {
+		case len(args) == 0 && settings.SQL.URL != "":
+			return restoreTables(cmd, settings)
+		case len(args) == 0:
+			return fmt.Errorf("FILE is missing, or else --sql (usage: %s)", cmd.UseLine())
+		case cmd.Flags().Changed("sql"):
+			return errors.New("restore from FILE or from --sql, not from both")
+		}
 		if err := restoreBackup(cmd, dir, args[0]); err != nil {
 			return err
 		}
 		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Restored into %s.\n%s", dir, seedAdvice)
 		return err
-	})
+	}, "sql.url", "sql.table_prefix", "sql.messages_table", "sql.acks_table", "sql.lock_table", "sql.max_rows")
 }
 
 func restoreBackup(cmd *cobra.Command, dir, path string) error {

@@ -46,11 +46,16 @@ func printStatus(r *adminRun, status api.Status) error {
 	if err != nil || !status.Serving {
 		return err
 	}
-	return r.print(nil, "",
+	lines := []string{
+		"",
 		fmt.Sprintf("Cluster  %s, term %d, index %d", status.ClusterID, status.Term, status.CommitIndex),
 		fmt.Sprintf("Disk     %s of messages, %s used, %s free on %s",
 			display.Bytes(status.Disk.Live), display.Bytes(status.Disk.Used), display.Bytes(status.Disk.Free), status.Name),
-		"URL      "+status.FailoverURL)
+	}
+	if status.SQL != nil {
+		lines = append(lines, describeSQL(status.SQL)...)
+	}
+	return r.print(nil, append(lines, "URL      "+status.FailoverURL)...)
 }
 
 func roleOf(m cluster.Member) string { return cmp.Or(string(m.Role), "unreachable") }

@@ -21,7 +21,7 @@ func (s *Server) status(r *request) (any, error) {
 }
 
 func (s *Server) localStatus(*request) (any, error) {
-	status := api.Status{Status: s.node.Status()}
+	status := api.Status{Status: s.node.Status(), SQL: s.sqlStatus()}
 	status.Serving = s.leading() != nil
 	if !status.Serving {
 		status.Waiting = whyNoLeader(status.Status)

@@ -42,6 +42,9 @@ func (s *Server) metrics() http.HandlerFunc {
 			now.members(status.Members)
 			now.totals(b.Totals())
 		}
+		if store := s.sqlStatus(); store != nil {
+			now.sql(store)
+		}
 		if b != nil && refused == nil {
 			now.destinations(b.Admin(user))
 		}
@@ -135,6 +138,21 @@ func (s *scrape) totals(totals report.Totals) {
 	s.add("xa_prepared_branches", "XA branches that wait for their transaction manager.", float64(totals.Branches))
 	for protocol := message.STOMP; protocol <= message.AMQP; protocol++ {
 		s.add("connections", "Client connections.", float64(totals.Connections[protocol]), "protocol", protocol.String())
+	}
+}
+
+func (s *scrape) sql(store *report.SQL) {
+	s.add("sql_up", "Whether the last write to the SQL store succeeded.", oneIf(store.Error == ""))
+	s.add("sql_lag_seconds", "The age of the state that the SQL store holds, or zero if that is current.", store.LagSeconds)
+	s.add("sql_checkpoints_total", "Checkpoints written to the SQL store.", float64(store.Checkpoints))
+	s.add("sql_failures_total", "Failed attempts to write to the SQL store.", float64(store.Failures))
+	s.add("sql_inserted_rows_total", "Messages written to the SQL store.", float64(store.Inserted))
+	s.add("sql_deleted_rows_total", "Messages deleted from the SQL store.", float64(store.Deleted))
+	o := store.Omitted
+	for kind, n := range map[string]int{
+		"scheduled": o.Scheduled, "retained": o.Retained, "subscriptions": o.Subscriptions, "messages": o.Messages, "acknowledgements": o.Acknowledgements,
+	} {
+		s.add("sql_omitted", "What the SQL store's tables cannot carry.", float64(n), "kind", kind)
 	}
 }
 

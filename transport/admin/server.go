@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
 )
 
@@ -35,6 +36,8 @@ type Config struct {
 	// AllowedHosts are the names by which this port is reached, besides IP addresses, localhost,
 	// the machine's own name and the members' admin addresses. "*" allows any.
 	AllowedHosts []string
+	// SQL reports on the SQL store, if there is one. It returns nil unless this node leads.
+	SQL func() *report.SQL
 	// Kill ends the process at once. Only the nodes of a development cluster have it.
 	Kill func()
 }
@@ -116,6 +119,13 @@ func (s *Server) Close() error {
 
 // SetBroker gives the Server the broker of the present term, or nil between terms.
 func (s *Server) SetBroker(b *broker.Broker) { s.broker.Store(b) }
+
+func (s *Server) sqlStatus() *report.SQL {
+	if s.config.SQL == nil {
+		return nil
+	}
+	return s.config.SQL()
+}
 
 // leading returns the broker if this node leads and takes clients, and else nil.
 func (s *Server) leading() *broker.Broker {

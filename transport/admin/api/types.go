@@ -22,7 +22,8 @@ func (e *Error) Error() string { return e.Text }
 // Status is the cluster as its leader sees it or, without one, as the node that was asked does.
 type Status struct {
 	cluster.Status
-	FailoverURL string `json:"failoverUrl"`
+	FailoverURL string      `json:"failoverUrl"`
+	SQL         *report.SQL `json:"sql,omitempty"`
 }
 
 // Digest is a checksum of one node's state. Replicas at the same index have the same sum.

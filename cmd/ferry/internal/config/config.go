@@ -3,12 +3,11 @@
 package config
 
 import (
-	"time"
-
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/transport"
+	"github.com/ferrymq/ferry/transport/sqlstore"
 )
 
 // Config is all that a node is told.
@@ -20,7 +19,7 @@ type Config struct {
 	Transport transport.Config
 	Broker    broker.Config
 	Access    access.Config
-	SQL       SQL
+	SQL       sqlstore.Config // off while its URL is empty
 
 	Admin      string // HOST:PORT
 	AdminTLS   bool
@@ -38,21 +37,6 @@ type Config struct {
 	origins    map[string]string // where each setting that was given came from, by key
 }
 
-// SQL is the settings of the SQL store. It is off while URL is empty.
-type SQL struct {
-	URL           string
-	Mode          string // "behind" or "sync"
-	Checkpoint    time.Duration
-	TablePrefix   string
-	MessagesTable string
-	AcksTable     string
-	LockTable     string
-	Lease         time.Duration
-	PoolSize      int
-	CreateTables  bool
-	MaxRows       int
-}
-
 // Default returns the settings of a node that was given none: a cluster of one, on loopback.
 func Default() *Config {
 	clients := transport.DefaultConfig()
@@ -62,11 +46,7 @@ func Default() *Config {
 		Cluster:   cluster.Config{Dir: "ferry-data", Listen: "127.0.0.1:7616"},
 		Transport: clients,
 		Broker:    broker.DefaultConfig(),
-		SQL: SQL{
-			Mode: "behind", Checkpoint: 5 * time.Second, Lease: 10 * time.Second,
-			MessagesTable: "ACTIVEMQ_MSGS", AcksTable: "ACTIVEMQ_ACKS", LockTable: "ACTIVEMQ_LOCK",
-			PoolSize: 4, CreateTables: true, MaxRows: 1000,
-		},
+		SQL:       sqlstore.DefaultConfig(),
 		Admin:     "127.0.0.1:8161",
 		LogLevel:  "info",
 		LogFormat: "text",

@@ -20,6 +20,7 @@ import (
 	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
 	"github.com/ferrymq/ferry/transport"
 	"github.com/ferrymq/ferry/transport/admin"
+	"github.com/ferrymq/ferry/transport/sqlstore"
 )
 
 // Options is what Run needs.
@@ -37,6 +38,7 @@ type node struct {
 	clients *transport.Server
 	member  *cluster.Node
 	admin   *admin.Server
+	sql     *sqlstore.Store               // nil without --sql
 	broker  atomic.Pointer[broker.Broker] // nil unless this node leads
 }
 
@@ -48,8 +50,8 @@ func Check(c *config.Config, logger *slog.Logger) error {
 
 func prepare(options Options) (n *node, err error) {
 	n = &node{Options: options}
-	if n.Config.SQL.URL != "" {
-		return nil, errors.New("this build has no SQL store; leave --sql out")
+	if err := n.prepareSQL(); err != nil {
+		return nil, err
 	}
 	if n.access, err = access.New(n.Config.Access); err != nil {
 		return nil, err
@@ -83,7 +85,10 @@ func Run(ctx context.Context, options Options) error {
 	closeMember := sync.OnceValue(n.member.Close)
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	context.AfterFunc(ctx, func() { _ = closeMember() })
+	context.AfterFunc(ctx, func() {
+		n.flushSQL()
+		_ = closeMember()
+	})
 
 	n.admin = admin.New(n.adminConfig())
 	defer n.admin.Close()
@@ -101,12 +106,16 @@ func Run(ctx context.Context, options Options) error {
 func (n *node) serveTerms(ctx context.Context) error {
 	settings := n.Config.Broker
 	settings.Access, settings.Logger = n.access, n.Logger
+	settings.AwaitCheckpoints = n.sql != nil && n.Config.SQL.Mode == sqlstore.Sync
 	for {
 		term, err := n.member.AwaitTerm(ctx)
 		if err != nil {
 			return n.reasonToStop(ctx, err)
 		}
 		b := broker.New(term, settings)
+		if n.sql != nil {
+			go n.sql.Follow(b) // The next term does not wait for a database that hangs.
+		}
 		n.setBroker(b)
 		err = n.clients.Serve(b)
 		n.setBroker(nil)
@@ -152,6 +161,9 @@ func (n *node) adminConfig() admin.Config {
 		if host, _, _ := net.SplitHostPort(address); host != "" {
 			c.AllowedHosts = append(c.AllowedHosts, host)
 		}
+	}
+	if n.sql != nil {
+		c.SQL = n.sql.Status
 	}
 	if n.Killable {
 		c.Kill = func() {

@@ -1,0 +1,210 @@
+package sqlstore
+
+import (
+	"log/slog"
+	"math"
+	"slices"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+// mirror is what a writer knows of the tables. It holds nothing for each row: a row's ID is its
+// message's id, and the last checkpoint says which there are. It is dropped after any failure.
+type mirror struct {
+	stamp      stamp
+	view       *fsm.View // nil until the tables have been compared with a checkpoint
+	maxRowSize int
+	acks       map[ackKey]ackRow
+	topics     topics
+	branches   map[fsm.StageID]*branch
+	lowestID   int64
+	unfit      map[fsm.MessageID]bool // the persistent messages that no row can hold
+}
+
+func newMirror() *mirror {
+	return &mirror{topics: topics{}, branches: map[fsm.StageID]*branch{}, unfit: map[fsm.MessageID]bool{}}
+}
+
+// pass writes one checkpoint.
+type pass struct {
+	*mirror
+	*contents
+	edits
+	log    *slog.Logger
+	unread []fsm.Item
+	warned bool
+}
+
+// write makes the tables hold the checkpoint. With adopted, none of their rows is the checkpoint's.
+func (p *pass) write(adopted bool) (err error) {
+	if p.view == nil {
+		err = p.reconcile(adopted)
+	} else {
+		err = p.writeChanges()
+	}
+	if err != nil {
+		return err
+	}
+	if err := p.insertUnread(); err != nil {
+		return err
+	}
+	if err := p.flush(); err != nil {
+		return err
+	}
+	if err := p.writeBranches(); err != nil {
+		return err
+	}
+	p.omitted.Messages += len(p.unfit)
+	have := p.acks
+	p.acks = p.ackRows(p.topics, p.branches)
+	return p.t.writeAcks(have, p.acks)
+}
+
+// reconcile walks the table's keys beside the checkpoint's, and so finds what to insert and what to delete.
+func (p *pass) reconcile(adopted bool) (err error) {
+	if p.maxRowSize, err = p.t.maxRowSize(); err != nil {
+		return err
+	}
+	for _, statement := range [...]string{"DELETE FROM " + p.t.acks, "UPDATE " + p.t.messages + " SET XID = NULL WHERE XID IS NOT NULL"} {
+		if _, err := p.t.exec(statement); err != nil {
+			return err
+		}
+	}
+	keys := newKeyReader(p.t)
+	if adopted {
+		if _, err := p.deleteBefore(keys, math.MaxInt64); err != nil {
+			return err
+		}
+	}
+	for item := range p.Since(nil, carries) {
+		found, err := p.deleteBefore(keys, int64(item.ID))
+		if err == nil && !found {
+			err = p.add(item)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err = p.deleteBefore(keys, math.MaxInt64)
+	return err
+}
+
+// deleteBefore deletes the rows up to an ID, and reports whether that one is there.
+func (p *pass) deleteBefore(keys *keyReader, id int64) (found bool, err error) {
+	for {
+		k, ok, err := keys.peek()
+		if err != nil || !ok || k.id > id {
+			return false, err
+		}
+		if keys.drop(); k.id == id {
+			p.topics.add(k)
+			return true, nil
+		}
+		if err := p.delete(k.id); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (p *pass) writeChanges() error {
+	var settled []int64 // by a subscription, while another may still wait for them
+	for item := range p.view.Since(p.View, carries) {
+		var err error
+		delete(p.unfit, item.ID)
+		if item.Queues[0].Role == fsm.Plain {
+			err = p.delete(int64(item.ID))
+		} else if settled = append(settled, int64(item.ID)); len(settled) >= min(p.t.maxRows, maxTuples) {
+			err, settled = p.deleteUnwanted(settled), settled[:0]
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := p.deleteUnwanted(settled); err != nil {
+		return err
+	}
+	for item := range p.Since(p.view, carries) {
+		if err := p.add(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteUnwanted deletes those of some topics' rows that no subscription holds any more.
+func (p *pass) deleteUnwanted(ids []int64) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	var k key
+	var unwanted []int64
+	subscribers := map[string][]*fsm.Queue{}
+	holds := func(q *fsm.Queue) bool {
+		_, found := q.Find(fsm.MessageID(k.id))
+		return found
+	}
+	_, err := p.t.query("SELECT ID, CONTAINER FROM "+p.t.messages+" WHERE ID IN "+idList(ids), nil, []any{&k.id, &k.container}, func() error {
+		if subscribers[k.container] == nil {
+			subscribers[k.container] = p.subscribers(k.container)
+		}
+		if !slices.ContainsFunc(subscribers[k.container], holds) {
+			p.topics.remove(k)
+			unwanted = append(unwanted, k.id)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	p.deletes = append(p.deletes, unwanted...)
+	return p.flush()
+}
+
+func (p *pass) add(item fsm.Item) error {
+	if p.unread = append(p.unread, item); len(p.unread) < maxTuples {
+		return nil
+	}
+	return p.insertUnread()
+}
+
+func (p *pass) insertUnread() error {
+	items := p.unread
+	p.unread = p.unread[:0]
+	return p.readPersistent(items, func(item *fsm.Item, m *message.Message, deliveries int) error {
+		row, err := newRow(int64(item.ID), m, deliveries, p.maxRowSize)
+		if err != nil {
+			p.leaveOut(item.ID, m, err)
+			return nil
+		}
+		p.topics.add(row.key)
+		return p.insert(&row)
+	})
+}
+
+func (p *pass) leaveOut(id fsm.MessageID, m *message.Message, reason error) {
+	if p.unfit[id] = true; !p.warned {
+		p.warned = true
+		p.log.Warn("a message is left out of the SQL store", "destination", m.Destination.String(), "message", m.MessageID(), "reason", reason)
+	}
+}
+
+func (p *pass) readPersistent(items []fsm.Item, visit func(*fsm.Item, *message.Message, int) error) error {
+	for len(items) > 0 {
+		n := pageLength(items)
+		err := p.Read(items[:n], func(item *fsm.Item, m *message.Message, deliveries int) error {
+			if !m.Persistent {
+				return nil
+			}
+			return visit(item, m, deliveries)
+		})
+		if err == nil {
+			err = p.t.keepAlive()
+		}
+		if err != nil {
+			return err
+		}
+		items = items[n:]
+	}
+	return nil
+}
