@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/ferrymq/ferry/fsm/message"
 )
 
 func sendTo(queue QueueID) *Send {
@@ -82,6 +84,25 @@ func TestOtherProducersNeverEvictAWindow(t *testing.T) {
 	send("quiet", 1, 2, 3, 2)
 	if stored := l.state.Messages() - before; stored != 1 {
 		t.Errorf("%d of the sends were stored, want only the number that had been skipped", stored)
+	}
+}
+
+func TestWindowsOfTemporaryQueuesGoWithThem(t *testing.T) {
+	l := logWithQueue(t)
+	gone, kept := message.Destination{Kind: message.TempQueue, Name: "gone"}, message.Destination{Kind: message.TempQueue, Name: "kept"}
+	reply := Send{Identity: Identity{Producer: "server", Sequence: 1}, Routes: append(sendTo(1).Routes,
+		Route{Destination: gone, Targets: []Target{{Queue: 2}}}, Route{Destination: kept, Targets: []Target{{Queue: 3}}})}
+	l.apply(func(b *Batch) {
+		b.Declare(Declaration{ID: 2, Destination: gone})
+		b.Declare(Declaration{ID: 3, Destination: kept})
+		b.Send(&reply, nil, nil)
+		b.Drop(2)
+		b.Tick(100)
+	})
+	for _, route := range reply.Routes {
+		if d := route.Destination; l.state.Resent(&reply.Identity, d) != (d != gone) {
+			t.Errorf("the send to %v is remembered: %v", d, d == gone)
+		}
 	}
 }
 

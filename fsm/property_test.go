@@ -338,7 +338,7 @@ func (x *machine) checkQueue(t *rapid.T, q *Queue) {
 	if q.Bytes() != size {
 		t.Fatalf("queue %d counts %d bytes, want %d", q.ID, q.Bytes(), size)
 	}
-	slices.SortFunc(due, compareDue)
+	slices.SortFunc(due, func(a, b Ref) int { return dueKey{a.Deadline, a.ID}.compare(dueKey{b.Deadline, b.ID}) })
 	if got, _ := q.Due(5, 30, func(MessageID) bool { return false }); !slices.Equal(got, due[:min(len(due), 30)]) {
 		t.Fatalf("queue %d has %v due, want the first of %v", q.ID, got, due)
 	}

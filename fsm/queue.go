@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
@@ -119,54 +118,6 @@ func (q *Queue) From(after MessageID) iter.Seq[Ref] {
 			}
 		}
 	}
-}
-
-// Due returns the earliest messages whose deadline is at or before now, at most limit of them
-// and in order, leaving out those that skip names. If it returns fewer than limit, later is the next
-// deadline after now, or zero. It is not for the queues of a View.
-func (q *Queue) Due(now int64, limit int, skip func(MessageID) bool) (due []Ref, later int64) {
-	cutoff, later := now, int64(never)
-	keepEarliest := func() {
-		slices.SortFunc(due, compareDue)
-		if len(due) >= limit {
-			due, cutoff = due[:limit], due[limit-1].Deadline
-		}
-	}
-	for priority := range q.lanes {
-		for _, c := range q.lanes[priority].chunks {
-			if c.earliest > now {
-				later = min(later, c.earliest)
-				continue
-			}
-			if len(due) >= limit && (c.earliest > cutoff || c.earliest == cutoff && c.slots[0].id > due[limit-1].ID) {
-				continue
-			}
-			c.earliest = never
-			for i, deadline := range c.deadlines {
-				if deadline == 0 || c.slots[i].flags&removed != 0 {
-					continue
-				}
-				c.earliest = min(c.earliest, deadline)
-				if deadline > now {
-					later = min(later, deadline)
-				} else if deadline <= cutoff && !skip(c.slots[i].id) {
-					due = append(due, c.get(i))
-				}
-			}
-			if len(due) >= limit {
-				keepEarliest()
-			}
-		}
-	}
-	keepEarliest()
-	if later == never {
-		later = 0
-	}
-	return due, later
-}
-
-func compareDue(a, b Ref) int {
-	return cmp.Or(cmp.Compare(a.Deadline, b.Deadline), cmp.Compare(a.ID, b.ID))
 }
 
 // freeze returns a copy that shares the chunks.

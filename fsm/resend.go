@@ -159,9 +159,19 @@ func (s *State) recentIDsOf(d message.Destination) *recentIDs {
 // tick ages the producers. Ticks come only from a serving leader, so neither an outage
 // nor a jump of the clock makes the cluster forget a send that is about to be repeated.
 func (s *State) tick(keep uint64) {
+	temporaries := map[message.Destination]bool{}
+	for _, q := range s.queues {
+		if q.Role == Plain && q.Destination.Kind.IsTemporary() {
+			temporaries[q.Destination] = true
+		}
+	}
+	// A server that replies to one temporary queue after another is never silent.
+	isGone := func(w window) bool { return w.destination.Kind.IsTemporary() && !temporaries[w.destination] }
 	for name, p := range s.producers {
 		if p.silence++; p.silence > keep || p.closed && p.silence > closedProducerTicks {
 			delete(s.producers, name)
+		} else {
+			p.windows = slices.DeleteFunc(p.windows, isGone)
 		}
 	}
 }

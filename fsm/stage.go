@@ -63,10 +63,17 @@ func (s *State) commit(id StageID) error {
 type Branch struct {
 	Stage     StageID
 	XID, User string
-	// Sends is the number of messages that a commit stores.
-	Sends int
+	// Sends is the number of messages that a commit stores, and Arrivals says where.
+	Sends    int
+	Arrivals []Arrival
 	// Settles lists the messages that a commit settles. Until then nobody else may have them.
 	Settles []Settlement
+}
+
+// Arrival is a message of that stored size on its way to a queue.
+type Arrival struct {
+	Queue QueueID
+	Size  int64
 }
 
 // Settlement names a message in a queue.
@@ -88,6 +95,7 @@ func (s *State) Branches() []Branch {
 			switch rec.kind {
 			case sendRecord:
 				branch.Sends++
+				branch.Arrivals = rec.appendArrivals(branch.Arrivals)
 			case removeRecord, failRecord, moveRecord:
 				r := wire.NewReader(rec.fields)
 				queue, settled := readMessage(&r)
@@ -98,4 +106,16 @@ func (s *State) Branches() []Branch {
 		branches = append(branches, branch)
 	}
 	return branches
+}
+
+func (rec *record) appendArrivals(arrivals []Arrival) []Arrival {
+	var send Send
+	send.read(new(wire.NewReader(rec.fields)))
+	size := int64(rec.blob.Size) + newLargeBody(rec.parts).size
+	for _, route := range send.Routes {
+		for _, target := range route.Targets {
+			arrivals = append(arrivals, Arrival{target.Queue, size})
+		}
+	}
+	return arrivals
 }
