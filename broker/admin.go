@@ -199,10 +199,7 @@ func (a *Admin) Remove(ctx context.Context, name string) error {
 		case p.queue != nil && p.destination.Kind.IsTemporary():
 			return refuse(InUse, "%s goes when its connection closes", p.queue)
 		}
-		if err := a.session.deleteQueue(p.queue); err != nil {
-			return err
-		}
-		return a.session.deleteQueue(p.schedule)
+		return a.session.deleteQueues(p.queue, p.schedule)
 	})
 }
 

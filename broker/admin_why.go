@@ -148,7 +148,7 @@ func countedIs[N int | int64](n N, noun string) string {
 // obstacleToNext returns what would keep out one more message like those that the queue has.
 func (q *queue) obstacleToNext() *obstacle {
 	size := max(q.messages().Bytes()/int64(max(q.messages().Len(), 1)), 1)
-	return q.broker.obstacleTo(&router{queues: []*queue{q}}, size, false)
+	return q.broker.obstacleTo(&router{queues: []*queue{q}}, size, true)
 }
 
 func (q *queue) inquire(mayRead bool) *inquiry {
@@ -238,11 +238,7 @@ func (q *queue) explainTransactions(r *reasons) {
 			r.add(report.InTransaction, "", "The client %s has acknowledged %s in a transaction that it has not committed.", s.who(), counted(n, "message"))
 		}
 	}
-	uncommitted := q.inflow.total(q.broker.committed).messages
-	for _, batch := range q.inflow.batches.Items() {
-		uncommitted -= batch.messages
-	}
-	if uncommitted > 0 {
+	if uncommitted := q.inflow.inTransactions(); uncommitted > 0 {
 		r.add(report.InTransaction, "", "Transactions that are not yet committed have sent it %s.", counted(uncommitted, "message"))
 	}
 }

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+	"context"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/deque"
@@ -45,6 +47,29 @@ func (f *inflow) total(committed uint64) load {
 	return f.sum
 }
 
+// inTransactions returns how many of the messages wait for a transaction to commit.
+func (f *inflow) inTransactions() int64 {
+	n := f.sum.messages
+	for _, batch := range f.batches.Items() {
+		n -= batch.messages
+	}
+	return n
+}
+
+// promise counts a message against the limits of its queues until it is stored.
+func (b *Broker) promise(queues []*queue, l load, tx *Tx) {
+	for _, q := range queues {
+		for _, f := range [...]*inflow{&q.inflow, &b.inflow} {
+			if f.sum.add(l); tx != nil {
+				tx.promise(f, l)
+			} else {
+				f.total(b.committed)
+				f.arrivesWith(b.lastBatch, l)
+			}
+		}
+	}
+}
+
 // obstacle is a limit that keeps a message out for now.
 type obstacle struct {
 	err    error
@@ -53,7 +78,8 @@ type obstacle struct {
 }
 
 // obstacleTo returns what keeps a routed message of that size out, or nil.
-func (b *Broker) obstacleTo(r *router, size int64, retained bool) *obstacle {
+// The limits of the store and the disk apply only if it would add to them.
+func (b *Broker) obstacleTo(r *router, size int64, addsToStore bool) *obstacle {
 	policy := &defaultPolicy
 	for _, q := range r.queues {
 		if o := q.obstacleTo(size); o != nil {
@@ -61,7 +87,7 @@ func (b *Broker) obstacleTo(r *router, size int64, retained bool) *obstacle {
 		}
 		policy = q.policy
 	}
-	if len(r.queues) > 0 || retained {
+	if addsToStore {
 		if err := b.term.Full(); err != nil {
 			return &obstacle{err: refuse(LimitReached, "%v", err), policy: policy}
 		}
@@ -97,14 +123,17 @@ func (b *Broker) obstacleToLive(r *router) *obstacle {
 			f.dropIfStalled()
 		}
 		if f.isFull() {
-			err := refuse(LimitReached, "a subscriber has reached its buffer limit of %d bytes", b.config.Limits.MaxSubscriberBuffer)
-			return &obstacle{err, &defaultPolicy, &f.room}
+			return &obstacle{b.subscriberBufferError(), &defaultPolicy, &f.room}
 		}
 	}
 	if len(r.live) > 0 && b.reclaimTopicMemory() {
 		return &obstacle{err: b.topicMemoryError(), policy: &defaultPolicy}
 	}
 	return nil
+}
+
+func (b *Broker) subscriberBufferError() error {
+	return refuse(LimitReached, "a subscriber has reached its buffer limit of %d bytes", b.config.Limits.MaxSubscriberBuffer)
 }
 
 func (b *Broker) topicMemoryError() error {
@@ -119,21 +148,29 @@ func (s *Session) holdBack(o *obstacle, since time.Time) error {
 		s.broker.counters.refused++
 		return o.err
 	}
-	if o.eased == nil {
-		o.eased = new(signal)
-	}
 	s.held = o.err
 	defer func() { s.held = nil }()
-	return s.broker.await(s.ctx, o.eased, time.After(min(left, holdRecheck)))
+	return s.broker.awaitEasing(s.ctx, o, min(left, holdRecheck))
+}
+
+// awaitEasing gives up the lock until there may be room, or for that long.
+func (b *Broker) awaitEasing(ctx context.Context, o *obstacle, longest time.Duration) error {
+	return b.await(ctx, cmp.Or(o.eased, new(signal)), time.After(longest))
 }
 
 // awaitLog slows a producer to the speed of the log, so that memory does not grow instead.
-func (s *Session) awaitLog() error {
-	for b := s.broker; b.term.Unconfirmed() > maxUnconfirmed; {
+func (s *Session) awaitLog(limit int) error {
+	for b := s.broker; b.term.Unconfirmed() > limit; {
 		b.term.Hurry()
 		if err := b.await(s.ctx, &b.progress, nil); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// enterToRecord is enter for a step other than a send whose record may be large, or that a client can repeat
+// without end. It waits only once such steps have outrun the log, never because of producers.
+func (s *Session) enterToRecord() error {
+	return cmp.Or(s.enter(), s.awaitLog(2*maxUnconfirmed), s.usable())
 }

@@ -91,7 +91,7 @@ func New(term *cluster.Term, config Config) *Broker {
 	defer b.unlock()
 	b.state, b.accessVersion = term.State(), config.Access.Generation()
 	lastID, lastQueue, lastStage := b.state.Last()
-	b.serial.Store(uint64(lastID))
+	b.serial.Store(firstSerial(lastID, term.Number()))
 	b.lastQueue, b.lastStage = lastQueue, lastStage
 	for _, stored := range b.state.Queues() {
 		if q := b.register(stored.Declaration); stored.Len() > 0 {

@@ -23,21 +23,21 @@ const patience = 30 * time.Second
 // client is a session whose pump collects deliveries.
 type client struct {
 	*broker.Session
-	t          *testing.T
+	t          testing.TB
 	deliveries chan broker.Delivery
 	ended      chan error
 	// stall, while locked, keeps the pump from writing, like a client that does not read.
 	stall sync.Mutex
 }
 
-func connect(t *testing.T, n *solo.Node, options ...broker.Client) *client {
+func connect(t testing.TB, n *solo.Node, options ...broker.Client) *client {
 	t.Helper()
 	c, err := tryConnect(t, n, append(options, broker.Client{})[0])
 	must(t, err)
 	return c
 }
 
-func tryConnect(t *testing.T, n *solo.Node, options broker.Client) (*client, error) {
+func tryConnect(t testing.TB, n *solo.Node, options broker.Client) (*client, error) {
 	s, err := n.Broker.Connect(t.Context(), options)
 	if err != nil {
 		return nil, err
@@ -66,21 +66,21 @@ func (s sink) Flush() error {
 	return nil
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func wantCode(t *testing.T, err error, code broker.Code, text string) {
+func wantCode(t testing.TB, err error, code broker.Code, text string) {
 	t.Helper()
 	if broker.CodeOf(err) != code || !strings.Contains(err.Error(), text) {
 		t.Fatalf("got error %v with code %d, want code %d and %q", err, broker.CodeOf(err), code, text)
 	}
 }
 
-func within[T any](t *testing.T, events <-chan T) T {
+func within[T any](t testing.TB, events <-chan T) T {
 	t.Helper()
 	select {
 	case event := <-events:
@@ -88,6 +88,15 @@ func within[T any](t *testing.T, events <-chan T) T {
 	case <-time.After(patience):
 		t.Fatal("nothing came")
 		panic("unreachable")
+	}
+}
+
+func eventually(t testing.TB, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !happened(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("waited in vain until", what)
+		}
 	}
 }
 
@@ -190,13 +199,13 @@ func bodiesOf(deliveries []broker.Delivery) (bodies []string) {
 	return bodies
 }
 
-func ack(t *testing.T, d broker.Delivery) {
+func ack(t testing.TB, d broker.Delivery) {
 	t.Helper()
 	must(t, d.Consumer.Ack(broker.One(d.Tag), nil))
 }
 
 // holds checks what a queue has for a new consumer, and leaves it there.
-func holds(t *testing.T, n *solo.Node, queue, bodies string) []broker.Delivery {
+func holds(t testing.TB, n *solo.Node, queue, bodies string) []broker.Delivery {
 	t.Helper()
 	c := connect(t, n)
 	consumer := c.consume(queue, 10_000)

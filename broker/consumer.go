@@ -47,21 +47,22 @@ type Consumer struct {
 	sentTag   Tag // the last that the pump took
 	unsettled unsettledList
 	occupied  int // unsettled deliveries that count against the prefetch
-	drains    []func() error
-	drainGate uint64
+	drain     drain
 }
 
 func (c *Consumer) broker() *Broker { return c.session.broker }
 
 // enter is Session.enter for a consumer.
-func (c *Consumer) enter() error {
-	if err := c.session.enter(); err != nil {
-		return err
-	}
-	if c.closed {
+func (c *Consumer) enter() error { return c.usable(c.session.enter()) }
+
+// enterToRecord is Session.enterToRecord for a consumer.
+func (c *Consumer) enterToRecord() error { return c.usable(c.session.enterToRecord()) }
+
+func (c *Consumer) usable(sessionErr error) error {
+	if sessionErr == nil && c.closed {
 		return refuse(NotFound, "the consumer is closed")
 	}
-	return nil
+	return sessionErr
 }
 
 // feedSelector returns the selector that chooses among stored messages. A durable subscription's
@@ -138,6 +139,7 @@ func (c *Consumer) wakeAfterSettling() {
 		}
 	}
 	c.wake()
+	c.watchDrain()
 }
 
 // claim reports whether the pump is to write a parcel that has come to the front of the outbox.
@@ -239,51 +241,6 @@ func (c *Consumer) flowChanged() {
 	c.wake()
 }
 
-// Drain waits until the credit is used or no more messages are available, cancels
-// what credit is left, and then runs then on the pump, behind the deliveries.
-func (c *Consumer) Drain(then func() error) {
-	b := c.broker()
-	defer b.unlock()
-	if c.enter() != nil {
-		return
-	}
-	if len(c.drains) == 0 {
-		b.drainers = append(b.drainers, c)
-	}
-	c.drains, c.drainGate = append(c.drains, then), c.session.lastBatch
-}
-
-func (b *Broker) finishDrains() {
-	var drained []*Consumer
-	b.drainers = keep(b.drainers, func(c *Consumer) bool {
-		if !c.closed && c.isDrained() {
-			drained = append(drained, c)
-			return false
-		}
-		return !c.closed
-	})
-	for _, c := range drained {
-		c.granted = c.issued
-		c.flowChanged()
-		for _, then := range c.drains {
-			c.session.pushCall(then, 0)
-		}
-		c.drains = nil
-	}
-}
-
-func (c *Consumer) isDrained() bool {
-	if c.unwritten > 0 || c.broker().pending(c.drainGate) {
-		return false
-	}
-	if !c.hasRoom() {
-		return true
-	}
-	return (c.browser == nil || c.browser.done) && !slices.ContainsFunc(c.takers, func(t *taker) bool {
-		return t.feed.scanning || t.feed.queue.dirty || t.feed.queue.gate != 0
-	})
-}
-
 const droppedConsumer = "its consumers closed without acknowledging it"
 
 // Close ends the consumer. Its unsettled messages go back, and those up to seen count as delivered.
@@ -301,6 +258,7 @@ func (c *Consumer) close(seen Tag) {
 	c.closed = true
 	delete(c.session.consumers, c)
 	delete(b.wildcards, c)
+	c.endDrain()
 	for len(c.takers) > 0 {
 		c.leave(c.takers[len(c.takers)-1])
 	}

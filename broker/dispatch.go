@@ -203,7 +203,10 @@ func (q *queue) setAside(ref *fsm.Ref) bool {
 	}
 	switch now := nowMillis(); {
 	case ref.Deadline != 0 && ref.Deadline <= now:
-		q.expire(ref, 0)
+		// Pausing keeps a backlog that has expired from filling the log ahead of other clients.
+		if q.expire(ref, 0); q.counters.expired%duePage == 0 {
+			q.pauseUntil(q.broker.lastBatch)
+		}
 	case ref.NotBefore > now:
 		q.delay(ref)
 	default:

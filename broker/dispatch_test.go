@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -297,4 +298,35 @@ func TestWildcardConsumerFollowsNewQueues(t *testing.T) {
 		t.Errorf("b came from %v", got[1].Message.Destination)
 	}
 	wantCode(t, c.Send(compose("orders.*", ""), broker.SendOptions{}), broker.BadDestination, "wildcards")
+}
+
+func TestManyReturnedMessagesTakeTheirOldPlaces(t *testing.T) {
+	const count = 20_000
+	var bodies strings.Builder
+	for i := range count {
+		fmt.Fprintln(&bodies, i)
+	}
+	for _, selector := range []string{"", "JMSPriority = 4"} {
+		c, options := connect(t, solo.Start(t)), broker.Subscription{Selector: selector}
+		one, two, heir := c.consume("q", count/2, options), c.consume("q", count/2, options), c.consume("q", 0, options)
+		c.send("q", bodies.String())
+		c.expect(bodies.String())
+		one.Close(0)
+		two.Close(0)
+		heir.SetPrefetch(count)
+		c.expectOnly(heir, bodies.String())
+	}
+}
+
+func TestClientThatDrainsAndNeverReadsIsDisconnected(t *testing.T) {
+	c := connect(t, solo.Start(t))
+	c.send("q", "a")
+	c.stall.Lock()
+	consumer := c.consume("q", 1)
+	c.expect("a")
+	for range 100_000 {
+		consumer.Drain(func() error { return nil })
+	}
+	c.stall.Unlock()
+	wantCode(t, within(t, c.ended), broker.LimitReached, "unanswered")
 }

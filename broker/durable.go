@@ -100,7 +100,7 @@ func (s *Session) Unsubscribe(name string, shared bool) error {
 		s.catchUp() // its removal may be under way
 		return refuse(NotFound, "there is no durable subscription %.100q", name)
 	default:
-		return s.deleteQueue(q)
+		return s.deleteQueues(q)
 	}
 }
 

@@ -18,6 +18,8 @@ const (
 	// A selector's feed outlives its consumers for a while, because some clients open one for each message.
 	idleFeedLife = time.Minute
 	maxIdleFeeds = 16
+	// maxListed bounds a lane's lists, and with that the cost of putting a returned message in its place.
+	maxListed = 2 * maxMatchesAhead
 )
 
 // idList is a set of ids in ascending order.
@@ -78,14 +80,15 @@ func (q *queue) reapFeeds() {
 	idle := 0
 	for _, f := range slices.Backward(q.feeds) {
 		if f.takers == 0 {
-			if idle++; idle > maxIdleFeeds || f.selector == nil {
+			// A feed without a selector is cheap to make again, unless it would have many delayed messages to skip.
+			if idle++; idle > maxIdleFeeds || f.selector == nil && q.delayed.Len() == 0 {
 				f.idleSince = time.Time{}
 			}
 		}
 	}
 	q.feeds = keep(q.feeds, func(f *feed) bool { return f.takers > 0 || time.Since(f.idleSince) < idleFeedLife })
 	if slices.ContainsFunc(q.feeds, func(f *feed) bool { return f.takers == 0 }) {
-		q.broker.schedule(&q.feedReaper, idleFeedLife, q.reapFeeds)
+		q.broker.schedule(&q.reaper, idleFeedLife, q.reapFeeds)
 	}
 }
 
@@ -118,6 +121,8 @@ func (f *feed) rewind() {
 func (f *feed) offer(id fsm.MessageID) {
 	switch l := &f.lanes[id.Priority()]; {
 	case id > l.cursor:
+	case l.ready.Len()+l.unchecked.Len() >= maxListed:
+		l.backUpTo(id)
 	case f.selector == nil:
 		l.ready.add(id)
 	default:
@@ -126,10 +131,17 @@ func (f *feed) offer(id fsm.MessageID) {
 	f.hope(id.Priority())
 }
 
-func (f *feed) stored(e *fsm.Effect) {
-	if f.selector == nil || f.checkArrival(e) {
-		f.hope(e.ID.Priority())
+// backUpTo empties the lists, and moves the cursor back so that the lane meets their messages and id again.
+func (l *feedLane) backUpTo(id fsm.MessageID) {
+	for _, list := range []*idList{&l.ready, &l.unchecked} {
+		if list.Len() > 0 {
+			id = min(id, *list.Front())
+		}
 	}
+	if l.scanning {
+		id = 1 // which messages the scan has is not known here
+	}
+	*l = feedLane{cursor: id - 1}
 }
 
 // finding is the result of looking for a message.

@@ -39,7 +39,7 @@ func (q *queue) claimGroup(t *taker, ref *fsm.Ref) bool {
 	o, owned := g.owners[ref.Group]
 	switch {
 	case !owned:
-		g.makeRoom()
+		q.makeRoomForGroup()
 		o = ownership{taker: t}
 	case o.taker.feed != t.feed:
 		g.passedOver = true
@@ -59,13 +59,15 @@ func (q *queue) claimGroup(t *taker, ref *fsm.Ref) bool {
 	return true
 }
 
-func (g *groups) makeRoom() {
+func (q *queue) makeRoomForGroup() {
+	g := &q.groups
 	if g.owners == nil {
 		g.owners = map[uint32]ownership{}
 	}
-	if len(g.owners) >= max(g.sweepAt, rememberedGroups) && !g.passedOver {
+	if len(g.owners) >= max(g.sweepAt, rememberedGroups) {
 		maps.DeleteFunc(g.owners, func(_ uint32, o ownership) bool { return o.parked <= 0 && o.unsettled <= 0 })
 		g.sweepAt = 2 * len(g.owners)
+		q.revisitPassedOver()
 	}
 }
 

@@ -14,7 +14,7 @@ func checkNote(space, key, value string) (size int, err error) {
 // A note that is too large closes the session.
 func (s *Session) SetNote(space, key, value string) {
 	defer s.broker.unlock()
-	if s.enter() != nil {
+	if s.enterToRecord() != nil {
 		return
 	}
 	if size, err := checkNote(space, key, value); err != nil {
@@ -27,7 +27,7 @@ func (s *Session) SetNote(space, key, value string) {
 // DropNotes deletes all notes of a space.
 func (s *Session) DropNotes(space string) {
 	defer s.broker.unlock()
-	if size, err := checkNote(space, "", ""); s.enter() == nil && err == nil {
+	if size, err := checkNote(space, "", ""); s.enterToRecord() == nil && err == nil {
 		s.record(size).DropNotes(space)
 	}
 }

@@ -42,7 +42,7 @@ type queue struct {
 	inflow     inflow
 	room       signal // a message has left
 	deadlines  deadlineWatch
-	feedReaper alarm
+	reaper     alarm       // of idle feeds, or of an empty schedule
 	subscriber *subscriber // of a durable subscription
 	owner      *Session    // of a temporary destination
 	counters   counters
@@ -125,8 +125,14 @@ func (q *queue) stored(e *fsm.Effect) {
 	if e.Deadline != 0 {
 		q.broker.watchDeadlines(q, e.Deadline)
 	}
+	a := arrival{queue: q, Effect: e}
 	for _, f := range q.feeds {
-		f.stored(e)
+		if f.selector == nil || f.checkArrival(&a) {
+			f.hope(e.ID.Priority())
+		}
+	}
+	if a.decoded != nil {
+		a.decoded.Reset()
 	}
 }
 
@@ -136,6 +142,9 @@ func (q *queue) removed(id fsm.MessageID) {
 	delete(q.held, id)
 	if len(q.held) == 0 && len(q.takers) == 0 {
 		q.held = nil // a map never shrinks
+	}
+	if q.Role == fsm.Schedule {
+		q.retireLater()
 	}
 	q.room.broadcast()
 }

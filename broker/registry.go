@@ -56,6 +56,7 @@ func (b *Broker) register(d fsm.Declaration) *queue {
 		b.durables[keyOf(&d)] = q
 	case fsm.Schedule:
 		b.schedules[d.Destination] = q
+		q.retireLater()
 	case fsm.Plain:
 		b.named[d.Destination] = q
 		if topic, ok := virtualSource(d.Destination); ok {
@@ -146,7 +147,7 @@ func (b *Broker) drop(q *queue) {
 		t.consumer.leave(t)
 	}
 	q.room.broadcast()
-	for _, a := range []*alarm{&q.deadlines.alarm, &q.delayed.alarm, &q.feedReaper} {
+	for _, a := range []*alarm{&q.deadlines.alarm, &q.delayed.alarm, &q.reaper} {
 		b.cancel(a)
 	}
 	delete(b.queues, q.ID)
@@ -189,18 +190,37 @@ func (s *Session) DeleteDestination(d message.Destination) error {
 	if err := s.require(access.Admin, d); err != nil {
 		return err
 	}
-	return s.deleteQueue(s.broker.named[d])
+	return s.deleteQueues(s.broker.named[d])
 }
 
-func (s *Session) deleteQueue(q *queue) error {
-	if q != nil {
-		if slices.ContainsFunc(q.takers, func(t *taker) bool { return !t.byPattern }) {
-			return refuse(InUse, "%s still has a consumer", q)
+// deleteQueues deletes all of the queues that are not nil, or none.
+func (s *Session) deleteQueues(queues ...*queue) error {
+	queues = slices.DeleteFunc(queues, func(q *queue) bool { return q == nil })
+	for _, q := range queues {
+		if err := q.checkUnused(); err != nil {
+			return err
 		}
+	}
+	for _, q := range queues {
 		s.broker.drop(q)
 	}
 	s.catchUp()
 	return nil
+}
+
+// checkUnused also keeps a queue that a transaction has sent to, whose commit would be confirmed and store nothing.
+// Subscribers and the owners of temporary queues may leave at any time, so theirs are not kept.
+func (q *queue) checkUnused() error {
+	_, virtual := virtualSource(q.Destination)
+	mayLeave := q.Role == fsm.Subscription || virtual || q.Destination.Kind.IsTemporary()
+	switch {
+	case slices.ContainsFunc(q.takers, func(t *taker) bool { return !t.byPattern }):
+		return refuse(InUse, "%s still has a consumer", q)
+	case !mayLeave && q.inflow.inTransactions() > 0:
+		return refuse(InUse, "%s awaits messages from a transaction that is open or prepared", q)
+	default:
+		return nil
+	}
 }
 
 // checkName accepts only the name of one destination.

@@ -1,17 +1,25 @@
 package broker
 
-import "github.com/ferrymq/ferry/fsm"
+import (
+	"strings"
+
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
+)
 
 // DeliverRetained gives the consumer the retained messages of the topics that a pattern matches.
 // It waits for changes to them that are under way.
 func (c *Consumer) DeliverRetained(pattern string) error {
 	b, filter := c.broker(), Filter{Pattern: pattern}
 	defer b.unlock()
-	if err := c.enter(); err != nil {
+	if err := c.enterToRecord(); err != nil {
 		return err
 	}
 	if err := c.session.requireFilters([]Filter{filter}); err != nil {
 		return err
+	}
+	if c.live != nil && c.live.isFull() {
+		return b.subscriberBufferError()
 	}
 	if len(b.retaining) > 0 {
 		if err := b.awaitCommit(c.session.ctx, b.lastBatch); err != nil {
@@ -51,6 +59,23 @@ func (b *Broker) forgetRetaining() {
 	for topic, batch := range b.retaining {
 		if batch <= b.committed {
 			delete(b.retaining, topic)
+		}
+	}
+}
+
+// noteRetained keeps DeliverRetained from handing out what a send replaces.
+func (x *sending) noteRetained(stage fsm.StageID) {
+	b := x.session.broker
+	for _, l := range b.router.legs {
+		if topic := l.destination.Name; l.destination.Kind == message.Topic {
+			if len(x.message.Body) == 0 {
+				x.session.record(len(topic)).In(stage).ClearRetained(topic)
+			}
+			if topic = strings.Clone(topic); x.Tx != nil {
+				x.Tx.retained = append(x.Tx.retained, topic)
+			} else {
+				b.retaining[topic] = b.lastBatch
+			}
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -63,18 +65,27 @@ func (s *Session) recheckRights() error {
 		if err := s.requireFilters(c.filters()); err != nil {
 			return err
 		}
-		for _, d := range c.patterns {
+		for _, d := range c.queuesRead() {
 			if err := s.requireRead(d); err != nil {
 				return err
 			}
 		}
-		for _, t := range c.takers {
-			if q := t.feed.queue; q.Role == fsm.Plain {
-				if err := s.requireRead(q.Destination); err != nil {
-					return err
-				}
-			}
-		}
 	}
 	return nil
+}
+
+// queuesRead returns the names and patterns of the queues that a consumer takes from or browses.
+func (c *Consumer) queuesRead() []message.Destination {
+	read := slices.Clone(c.patterns)
+	for _, t := range c.takers {
+		if q := t.feed.queue; q.Role == fsm.Plain {
+			read = append(read, q.Destination)
+		}
+	}
+	if c.browser != nil {
+		for _, q := range c.browser.queues {
+			read = append(read, q.Destination)
+		}
+	}
+	return read
 }

@@ -103,6 +103,13 @@ func (r *router) size() int {
 	return size
 }
 
+func (r *router) checkSize() error {
+	if r.size() > maxRoutesSize {
+		return refuse(LimitReached, "the message would go to %d queues and subscriptions, more than fit one record", len(r.queues))
+	}
+	return nil
+}
+
 // resolveTargets decides which of the queues get the message marked. In a stage none does:
 // who will be waiting when it commits is not known.
 func (r *router) resolveTargets(stage fsm.StageID) {

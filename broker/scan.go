@@ -15,17 +15,31 @@ const (
 	readRetryDelay  = time.Second
 )
 
+// arrival is a message that has just been stored.
+type arrival struct {
+	*fsm.Effect
+	queue   *queue
+	decoded *message.Message // once for all selectors
+}
+
+// decode reports whether the message is at hand.
+func (a *arrival) decode() bool {
+	if m := &a.queue.broker.decoded; a.decoded == nil && a.Head != nil &&
+		present(m, a.Head, &fsm.Ref{ID: a.ID, Deadline: a.Deadline}, a.queue) == nil {
+		a.decoded = m
+	}
+	return a.decoded != nil
+}
+
 // checkArrival asks the selector about a message while its entry is at hand,
 // and reports whether the lane is worth a look.
-func (f *feed) checkArrival(e *fsm.Effect) bool {
-	l, m := &f.lanes[e.ID.Priority()], &f.queue.broker.decoded
-	defer m.Reset()
-	if l.atEnd = l.atEnd && e.Head != nil && l.ready.Len() < maxMatchesAhead &&
-		present(m, e.Head, &fsm.Ref{ID: e.ID, Deadline: e.Deadline}, f.queue) == nil; !l.atEnd {
+func (f *feed) checkArrival(a *arrival) bool {
+	l := &f.lanes[a.ID.Priority()]
+	if l.atEnd = l.atEnd && l.ready.Len() < maxMatchesAhead && a.decode(); !l.atEnd {
 		return true
 	}
-	l.cursor = e.ID
-	return f.selector.Matches(m, 0) && l.ready.add(e.ID)
+	l.cursor = a.ID
+	return f.selector.Matches(a.decoded, 0) && l.ready.add(a.ID)
 }
 
 // scan checks the next messages of a lane in the background. A feed runs one scan at a time.

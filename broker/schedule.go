@@ -2,124 +2,17 @@ package broker
 
 import (
 	"cmp"
-	"strconv"
-	"strings"
+	"context"
 	"time"
-
-	"github.com/robfig/cron/v3"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-const (
-	// maxDelay is a thousand years in milliseconds. It keeps sums of times from overflowing.
-	maxDelay      = 1000 * 366 * 24 * 3600 * 1000
-	maxCronLength = 512
-	repeatForever = -1
-)
+// emptyScheduleLife is how long a schedule waits for another message before it is dropped.
+const emptyScheduleLife = time.Second
 
-// plan is when a message is to be delivered, as its AMQ_SCHEDULED properties say. As in ActiveMQ, each
-// time that cron names starts a round of 1 + repeat deliveries, the first after delay and the rest a period apart.
-type plan struct {
-	delay, period, repeat int64
-	cron                  cron.Schedule
-}
-
-func isScheduling(property string) bool {
-	switch property {
-	case message.ScheduledDelay, message.ScheduledPeriod, message.ScheduledRepeat, message.ScheduledCron:
-		return true
-	}
-	return false
-}
-
-func planOf(m *message.Message) (p plan, err error) {
-	for _, property := range m.Properties {
-		switch property.Name {
-		case message.ScheduledDelay:
-			p.delay, err = wholeNumber(property, 0)
-		case message.ScheduledPeriod:
-			p.period, err = wholeNumber(property, 0)
-		case message.ScheduledRepeat:
-			p.repeat, err = wholeNumber(property, repeatForever)
-		case message.ScheduledCron:
-			p.cron, err = parseCron(property.Value.String())
-		}
-		if err != nil {
-			return plan{}, err
-		}
-	}
-	if p.period == 0 && p.repeat == repeatForever {
-		if p.cron == nil {
-			return plan{}, refuse(Invalid, "an endless %s needs a %s", message.ScheduledRepeat, message.ScheduledPeriod)
-		}
-		p.repeat = 0
-	}
-	return p, nil
-}
-
-func wholeNumber(p message.Property, least int64) (n int64, err error) {
-	if n = p.Value.Int(); !p.Value.IsInteger() {
-		n, err = strconv.ParseInt(strings.TrimSpace(p.Value.String()), 10, 64)
-	}
-	if err != nil || n < least || n > maxDelay {
-		return 0, refuse(Invalid, "%s must be a whole number from %d to %d, not %.40q", p.Name, least, int64(maxDelay), p.Value)
-	}
-	return n, nil
-}
-
-func parseCron(entry string) (cron.Schedule, error) {
-	fields := strings.Fields(entry)
-	if len(fields) == 0 {
-		return nil, nil
-	}
-	// The parser panics on a time zone that nothing follows.
-	if len(entry) > maxCronLength || len(fields) == 1 && strings.Contains(entry, "=") {
-		return nil, refuse(Invalid, "%s %.40q is not a cron entry", message.ScheduledCron, entry)
-	}
-	schedule, err := cron.ParseStandard(strings.Join(fields, " "))
-	if err != nil {
-		return nil, refuse(Invalid, "%s %.40q: %v", message.ScheduledCron, entry, err)
-	}
-	if schedule.Next(time.Now()).IsZero() {
-		return nil, refuse(Invalid, "%s %.40q names a date that never comes", message.ScheduledCron, entry)
-	}
-	return schedule, nil
-}
-
-func (p *plan) recurs() bool { return p.repeat != 0 || p.cron != nil }
-
-// first returns when the next round begins, or zero if the message is not scheduled.
-func (p *plan) first(now int64) int64 {
-	switch {
-	case p.cron != nil:
-		if next := p.cron.Next(time.UnixMilli(now)); !next.IsZero() {
-			return next.UnixMilli() + p.delay
-		}
-		return 0
-	case p.delay > 0 || p.repeat != 0:
-		return now + p.delay
-	default:
-		return 0
-	}
-}
-
-// again returns when a message that is firing is due next, or zero. Periods missed in an outage are not made up at once.
-func (p *plan) again(ref *fsm.Ref, now int64) int64 {
-	switch {
-	case p.repeat == repeatForever || int64(ref.Repeats)%(p.repeat+1) < p.repeat:
-		if next := ref.Deadline + p.period; next > now {
-			return next
-		}
-		return now + p.period
-	case p.cron != nil:
-		return p.first(now)
-	default:
-		return 0
-	}
-}
-
+// scheduleFor returns the queue that holds the messages for d until they are due.
 func (b *Broker) scheduleFor(d message.Destination) (*queue, error) {
 	if q := b.schedules[d]; q != nil {
 		return q, nil
@@ -130,25 +23,33 @@ func (b *Broker) scheduleFor(d message.Destination) (*queue, error) {
 	return b.declare(fsm.Declaration{Role: fsm.Schedule, Destination: d.Clone()}), nil
 }
 
+// retireLater drops a schedule that stays empty. Otherwise each topic or temporary
+// queue that ever had a scheduled message would count as a destination for good.
+func (q *queue) retireLater() {
+	b := q.broker
+	if q.dropped || q.messages().Len() > 0 {
+		return
+	}
+	b.schedule(&q.reaper, emptyScheduleLife, func() {
+		if q.messages().Len() == 0 && q.inflow.total(b.committed).messages == 0 {
+			b.drop(q)
+		}
+		q.retireLater()
+	})
+}
+
 // fire delivers the due messages of a schedule. It runs without the lock, because it has to read them.
 func (q *queue) fire(due []fsm.Ref) {
 	b := q.broker
 	var failed error
 	err := b.readEach(q, due, func(ref *fsm.Ref, m *message.Message) {
-		if q.name.Kind.IsTopic() && ref.Is(fsm.Large) {
-			b.lock()
-			current, _ := q.messages().Find(ref.ID)
-			parts := b.state.Parts(&current)
-			b.unlock()
-			if err := b.readParts(m, parts); err != nil {
-				failed = err
-				return
-			}
+		if failed == nil && q.name.Kind.IsTopic() && ref.Is(fsm.Large) {
+			failed = q.readRest(ref.ID, m) // for live subscribers
 		}
-		b.lock()
-		defer b.unlock()
-		if _, ok := q.messages().Find(ref.ID); ok && !q.isHeld(ref.ID) {
-			q.fireOne(ref, m)
+		if failed == nil {
+			b.lock()
+			defer b.unlock()
+			failed = q.fireOne(ref, m)
 		}
 	})
 	b.lock()
@@ -158,26 +59,69 @@ func (q *queue) fire(due []fsm.Ref) {
 	}
 }
 
-func (q *queue) fireOne(ref *fsm.Ref, m *message.Message) {
-	b, now := q.broker, nowMillis()
-	p, _ := planOf(m)
-	move := fsm.Move{Queue: q.ID, ID: ref.ID, Again: p.again(ref, now)}
-	if m.Expiration != 0 {
-		move.Deadline = now + min(max(m.Expiration-m.Timestamp, 1), maxDelay) // it has its whole life from now
-	}
-	fired := fsm.Ref{ID: b.nextSerial(now), Deadline: move.Deadline}
-	presentFired(m, &fired, false)
-	m.Expiration = move.Deadline
+// readRest completes the body of a large message, if that is still there. It runs without the lock.
+func (q *queue) readRest(id fsm.MessageID, m *message.Message) error {
+	b := q.broker
+	b.lock()
+	ref, _ := q.messages().Find(id)
+	parts := b.state.Parts(&ref)
+	b.unlock()
+	return b.readParts(m, parts)
+}
 
-	r := &b.router
-	r.reset()
-	if err := r.add(b, q.Destination, m, nil); err != nil {
-		q.deadLetter(ref, err.Error(), 0)
-		return
+// fireOne delivers a due message. Like a producer it waits at a limit, but it is never refused for waiting too long.
+func (q *queue) fireOne(ref *fsm.Ref, m *message.Message) error {
+	b, r := q.broker, &q.broker.router
+	defer r.reset()
+	p, _ := planOf(m)
+	var life int64
+	if m.Expiration != 0 {
+		life = min(max(m.Expiration-m.Timestamp, 1), maxDelay)
 	}
-	r.resolveTargets(0)
-	move.Targets = r.targets
-	b.record(r.size()).Move(&move)
-	r.publish(m, nil, b.lastBatch)
-	b.watchDeadlines(q, move.Again)
+	presentFired(m, &fsm.Ref{ID: b.nextSerial(nowMillis())}, false)
+	for {
+		if _, ok := q.messages().Find(ref.ID); !ok || q.isHeld(ref.ID) {
+			return nil
+		}
+		now, size := nowMillis(), b.state.Size(ref)
+		move := fsm.Move{Queue: q.ID, ID: ref.ID, Again: p.again(ref, now)}
+		if life != 0 {
+			move.Deadline = now + life
+		}
+		m.Timestamp, m.Expiration = now, move.Deadline
+		o, err := q.routeFiring(m, move.Again != 0)
+		switch {
+		case err != nil:
+			q.deadLetter(ref, err.Error(), 0)
+			return nil
+		case o == nil:
+			r.resolveTargets(0)
+			move.Targets = r.targets
+			b.record(r.size()).Move(&move)
+			b.promise(r.queues, load{1, size}, nil)
+			r.publish(m, nil, b.lastBatch)
+			b.watchDeadlines(q, move.Again)
+			return nil
+		}
+		if err := b.awaitEasing(context.Background(), o, holdRecheck); err != nil {
+			return err
+		}
+	}
+}
+
+// routeFiring routes a due message. It returns a limit to wait at, or why the message can never be delivered.
+func (q *queue) routeFiring(m *message.Message, repeats bool) (*obstacle, error) {
+	b, r, size := q.broker, &q.broker.router, int64(len(m.Body))
+	r.reset()
+	if err := cmp.Or(r.add(b, q.Destination, m, nil), r.checkSize()); err != nil {
+		return nil, err
+	}
+	// The last firing takes no more of the store, and only consuming it can make room there.
+	o := b.obstacleTo(r, size, repeats && len(r.queues) > 0)
+	if o != nil && CodeOf(o.err) == TooLarge {
+		return nil, o.err
+	}
+	// A subscription may just have gone with a stalled client, and a move to nothing but that would not happen.
+	r.queues = keep(r.queues, func(q *queue) bool { return !q.dropped })
+	return o, nil
 }

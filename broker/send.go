@@ -19,8 +19,6 @@ const (
 	maxRoutesSize = fsm.MaxEntrySize - maxBlobSize - 2*maxIdentifier
 
 	maxCompositeParts = 256
-	// resendTick is the step in which silent producers age.
-	resendTick = 10 * time.Second
 )
 
 // SendOptions says how a message is sent.
@@ -139,17 +137,6 @@ func appendParts(parts []message.Destination, d message.Destination) ([]message.
 	return append(parts, d.Parts()...), nil
 }
 
-// nextSerial returns a number that no message has, stored or not. It needs no lock.
-func (b *Broker) nextSerial(now int64) fsm.MessageID {
-	const noPriority = 15
-	for {
-		last := b.serial.Load()
-		if next := fsm.MessageID(last).Next(now, noPriority); b.serial.CompareAndSwap(last, uint64(next)) {
-			return next
-		}
-	}
-}
-
 func (x *sending) run() error {
 	b, m, r := x.session.broker, x.message, &x.session.broker.router
 	defer r.reset()
@@ -160,20 +147,21 @@ func (x *sending) run() error {
 	if len(r.header) > maxHeaderSize {
 		return refuse(TooLarge, "%d bytes of headers and properties are over the limit of %d", len(r.header), maxHeaderSize)
 	}
-	size := int64(len(r.header) + len(m.Body))
-	if x.Tx != nil {
-		if err := x.Tx.addSend(size); err != nil {
-			return err
-		}
-	}
-	head := m.Body[:min(len(m.Body), maxBlobSize-len(r.header))]
+	size, head := int64(len(r.header)+len(m.Body)), m.Body[:min(len(m.Body), maxBlobSize-len(r.header))]
+	var err error
 	if len(head) < len(m.Body) && (len(r.queues) > 0 || x.Retain) {
-		if err := x.upload(m.Body[len(head):]); err != nil {
-			b.record(0).Abort(x.record.Upload)
-			return err
-		}
+		err = x.upload(m.Body[len(head):])
 	}
-	return x.store(head, size)
+	if err == nil && x.Tx != nil {
+		err = x.Tx.addSend(size)
+	}
+	if err == nil {
+		return x.store(head, size)
+	}
+	if x.record.Upload != 0 {
+		b.record(0).Abort(x.record.Upload)
+	}
+	return err
 }
 
 // admit routes the message, once no limit is in its way.
@@ -181,14 +169,14 @@ func (x *sending) admit() error {
 	s, b := x.session, x.session.broker
 	for since := (time.Time{}); ; {
 		if !x.urgent {
-			if err := cmp.Or(s.awaitLog(), s.usable()); err != nil {
+			if err := cmp.Or(s.awaitLog(maxUnconfirmed), s.usable()); err != nil {
 				return err
 			}
 		}
 		if err := x.route(); err != nil {
 			return err
 		}
-		o := b.obstacleTo(&b.router, int64(len(x.message.Body)), x.Retain && len(x.message.Body) > 0)
+		o := b.obstacleTo(&b.router, int64(len(x.message.Body)), len(b.router.queues) > 0 || x.retains())
 		switch {
 		case o == nil:
 			return nil
@@ -204,6 +192,8 @@ func (x *sending) admit() error {
 		}
 	}
 }
+
+func (x *sending) retains() bool { return x.Retain && len(x.message.Body) > 0 }
 
 func (x *sending) identified() bool { return x.record.Identity != fsm.Identity{} }
 
@@ -228,10 +218,7 @@ func (x *sending) route() (err error) {
 			return err
 		}
 	}
-	if r.size() > maxRoutesSize {
-		return refuse(LimitReached, "the message would go to %d queues and subscriptions, more than fit one record", len(r.queues))
-	}
-	return nil
+	return r.checkSize()
 }
 
 // upload writes the rest of a large body part by part, letting other clients in between.
@@ -245,17 +232,14 @@ func (x *sending) upload(rest []byte) error {
 		rest = rest[len(part):]
 		b.unlock()
 		b.lock()
-		if err := s.awaitLog(); err != nil && !x.urgent {
+		if err := s.awaitLog(maxUnconfirmed); err != nil && !x.urgent {
 			return err
 		}
 	}
-	if x.Tx != nil {
-		if err := x.Tx.step(0); err != nil {
-			return err
-		}
-	}
+	// Others have used the router, and may have taken the room or changed the subscriptions.
+	err := x.admit()
 	b.router.header = x.message.AppendHeader(b.router.header[:0])
-	return x.route() // others have used the router, and subscribers may have come or gone
+	return err
 }
 
 func (x *sending) store(head []byte, size int64) error {
@@ -265,7 +249,7 @@ func (x *sending) store(head []byte, size int64) error {
 		stage = x.Tx.stageID()
 	}
 	var gate uint64
-	if x.record.Routes = r.resolveRoutes(stage, x.identified(), x.Retain && len(m.Body) > 0); len(x.record.Routes) > 0 {
+	if x.record.Routes = r.resolveRoutes(stage, x.identified(), x.retains()); len(x.record.Routes) > 0 {
 		s.record(r.size()+len(m.Producer)+len(r.header)+len(head)).In(stage).Send(&x.record, r.header, head)
 		b.promise(r.queues, load{1, size}, x.Tx)
 		gate = b.lastBatch
@@ -289,32 +273,6 @@ func (x *sending) store(head []byte, size int64) error {
 	return nil
 }
 
-func (x *sending) noteRetained(stage fsm.StageID) {
-	b := x.session.broker
-	for _, l := range b.router.legs {
-		if topic := l.destination.Name; l.destination.Kind == message.Topic {
-			if len(x.message.Body) == 0 {
-				x.session.record(len(topic)).In(stage).ClearRetained(topic)
-			}
-			b.retaining[strings.Clone(topic)] = b.lastBatch
-		}
-	}
-}
-
-// promise counts a message against the limits of its queues until it is stored.
-func (b *Broker) promise(queues []*queue, l load, tx *Tx) {
-	for _, q := range queues {
-		for _, f := range [...]*inflow{&q.inflow, &b.inflow} {
-			if f.sum.add(l); tx != nil {
-				tx.promise(f, l)
-			} else {
-				f.total(b.committed)
-				f.arrivesWith(b.lastBatch, l)
-			}
-		}
-	}
-}
-
 // CheckSend says whether the session could send to d, and creates the queues it names.
 func (s *Session) CheckSend(d message.Destination) error {
 	defer s.broker.unlock()
@@ -328,24 +286,4 @@ func (s *Session) CheckSend(d message.Destination) error {
 		}
 	}
 	return err
-}
-
-// ProducerClosed lets the broker forget a producer's sends after a minute instead of the whole ResendWindow.
-func (s *Session) ProducerClosed(producer string) {
-	if s.enter() == nil && len(producer) <= maxIdentifier {
-		s.broker.record(len(producer)).CloseProducer(producer)
-	}
-	s.broker.unlock()
-}
-
-// ageProducers keeps time for resend detection, as long as there is a producer to forget.
-func (b *Broker) ageProducers() {
-	if b.state.Producers() > 0 || b.lastBatch > b.committed {
-		b.schedule(&b.resendClock, resendTick, b.tickProducers)
-	}
-}
-
-func (b *Broker) tickProducers() {
-	b.ageProducers()
-	b.record(0).Tick(uint64(max(b.config.Limits.ResendWindow/resendTick, 1)) + 1)
 }

@@ -85,3 +85,22 @@ func TestClientThatReadsNoRepliesIsDisconnected(t *testing.T) {
 	c.stall.Unlock()
 	wantCode(t, within(t, c.ended), broker.LimitReached, "unread")
 }
+
+func TestLargeMessagesSentTogetherKeepToTheLimit(t *testing.T) {
+	n := solo.Start(t, withPolicy("q", broker.Policy{MaxMessages: 1, WhenFull: broker.WhenFullRefuse}))
+	const senders = 3
+	body, results := strings.Repeat("x", 12<<20), make(chan error)
+	for range senders {
+		c, m := connect(t, n), compose("q", body)
+		go func() { results <- c.Send(m, broker.SendOptions{}) }()
+	}
+	accepted := 0
+	for range senders {
+		if within(t, results) == nil {
+			accepted++
+		}
+	}
+	if accepted != 1 {
+		t.Errorf("%d messages were accepted", accepted)
+	}
+}

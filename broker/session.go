@@ -54,6 +54,7 @@ type Session struct {
 	lastConsumer uint64
 	occupied     int  // unsettled deliveries, against MaxUnsettled
 	reopened     bool // that window has opened, and the consumers are yet to be woken
+	drains       int  // that its consumers wait for
 	transactions map[*transaction]struct{}
 	temporaries  map[*queue]struct{}
 	watcher      func(message.Destination, bool) error

@@ -2,9 +2,7 @@ package broker
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/deque"
 	"github.com/ferrymq/ferry/fsm"
@@ -173,61 +171,33 @@ func (s *Session) settle(u *unsettled, outcome Outcome, reason string) {
 	}
 }
 
-// settle records the outcome of a delivery, in a stage or at once. It reports whether the message
-// is to be offered again, which for a stage is up to the caller.
-func (u *unsettled) settle(b *Broker, outcome Outcome, reason string, stage fsm.StageID) (comesBack bool) {
+// settle records the outcome of a delivery, in a stage or at once.
+// Offering a staged message again is up to the caller.
+func (u *unsettled) settle(b *Broker, outcome Outcome, reason string, stage fsm.StageID) {
 	q := u.queue
 	if q == nil {
 		u.kept.settle(outcome)
 		u.kept = nil
-		return false
+		return
 	}
 	if outcome == accepted {
 		b.record(0).In(stage).Remove(q.ID, u.id) // it stays held until that is applied
-		return false
+		return
 	}
 	ref, ok := q.messages().Find(u.id)
 	switch {
 	case !ok:
-		return false
+		return
 	case outcome == Released:
 	case outcome == Expired:
 		q.expire(&ref, stage)
-		return false
+		return
 	case !q.fail(&ref, outcome, reason, stage):
-		return false
+		return
 	case stage == 0:
 		q.pauseUntil(b.lastBatch)
 	}
 	if stage == 0 {
 		q.offer(u.id)
 	}
-	return true
-}
-
-// deadLetterRetry paces a consumer that keeps refusing a message which has nowhere further to go.
-const deadLetterRetry = time.Second
-
-// fail counts a failed delivery or gives up on the message, and reports whether it stays in the queue.
-func (q *queue) fail(ref *fsm.Ref, outcome Outcome, reason string, stage fsm.StageID) (stays bool) {
-	failures, limit := int(ref.Deliveries)+1, q.policy.MaxDeliveries
-	reason = cmp.Or(reason, "refused by a consumer")
-	givesUp := outcome == Rejected || outcome == Refused && limit <= 0
-	if !givesUp && limit > 0 && failures >= limit {
-		givesUp, reason = true, fmt.Sprintf("the limit of %d deliveries was reached: %s", limit, reason)
-	}
-	delay := q.policy.redeliveryDelay(failures)
-	if _, dead := ref.Death(); dead && givesUp && q.policy.DeadLetter != DeadLetterDiscard {
-		givesUp, delay = false, max(delay, deadLetterRetry)
-	}
-	if givesUp {
-		q.deadLetter(ref, reason, stage)
-		return false
-	}
-	var notBefore int64
-	if delay > 0 {
-		notBefore = nowMillis() + delay.Milliseconds()
-	}
-	q.broker.record(0).In(stage).Fail(q.ID, ref.ID, notBefore)
-	return true
 }

@@ -63,7 +63,7 @@ func (s *Session) Subscribe(options Subscription) (*Consumer, error) {
 
 	b := s.broker
 	defer b.unlock()
-	if err := s.enter(); err != nil {
+	if err := s.enterToRecord(); err != nil {
 		return nil, err
 	}
 	if limit := b.config.Limits.MaxConsumers; len(s.consumers) >= limit {
@@ -229,7 +229,7 @@ func (c *Consumer) SetFilters(filters []Filter) error {
 	filters = cloneFilters(filters)
 	invalid := c.session.checkFilters(filters)
 	defer c.broker().unlock()
-	if err := cmp.Or(c.enter(), invalid); err != nil {
+	if err := cmp.Or(c.enterToRecord(), invalid); err != nil {
 		return err
 	}
 	switch q := c.durable; {

@@ -18,7 +18,7 @@ func (s *Session) ownerName() string { return cmp.Or(s.client.ConnectionID, s.id
 func (s *Session) CreateTemporary(d message.Destination) error {
 	b := s.broker
 	defer b.unlock()
-	if err := cmp.Or(s.enter(), checkName(d)); err != nil {
+	if err := cmp.Or(s.enterToRecord(), checkName(d)); err != nil {
 		return err
 	}
 	if !d.Kind.IsTemporary() {
@@ -53,7 +53,7 @@ func (s *Session) DeleteTemporary(d message.Destination) error {
 	if len(s.broker.topics.exact[d]) > 0 {
 		return refuse(InUse, "%s still has a consumer", q)
 	}
-	return s.deleteQueue(q)
+	return s.deleteQueues(q)
 }
 
 func (s *Session) requireOwner(q *queue) error {

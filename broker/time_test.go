@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/test/solo"
 )
@@ -103,5 +104,50 @@ func TestBadScheduleIsRefusedByName(t *testing.T) {
 		{message.ScheduledRepeat, "-1"}, {message.ScheduledCron, "* * *"}, {message.ScheduledCron, "TZ=UTC"}, {message.ScheduledCron, "0 0 30 2 *"},
 	} {
 		wantCode(t, c.Send(compose("q", "x", property(bad[0], bad[1])), broker.SendOptions{}), broker.Invalid, bad[0])
+	}
+}
+
+func TestScheduledMessageWaitsForRoomInItsQueue(t *testing.T) {
+	n := solo.Start(t, withPolicy("q", broker.Policy{MaxMessages: 2}))
+	c := connect(t, n)
+	c.send("q", "tick", property(message.ScheduledRepeat, "9"))
+	c.send("clock", "later", property(message.ScheduledDelay, "200"))
+	c.consume("clock", 1)
+	c.expect("later")
+	consumer := c.consume("q", 100)
+	first := c.expect("tick tick")
+	c.expectOnly(consumer, "")
+	must(t, consumer.Ack(broker.UpTo(first[1].Tag), nil))
+	for range 8 {
+		ack(t, c.expect("tick")[0])
+	}
+}
+
+func TestScheduledMessagesDoNotPileUpForAStalledSubscriber(t *testing.T) {
+	n := solo.Start(t, func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 1024 })
+	stalled := connect(t, n)
+	stalled.consume("/topic/t", 1)
+	connect(t, n).send("/topic/t", "tick", property(message.ScheduledRepeat, "50"))
+	wantCode(t, within(t, stalled.ended), broker.LimitReached, "stopped reading")
+}
+
+func TestSpentSchedulesFreeTheirPlaceAmongTheDestinations(t *testing.T) {
+	n := solo.Start(t, func(c *broker.Config) { c.Limits.MaxDestinations = 3 })
+	c := connect(t, n)
+	sendTo := func(topic, delay string, tx *broker.Tx) {
+		eventually(t, "there is room for "+topic, func() bool {
+			return c.Send(compose(topic, "x", property(message.ScheduledDelay, delay)), broker.SendOptions{Tx: tx}) == nil
+		})
+	}
+	tx, err := c.Begin()
+	must(t, err)
+	sendTo("/topic/rolled-back", "1", tx)
+	tx.Rollback()
+	sendTo("/topic/fired", "1", nil)
+	sendTo("/topic/cancelled", "3600000", nil)
+	c.sync()
+	wantProgress(t, 1)(n.Broker.Admin(nil).CancelScheduled(t.Context(), report.Selection{Destination: "/topic/cancelled"}, nil))
+	for _, topic := range []string{"/topic/a", "/topic/b", "/topic/c"} {
+		sendTo(topic, "3600000", nil)
 	}
 }

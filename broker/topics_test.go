@@ -121,3 +121,14 @@ func TestTemporaryQueueBelongsToItsConnectionAcrossLeaders(t *testing.T) {
 	}
 	wantCode(t, other.Send(compose(temp.String(), "late"), broker.SendOptions{}), broker.NotFound, "does not exist")
 }
+
+func TestRetainedMessagesKeepToTheSubscribersBuffer(t *testing.T) {
+	c := connect(t, solo.Start(t, func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 1024 }))
+	must(t, c.Send(compose("/topic/t", "kept"), broker.SendOptions{Retain: true}))
+	consumer := c.consume("/topic/t", 0)
+	var err error
+	for i := 0; i < 100 && err == nil; i++ {
+		err = consumer.DeliverRetained("t")
+	}
+	wantCode(t, err, broker.LimitReached, "buffer limit of 1024")
+}

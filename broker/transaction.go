@@ -37,16 +37,18 @@ type transaction struct {
 
 	settlements  []settlement
 	publications []publication
+	retained     []string // the topics whose retained message it changes
 	promised     map[*inflow]load
 }
 
 // settlement is an acknowledgement or return that waits for the commit. A recovered one has no consumer.
 type settlement struct {
-	consumer  *Consumer
-	delivery  unsettled
-	outcome   Outcome
-	reason    string
-	comesBack bool
+	consumer *Consumer
+	delivery unsettled
+	outcome  Outcome
+	reason   string
+	// mayStay has the message offered again after the commit, which does no harm if that removed it.
+	mayStay bool
 }
 
 // publication is a topic message for whoever subscribes at the commit.
@@ -177,7 +179,9 @@ func (t *transaction) seal(s *Session) error {
 	}
 	for i := range t.settlements {
 		if st := &t.settlements[i]; st.delivery.queue != nil {
-			st.comesBack = st.delivery.settle(t.broker, st.outcome, st.reason, t.stageID())
+			st.delivery.settle(t.broker, st.outcome, st.reason, t.stageID())
+			// Even a dead letter stays, if the queue for it is deleted before the commit.
+			st.mayStay = st.outcome != accepted
 		} else if st.delivery.kept != nil {
 			st.delivery.settle(t.broker, st.outcome, st.reason, 0)
 			st.consumer.wake()
@@ -205,13 +209,16 @@ func (t *Tx) Commit() error {
 		f.arrivesWith(gate, l)
 	}
 	for _, st := range t.settlements {
-		if st.comesBack {
+		if st.mayStay {
 			st.delivery.queue.pauseUntil(gate)
 			st.delivery.queue.offer(st.delivery.id)
 		}
 	}
 	for _, p := range t.publications {
 		b.publishLive(p, gate)
+	}
+	for _, topic := range t.retained {
+		b.retaining[topic] = gate
 	}
 	t.committed = true
 	t.finish()
@@ -266,7 +273,7 @@ func (t *transaction) rollback(s *Session) {
 		case st.consumer == nil:
 			u.queue.offer(u.id)
 		case st.consumer.closed:
-			u.settle(t.broker, Failed, droppedConsumer, 0)
+			s.settle(&u, Failed, droppedConsumer)
 		default:
 			restored[st.consumer] = append(restored[st.consumer], u)
 		}
@@ -283,7 +290,7 @@ func (t *transaction) finish() {
 	}
 	t.disown()
 	delete(t.broker.branches, t.xid)
-	t.state, t.settlements, t.publications, t.promised = txFinished, nil, nil, nil
+	t.state, t.settlements, t.publications, t.retained, t.promised = txFinished, nil, nil, nil, nil
 }
 
 func (t *transaction) disown() {

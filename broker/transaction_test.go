@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/test/solo"
 )
 
@@ -104,4 +105,61 @@ func TestFailedStepFailsTheCommit(t *testing.T) {
 	}
 	c.sync()
 	holds(t, n, "q", "")
+}
+
+func prepare(c *client, work func(*broker.Tx)) {
+	c.t.Helper()
+	tx, err := c.BeginBranch("1:aa:bb")
+	must(c.t, err)
+	work(tx)
+	_, err = tx.Prepare()
+	must(c.t, err)
+	c.sync()
+}
+
+func TestPreparedSendsKeepTheirQueueAndTheirRoomUnderANewLeader(t *testing.T) {
+	n := solo.Start(t, withPolicy("q", broker.Policy{MaxMessages: 1, WhenFull: broker.WhenFullRefuse}))
+	c := connect(t, n)
+	prepare(c, func(tx *broker.Tx) {
+		must(t, c.Send(compose("q", "promised"), broker.SendOptions{Tx: tx}))
+		must(t, c.Send(compose("later", "due", property(message.ScheduledDelay, "1")), broker.SendOptions{Tx: tx}))
+		wantCode(t, c.DeleteDestination(message.ParseDestination("q")), broker.InUse, "transaction")
+	})
+	n.Restart()
+	c, admin := connect(t, n), n.Broker.Admin(nil)
+	wantCode(t, c.Send(compose("q", "extra"), broker.SendOptions{}), broker.LimitReached, "limit of 1 messages")
+	wantCode(t, admin.Remove(t.Context(), "q"), broker.InUse, "transaction")
+	wantCode(t, admin.Remove(t.Context(), "later"), broker.InUse, "transaction")
+	must(t, admin.Settle(t.Context(), "1:aa:bb", true))
+	holds(t, n, "q", "promised")
+	c.consume("later", 1)
+	c.expect("due")
+	must(t, admin.Remove(t.Context(), "q"))
+}
+
+func TestPreparedDeadLetterStaysAvailableIfItsQueueIsDeleted(t *testing.T) {
+	n := solo.Start(t)
+	c, admin := connect(t, n), n.Broker.Admin(nil)
+	c.send("q", "poison")
+	consumer := c.consume("q", 1)
+	prepare(c, func(tx *broker.Tx) {
+		must(t, consumer.Return(broker.One(c.expect("poison")[0].Tag), broker.Rejected, "", tx))
+	})
+	must(t, admin.Remove(t.Context(), "ActiveMQ.DLQ"))
+	must(t, admin.Settle(t.Context(), "1:aa:bb", true))
+	c.expectOnly(consumer, "poison")
+}
+
+func TestRetainedMessageOfATransactionIsNotClearedWithTheExpiredOneBeforeIt(t *testing.T) {
+	n := solo.Start(t)
+	c := connect(t, n)
+	must(t, c.Send(compose("/topic/t", "stale", expiresAt(1)), broker.SendOptions{Retain: true}))
+	tx, err := c.Begin()
+	must(t, err)
+	must(t, c.Send(compose("/topic/t", "fresh"), broker.SendOptions{Retain: true, Tx: tx}))
+	c.sync()
+	must(t, tx.Commit())
+	consumer := c.consume("/topic/t", 1)
+	must(t, consumer.DeliverRetained("t"))
+	c.expectOnly(consumer, "fresh")
 }

@@ -5,7 +5,11 @@ import (
 	"strings"
 )
 
-const maxXIDLength = 512
+const (
+	maxXIDLength = 512
+	// maxBranches is for the whole broker, since a prepared branch belongs to no connection.
+	maxBranches = 100_000
+)
 
 // BeginBranch opens an XA branch, or joins it if it is open. An xid has the form formatID:hex(gtrid):hex(bqual).
 func (s *Session) BeginBranch(xid string) (*Tx, error) {
@@ -21,6 +25,9 @@ func (s *Session) BeginBranch(xid string) (*Tx, error) {
 			return nil, refuse(InUse, "XA branch %.100q already exists", xid)
 		}
 		return &Tx{t, s}, nil
+	}
+	if len(s.broker.branches) >= maxBranches {
+		return nil, refuse(LimitReached, "the broker has reached its limit of %d open and prepared XA branches", maxBranches)
 	}
 	tx, err := s.begin()
 	if err == nil {
@@ -81,7 +88,8 @@ func (s *Session) PreparedBranches() (xids []string) {
 	return xids
 }
 
-// recoverBranches takes over the branches that earlier leaders prepared, and keeps their messages from other consumers.
+// recoverBranches takes over the branches that earlier leaders prepared. It keeps what
+// they settle from other consumers, and room for what they send.
 func (b *Broker) recoverBranches() {
 	for _, branch := range b.state.Branches() {
 		t := &transaction{
@@ -91,8 +99,12 @@ func (b *Broker) recoverBranches() {
 		for _, settled := range branch.Settles {
 			if q := b.queues[settled.Queue]; q != nil {
 				q.hold(settled.ID)
-				// Offering a message that the commit removed does no harm.
-				t.settlements = append(t.settlements, settlement{delivery: unsettled{queue: q, id: settled.ID}, comesBack: true})
+				t.settlements = append(t.settlements, settlement{delivery: unsettled{queue: q, id: settled.ID}, mayStay: true})
+			}
+		}
+		for _, arrival := range branch.Arrivals {
+			if q := b.queues[arrival.Queue]; q != nil {
+				b.promise([]*queue{q}, load{1, arrival.Size}, &Tx{transaction: t})
 			}
 		}
 		b.branches[t.xid] = t

@@ -1,0 +1,101 @@
+package broker_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/test/solo"
+)
+
+// Each of these benchmarks times one job on a deep queue, and reports the longest that
+// another session meanwhile waited for a confirmation. Run them with -benchtime 1x.
+
+const depth = 1_000_000
+
+func BenchmarkMatchBehindAMillion(b *testing.B) {
+	n := solo.Start(b)
+	c := connect(b, n)
+	fill(c, func(m *message.Message) { m.Properties.Set("want", message.String("no")) })
+	c.send("q", "needle", property("want", "yes"))
+	besideAnotherSession(b, n, func(round int) {
+		consumer := c.consume("q", 1, broker.Subscription{Selector: "want IN ('yes', '" + strconv.Itoa(round) + "')"})
+		c.expect("needle")
+		consumer.Close(0)
+	})
+}
+
+// The messages fall due in random order, and faster than they can be fired.
+func BenchmarkMillionScheduled(b *testing.B) {
+	n := solo.Start(b)
+	c, random := connect(b, n), rand.New(rand.NewPCG(1, 1))
+	besideAnotherSession(b, n, func(int) {
+		due := time.Now().Add(fillTime)
+		fill(c, func(m *message.Message) {
+			m.Properties.Set(message.ScheduledDelay, message.Long(max(time.Until(due).Milliseconds(), 1)+random.Int64N(1000)))
+		})
+		takeAll(c, "q")
+	})
+}
+
+func BenchmarkMillionExpiring(b *testing.B) {
+	for _, consumer := range []string{"none", "joining"} {
+		b.Run("consumer="+consumer, func(b *testing.B) {
+			n := solo.Start(b)
+			c, random := connect(b, n), rand.New(rand.NewPCG(1, 1))
+			besideAnotherSession(b, n, func(int) {
+				due := time.Now().Add(fillTime)
+				fill(c, func(m *message.Message) { m.Expiration = due.UnixMilli() - random.Int64N(100) })
+				if time.Sleep(time.Until(due)); consumer != "none" {
+					defer c.consume("q", 1).Close(0)
+				}
+				takeAll(c, "ActiveMQ.DLQ")
+			})
+		})
+	}
+}
+
+// fillTime is long enough to send all messages before the first is due. It is part of the times reported.
+const fillTime = 5 * time.Second
+
+func fill(c *client, edit option) {
+	m := compose("q", "hay")
+	for range depth {
+		edit(m)
+		must(c.t, c.Send(m, broker.SendOptions{}))
+	}
+	c.sync()
+}
+
+func takeAll(c *client, from string) {
+	consumer := c.consume(from, 1000, broker.Subscription{AutoAck: true})
+	for range depth {
+		<-c.deliveries
+	}
+	consumer.Close(broker.AllSeen)
+}
+
+func besideAnotherSession(b *testing.B, n *solo.Node, job func(round int)) {
+	other, longest := connect(b, n), make(chan time.Duration, 1)
+	ctx, stop := context.WithCancel(b.Context())
+	defer stop()
+	go func() {
+		var worst time.Duration
+		for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
+			start := time.Now()
+			if other.Send(compose("other", "probe"), broker.SendOptions{}) == nil && other.Sync(ctx) == nil {
+				worst = max(worst, time.Since(start))
+			}
+		}
+		longest <- worst
+	}()
+	for round := 0; b.Loop(); round++ {
+		job(round)
+	}
+	stop()
+	b.ReportMetric(float64((<-longest).Milliseconds()), "ms-longest-wait")
+}
