@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -62,6 +63,15 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 	s.last.Store(&rpc.Position{Term: last.Term, Index: last.Index})
 	s.hollow.Store(false)
 	return nil
+}
+
+// DeleteRange keeps Raft from cutting the log at the stand-in for an unreadable entry.
+// That would lose confirmed entries, and the damage with them, so the next start would suspect nothing.
+func (s *logStore) DeleteRange(from, to uint64) error {
+	if err := context.Cause(s.replica.ctx); err != nil {
+		return err
+	}
+	return s.Journal.DeleteRange(from, to)
 }
 
 func diskFailure(err error) error {

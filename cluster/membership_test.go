@@ -136,3 +136,18 @@ func TestTwoWipedNodesNeedAnExplicitRecovery(t *testing.T) {
 	c.awaitVoters(3)
 	c.verify()
 }
+
+func TestANodeVotesForAMemberThatJoinedWhileItWasAway(t *testing.T) {
+	c := startCluster(t, 3)
+	leader, away, replaced := c.cast()
+	away.kill()
+	newcomer := c.addNode(leader.config.Join)
+	c.start(newcomer)
+	c.awaitReady(newcomer)
+	c.must(leader.Remove(c.context(), replaced.config.Name))
+	replaced.kill()
+	c.send(10)
+	leader.kill()
+	c.start(away)
+	c.verify()
+}

@@ -67,7 +67,7 @@ func startReplica(n *Node, state *fsm.State) (*replica, error) {
 	n.endpoint.Identify(n.self.ID, r.clusterID)
 	n.endpoint.Handle(link.Join, link.Answer(r.lead.admit))
 	n.endpoint.Handle(link.Snapshot, r.catchUp.receive)
-	n.endpoint.Handle(link.Blobs, transfer.Source{Journal: n.dir.Journal, Applied: r.machine.applied.Load, Damaged: r.healer.report}.Serve)
+	n.endpoint.Handle(link.Blobs, transfer.Source{Journal: n.dir.Journal, Applied: r.everApplied, Damaged: r.healer.report}.Serve)
 	n.replica.Store(r)
 	for _, job := range []func(context.Context){
 		r.elector.Run, r.lead.serve, r.lead.govern, r.compactor.run, r.watchdog.run, r.healer.run, r.healer.scrub,
@@ -132,6 +132,12 @@ func (r *replica) noteApplied() {
 	_ = r.dir.Stable.Update(func(record *stable.Record) { record.Applied = max(record.Applied, r.machine.applied.Load()) })
 }
 
+// everApplied includes earlier runs. After a restart nothing is applied until there
+// is a leader, whose election may wait for a node that needs blobs from this one.
+func (r *replica) everApplied() uint64 {
+	return max(r.machine.applied.Load(), r.dir.Stable.Record().Applied)
+}
+
 func (r *replica) remember(change func(*stable.Record)) {
 	if err := r.dir.Stable.Update(change); err != nil {
 		r.stop(err)
@@ -176,6 +182,7 @@ func (h host) Locate(peer link.Peer) link.Peer { return h.roster.Locate(peer) }
 func (h host) OtherVoters() []link.Peer        { return h.others(true) }
 func (h host) Synced() uint64                  { return h.log.Synced() }
 func (h host) SnapshotIndex() uint64           { return h.dir.Snapshots.Current().Index }
+func (h host) LogEnd() rpc.Position            { return h.log.end() }
 func (h host) Campaign() error                 { return h.transport.Campaign() }
 
 func (h host) AwaitSynced(index uint64) error {

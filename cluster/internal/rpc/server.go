@@ -143,8 +143,14 @@ func (s session) vote(r *request) (response, error) {
 	case r.kind == preVote:
 		return s.ask(&raft.RequestPreVoteRequest{RPCHeader: s.header, Term: r.term, LastLogIndex: r.log.Index, LastLogTerm: r.log.Term})
 	}
+	// Raft refuses an id that is no voter in this node's configuration. But a better log may
+	// hold a later one, and without this vote there may never be a leader to tell of it.
+	header := s.header
+	if r.log.Compare(s.host.LogEnd()) > 0 {
+		header.ID = nil
+	}
 	return s.ask(&raft.RequestVoteRequest{
-		RPCHeader: s.header, Term: r.term, LastLogIndex: r.log.Index, LastLogTerm: r.log.Term,
+		RPCHeader: header, Term: r.term, LastLogIndex: r.log.Index, LastLogTerm: r.log.Term,
 		LeadershipTransfer: r.kind == urgentVote,
 	})
 }

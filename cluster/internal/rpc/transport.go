@@ -39,6 +39,7 @@ type Host interface {
 	Synced() uint64
 	AwaitSynced(index uint64) error
 	SnapshotIndex() uint64
+	LogEnd() Position
 	MayVoteFor(candidate Position) bool
 	MayLead() bool
 	// Disconnected is told that a node's last connection to this one has ended.
