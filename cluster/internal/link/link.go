@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -60,16 +61,16 @@ func DialTCP(ctx context.Context, address string) (net.Conn, error) {
 
 // Endpoint is one node's end of the link.
 type Endpoint struct {
-	listener   net.Listener
-	dial       DialFunc
-	tls        *tls.Config // nil without a secret
-	handshakes chan struct{}
-	running    sync.WaitGroup
+	listener net.Listener
+	dial     DialFunc
+	tls      *tls.Config // nil without a secret
+	running  sync.WaitGroup
 
 	mu       sync.Mutex
 	self     identity
 	handlers map[Kind]func(*Conn)
 	conns    map[*Conn]struct{}
+	greeting []*Conn // accepted and still in their handshake, the oldest first
 	closed   bool
 }
 
@@ -81,10 +82,9 @@ type identity struct {
 // Listen binds address. Connections wait until Start.
 func Listen(address, secret string, dial DialFunc) (*Endpoint, error) {
 	e := &Endpoint{
-		dial:       dial,
-		handshakes: make(chan struct{}, maxHandshakes),
-		handlers:   map[Kind]func(*Conn){},
-		conns:      map[*Conn]struct{}{},
+		dial:     dial,
+		handlers: map[Kind]func(*Conn){},
+		conns:    map[*Conn]struct{}{},
 	}
 	var err error
 	if secret != "" {
@@ -128,20 +128,31 @@ func (e *Endpoint) accept() {
 			time.Sleep(acceptRetry)
 			continue
 		}
-		select {
-		case e.handshakes <- struct{}{}:
-			e.running.Go(func() { e.serve(raw) })
-		default:
-			_ = raw.Close()
+		conn := e.track(raw, "")
+		if oldest := e.enqueue(conn); oldest != nil {
+			oldest.Drop()
 		}
+		e.running.Go(func() { e.serve(conn) })
 	}
 }
 
-func (e *Endpoint) serve(raw net.Conn) {
-	conn := e.track(raw, "")
+// enqueue returns the handshake that must make way, if any. Refusing the newest
+// instead would let silent strangers keep the members out, and hold up an election.
+func (e *Endpoint) enqueue(conn *Conn) (oldest *Conn) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.greeting = append(e.greeting, conn); len(e.greeting) > maxHandshakes {
+		oldest, e.greeting = e.greeting[0], e.greeting[1:]
+	}
+	return oldest
+}
+
+func (e *Endpoint) serve(conn *Conn) {
 	defer conn.Drop()
 	handler, err := e.welcome(conn)
-	<-e.handshakes
+	e.mu.Lock()
+	e.greeting = slices.DeleteFunc(e.greeting, func(c *Conn) bool { return c == conn })
+	e.mu.Unlock()
 	if err == nil {
 		handler(conn)
 	}

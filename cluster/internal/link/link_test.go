@@ -150,3 +150,22 @@ func TestLimits(t *testing.T) {
 		t.Errorf("a silent peer: %v", err)
 	}
 }
+
+func TestSilentStrangersDoNotKeepMembersOut(t *testing.T) {
+	e, self := start(t, "a", "c", "", DialTCP)
+	for range maxHandshakes + 10 {
+		conn, err := DialTCP(t.Context(), self.Address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+	}
+	if _, err := e.Dial(t.Context(), self, Raft); err != nil {
+		t.Error(err)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if len(e.greeting) > maxHandshakes {
+		t.Errorf("%d handshakes are in progress", len(e.greeting))
+	}
+}
