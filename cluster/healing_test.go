@@ -291,3 +291,54 @@ func TestABodyWithNoSoundCopyStopsTheNode(t *testing.T) {
 	c.awaitEnd(term)
 	c.mustFail(c.awaitStop(n), "no other node could give a sound copy of 1 stored messages")
 }
+
+func TestALoneNodeThatWasKilledKnowsItsLastWrite(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func(n *testNode, tail string){
+		"flipped": func(*testNode, string) {},
+		"cut":     func(n *testNode, tail string) { n.cluster.must(os.Truncate(tail, 4096)) },
+		"zeroed":  func(n *testNode, tail string) { n.cluster.must(os.WriteFile(tail, make([]byte, 64<<10), 0o600)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := startCluster(t, 1)
+			n := c.nodes[0]
+			c.send(20)
+			n.kill()
+			damage(n, n.flipBody(c.ledger.last))
+			if report, err := Verify(n.config.Dir); err != nil || len(report.Damage) == 0 {
+				t.Errorf("%+v, %v", report, err)
+			}
+			for range 2 {
+				c.mustFail(n.open(), "no node to heal from")
+			}
+		})
+	}
+}
+
+// Raft takes the stand-in for an unreadable entry for a conflict, and would cut the log there.
+func TestAStoppedNodeKeepsItsLog(t *testing.T) {
+	c := startCluster(t, 1)
+	c.send(5)
+	n := c.nodes[0]
+	log := n.replica.Load().log
+	last := log.end().Index
+	n.stop(errKilled)
+	c.mustFail(log.DeleteRange(last, last), errKilled.Error())
+}
+
+// The lacking node does not vote, so the other has no leader to tell it what is committed.
+func TestABodyIsHealedFromANodeThatHasOnlyRestarted(t *testing.T) {
+	c := startCluster(t, 3, smallLog, func(c *Config) { c.world.snapshotEvery = 64 << 20 })
+	c.send(500)
+	victim, source, dead := c.cast()
+	c.snapshot(victim)
+	c.verify()
+	dead.kill()
+	source.shutDown()
+	victim.shutDown()
+	victim.flipBody(7)
+	c.start(victim)
+	c.awaitWaiting(victim, "it lacks stored messages")
+	c.start(source)
+	c.verify()
+}

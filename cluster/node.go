@@ -137,6 +137,7 @@ func (n *Node) load() (*holdings, error) {
 func (n *Node) openDir(record stable.Record) (*fsm.State, error) {
 	return n.dir.Open(record, journal.Options{
 		CacheSize: n.config.CacheSize, SegmentSize: n.config.world.segmentSize, OnSync: n.meters.syncLatency.observe,
+		Alone: len(n.config.Join) == 0,
 	})
 }
 

@@ -36,7 +36,7 @@ func TestDiskFollowsLiveData(t *testing.T) {
 	}
 	compact(t, j, nil)
 	j.trimSpares(1, 0)
-	if stats := j.Stats(); stats.Segments+stats.Packs > 0 || len(glob(t, dir, "")) > 4 {
+	if stats := j.Stats(); stats.Segments+stats.Packs > 0 || len(glob(t, dir, "")) > 5 {
 		t.Fatalf("after draining: %+v in %v", stats, glob(t, dir, ""))
 	}
 }

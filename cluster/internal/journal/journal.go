@@ -30,7 +30,10 @@ type Journal struct {
 	handles handles
 	clock   stopwatch
 
+	watermarkFile disk.File // nil if it could not be made
+
 	wakeWriter, wakeUpkeep chan struct{}
+	wakeWatermark          chan struct{}
 	stop, failed           chan struct{}
 	background             sync.WaitGroup
 	closeOnce              sync.Once
@@ -76,7 +79,7 @@ type Journal struct {
 func newJournal(fs disk.FS, dir string, options Options) *Journal {
 	j := &Journal{
 		fs: fs, dir: dir, options: options.withDefaults(), clock: newStopwatch(),
-		wakeWriter: make(chan struct{}, 1), wakeUpkeep: make(chan struct{}, 1),
+		wakeWriter: make(chan struct{}, 1), wakeUpkeep: make(chan struct{}, 1), wakeWatermark: make(chan struct{}, 1),
 		stop: make(chan struct{}), failed: make(chan struct{}),
 	}
 	j.progress.L = &j.mu
@@ -171,6 +174,9 @@ func (j *Journal) sealLog() error {
 }
 
 func (j *Journal) closeFiles() {
+	if j.watermarkFile != nil {
+		_ = j.watermarkFile.Close()
+	}
 	j.manifestMu.Lock()
 	j.manifests.close()
 	j.manifestMu.Unlock()

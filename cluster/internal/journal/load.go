@@ -147,11 +147,17 @@ func (f *file) adopt(found scan) {
 
 // addUnsealed scans the segments that were being written, up to the first damage.
 func (l *loader) addUnsealed(segments []*file) error {
-	j := l.j
+	j, synced := l.j, l.j.readWatermark()
 	for _, segment := range segments {
 		found, err := l.scan(segment)
 		if err != nil {
 			return err
+		}
+		if found.ending != damagedEnd && synced.covers(segment, found.at) {
+			found.ending, found.reason = tornEnd, found.reason+", though it had been synced"
+			if j.options.Alone {
+				found.ending = damagedEnd
+			}
 		}
 		if len(found.offsets) > 0 {
 			if l.Dropped != nil && !l.continues(found.first) {

@@ -46,6 +46,7 @@ func Open(fs disk.FS, dir string, options Options) (*Journal, Recovery, error) {
 	j.background.Go(j.runWriter)
 	if !options.manualUpkeep {
 		j.background.Go(j.runUpkeep)
+		j.background.Go(j.runWatermark)
 	}
 	return j, l.Recovery, nil
 }
@@ -63,6 +64,9 @@ func (j *Journal) resume(l *loader) error {
 	}
 	// The verdict comes first, because what follows writes over the evidence.
 	if err := j.commit(); err != nil {
+		return err
+	}
+	if err := j.openWatermark(); err != nil {
 		return err
 	}
 	j.handles.trim(0)

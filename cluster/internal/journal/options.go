@@ -19,6 +19,9 @@ type Options struct {
 	// Salvage makes Open carry on after damage, with the log cut off before it and without the files
 	// that are gone. Set it only if other nodes can make up for the loss.
 	Salvage bool
+	// Alone means that no other node has the log. A last write that is known to have been synced is then
+	// damage if it is bad, where otherwise it is dropped like a torn one and fetched again.
+	Alone bool
 
 	// CacheSize bounds the bytes of recent entries kept in memory.
 	CacheSize int64

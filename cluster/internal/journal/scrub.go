@@ -114,7 +114,7 @@ type Report struct {
 // Verify checks a journal that is not open, without changing it: its files, its log, and the blobs
 // of the snapshot at snapshotIndex, which may be nil. Damage is in the report and not an error.
 func Verify(fs disk.FS, dir string, snapshotIndex uint64, blobs Blobs) (Report, error) {
-	j := newJournal(fs, dir, Options{SnapshotIndex: snapshotIndex})
+	j := newJournal(fs, dir, Options{SnapshotIndex: snapshotIndex, Alone: true})
 	defer j.closeFiles()
 	l := loader{j: j}
 	if err := l.load(); err != nil {

@@ -114,6 +114,7 @@ func (j *Journal) write(entries []raft.Log, length int) error {
 	if j.options.OnSync != nil && len(entries) > 0 {
 		j.options.OnSync(j.clock.elapsed(logWrite))
 	}
+	j.raiseWatermark(watermark{tail.generation, end})
 	j.advance(entries, end, tail.end+int64(len(data)))
 	return nil
 }
