@@ -117,7 +117,7 @@ func frameOf(content []byte) []byte {
 func TestEveryTruncationIsRefused(t *testing.T) {
 	for _, s := range samples() {
 		for end := PrefixSize; end < len(s.frame); end++ {
-			if _, err := s.format.Decode(frameOf(s.frame[PrefixSize:end])); !errors.Is(err, ErrMalformed) {
+			if _, err := s.format.Decode(frameOf(s.frame[PrefixSize:end])); !errors.Is(err, errMalformed) {
 				t.Fatalf("%s %v cut to %d bytes: got %v", s.name, s.format, end, err)
 			}
 		}

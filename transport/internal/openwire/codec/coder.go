@@ -7,8 +7,8 @@ import (
 	"math"
 )
 
-// ErrMalformed is wrapped by every error about the content of a frame.
-var ErrMalformed = errors.New("malformed OpenWire data")
+// errMalformed is wrapped by every error about the content of a frame.
+var errMalformed = errors.New("malformed OpenWire data")
 
 // Real frames nest four deep and hold a handful of objects of no fixed type.
 const (
@@ -31,7 +31,7 @@ type coder struct {
 
 func (c *coder) fail(format string, args ...any) {
 	if c.err == nil {
-		c.err = fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))
+		c.err = fmt.Errorf("%w: %s", errMalformed, fmt.Sprintf(format, args...))
 	}
 	if c.reading {
 		c.data, c.flags = nil, nil

@@ -47,8 +47,8 @@ func (c *Converter) FromWire(w *Message, m *message.Message) (err error) {
 	m.Priority, m.Persistent = message.ClampPriority(int64(int8(w.Priority))), w.Persistent
 	m.Timestamp, m.Expiration = w.Timestamp, w.Expiration
 	bodyFromWire(w, m)
-	if !w.isZero() || w.Kind == TypeBlobMessage {
-		m.Native, err = nativeFormat.Append(nil, &native{w.Kind, w.Extras})
+	if extras := w.harmless(); !extras.isZero() || w.Kind == TypeBlobMessage {
+		m.Native, err = nativeFormat.Append(nil, &native{w.Kind, extras})
 	}
 	return err
 }

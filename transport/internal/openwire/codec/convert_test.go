@@ -30,7 +30,7 @@ func toWire(t *testing.T, m *message.Message, format Format) *Message {
 
 func TestMessagesLeaveAsTheyCame(t *testing.T) {
 	for _, s := range samples() {
-		if w, ok := must(s.format.Decode(s.frame)).(*Message); ok {
+		if w, ok := must(s.format.Decode(s.frame)).(*Message); ok && w.Data == nil { // Only a broker makes advisories.
 			if got := must(s.format.Append(nil, toWire(t, fromWire(t, w), s.format))); !bytes.Equal(got, s.frame) {
 				t.Errorf("%s %v:\n got %x\nwant %x", s.name, s.format, got, s.frame)
 			}
@@ -163,5 +163,23 @@ func BenchmarkRelay(b *testing.B) {
 	b.ReportAllocs()
 	for trip := relay(b); b.Loop(); {
 		trip()
+	}
+}
+
+func TestASendersObjectsDoNotReachConsumers(t *testing.T) {
+	exception := &ExceptionResponse{Exception: Exception{Class: "com.example.Anything", Message: "argument"}}
+	sent := Message{Kind: TypeMessage, Extras: Extras{
+		Data: exception, Cluster: []Object{&BrokerID{Value: "a"}, exception}, BrokerPath: []Object{&BrokerID{Value: "b"}},
+	}}
+	var m message.Message
+	var got Message
+	if err := new(Converter).FromWire(&sent, &m); err != nil {
+		t.Fatal(err)
+	}
+	if err := new(Converter).ToWire(&m, MaxVersion, &got); err != nil {
+		t.Fatal(err)
+	}
+	if got.Data != nil || got.Cluster != nil || len(got.BrokerPath) != 1 {
+		t.Errorf("a consumer gets %+v", got.Extras)
 	}
 }

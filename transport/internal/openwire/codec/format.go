@@ -31,7 +31,7 @@ type Format struct {
 func FrameSize(prefix []byte, limit int) (int, error) {
 	switch size := int64(binary.BigEndian.Uint32(prefix)); {
 	case size == 0:
-		return 0, fmt.Errorf("%w: it is empty", ErrMalformed)
+		return 0, fmt.Errorf("%w: it is empty", errMalformed)
 	case size > int64(min(limit, math.MaxInt32-PrefixSize)):
 		return 0, fmt.Errorf("a frame of %d bytes is over the limit of %d", size, limit)
 	default:

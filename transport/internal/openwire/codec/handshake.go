@@ -75,7 +75,7 @@ func DecodeOffer(frame []byte) (Offer, error) {
 	}
 	info, ok := o.(*WireFormatInfo)
 	if !ok {
-		return Offer{}, fmt.Errorf("%w: the first frame has type %d, not WireFormatInfo", ErrMalformed, o.Type())
+		return Offer{}, fmt.Errorf("%w: the first frame has type %d, not WireFormatInfo", errMalformed, o.Type())
 	}
 	properties, err := decodeMap(nil, info.Properties, maxProperties)
 	number := func(name string) int64 {

@@ -1,6 +1,10 @@
 package codec
 
-import "github.com/ferrymq/ferry/fsm/message"
+import (
+	"slices"
+
+	"github.com/ferrymq/ferry/fsm/message"
+)
 
 // Message is a message of any of the seven types. Sent by a client, it is the command to store it.
 type Message struct {
@@ -110,6 +114,20 @@ func (e *Extras) layoutBlob(c *coder) {
 	c.string(&e.BlobURL)
 	c.string(&e.BlobType)
 	c.bool(&e.BlobDeletedByBroker)
+}
+
+// harmless leaves out the objects of a sender's choosing, which no application can set. A Java consumer
+// unmarshals them unasked: one of the wrong type ends its connection, and before 5.18.3 an exception
+// makes it instantiate any class that is named.
+func (e *Extras) harmless() Extras {
+	kept := *e
+	kept.Data = nil
+	for _, ids := range [...]*[]Object{&kept.BrokerPath, &kept.Cluster} {
+		if slices.ContainsFunc(*ids, func(o Object) bool { return o == nil || o.Type() != TypeBrokerID }) {
+			*ids = nil
+		}
+	}
+	return kept
 }
 
 func (e *Extras) isZero() bool {

@@ -34,7 +34,7 @@ func DecodeStored(data []byte, m *message.Message) (deliveries int, err error) {
 	}
 	w, ok := o.(*Message)
 	if !ok {
-		return 0, fmt.Errorf("%w: type %d is not a message", ErrMalformed, o.Type())
+		return 0, fmt.Errorf("%w: type %d is not a message", errMalformed, o.Type())
 	}
 	deliveries, w.Redeliveries = int(max(w.Redeliveries, 0)), 0
 	return deliveries, new(Converter).FromWire(w, m)
