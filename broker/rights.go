@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/access"
@@ -30,6 +31,26 @@ func (s *Session) requireFilters(filters []fsm.Filter) error {
 		if err := s.require(access.Read, topicOf(f)); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// vouchFor makes sure that a message names no user but its sender, unless that is an operator, as in a
+// migration. JMS clients leave the name on a message that they forward, so it is corrected where it can be.
+func (s *Session) vouchFor(m *message.Message) error {
+	claimed := m.UserID
+	for i := range m.Properties {
+		if p := &m.Properties[i]; p.Name == message.UserIDProperty && p.Value.String() != s.User() {
+			claimed = cmp.Or(p.Value.String(), claimed)
+		}
+	}
+	switch {
+	case claimed == "" || claimed == s.User() || s.user.MayOperate():
+	case m.Origin == message.AMQP: // whose properties nobody may change on the way
+		return refuse(Forbidden, "user %.100q cannot send a message with the user id %.100q", s.User(), claimed)
+	default:
+		m.UserID = s.User()
+		m.Properties = slices.DeleteFunc(m.Properties, func(p message.Property) bool { return p.Name == message.UserIDProperty })
 	}
 	return nil
 }

@@ -84,6 +84,9 @@ func (x *sending) prepare() error {
 	if len(m.Producer) > maxIdentifier {
 		return refuse(Invalid, "a producer id of %d bytes is over the limit of %d", len(m.Producer), maxIdentifier)
 	}
+	if err := s.vouchFor(m); err != nil {
+		return err
+	}
 	parts, err := s.sendableParts(make([]message.Destination, 0, 1), m.Destination)
 	if err != nil {
 		return err

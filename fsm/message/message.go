@@ -20,6 +20,7 @@ const (
 	ScheduledJobID     = "scheduledJobId"
 	FailureCause       = "dlqDeliveryFailureCause"
 	OriginalExpiration = "originalExpiration"
+	UserIDProperty     = "JMSXUserID" // JMS clients fall back on it where UserID is empty
 )
 
 // Protocol names a way in or out of the broker. The values are stored.

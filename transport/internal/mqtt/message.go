@@ -135,6 +135,7 @@ func (d *draft) setHeader(pair codec.Pair) bool {
 		d.Type = pair.Value
 	case groupProperty:
 		d.GroupID = pair.Value
+	case message.UserIDProperty: // Other protocols would take it for the broker's word.
 	default:
 		return false
 	}
