@@ -2,7 +2,9 @@ package transport
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
@@ -14,6 +16,13 @@ import (
 // acceptPause is the wait after a failed accept, which mostly means that file descriptors have run out.
 const acceptPause = 100 * time.Millisecond
 
+// Clients past a connection limit are told so, but may not become a load of their own.
+const (
+	maxRefusing      = 128
+	refusalHandshake = time.Second
+	refusalTime      = 4 * time.Second
+)
+
 // term is the open ports and the clients of one spell of leadership.
 type term struct {
 	*Server
@@ -21,6 +30,8 @@ type term struct {
 
 	socketsMu sync.Mutex
 	sockets   map[*net.TCPConn]struct{} // nil once the term is over
+	// Each socket counts as one of these.
+	connections, refusing int
 }
 
 // service is a protocol that has been started.
@@ -101,51 +112,70 @@ func (t *term) accept(p *port) {
 		case err != nil:
 			t.logger.Warn("cannot accept a client", "error", err)
 			time.Sleep(acceptPause)
-		case t.admit(p, socket):
-			t.running.Go(func() {
-				defer t.dismiss(p, socket)
-				t.serve(p, socket)
-			})
 		default:
-			_ = socket.Close()
+			t.admit(p, socket)
 		}
 	}
 }
 
-func (t *term) admit(p *port, socket *net.TCPConn) bool {
+// admit starts serving a client. One past a limit is served only its protocol's refusal, or, while
+// too many others are getting theirs, nothing.
+func (t *term) admit(p *port, socket *net.TCPConn) {
 	t.socketsMu.Lock()
 	defer t.socketsMu.Unlock()
-	switch {
-	case t.sockets == nil:
-		return false
-	case len(t.sockets) >= t.maxConnections:
-		t.logger.Warn("refused a client: the node is at its limit of connections",
-			"client", socket.RemoteAddr().String(), "limit", t.maxConnections)
-		return false
-	case p.maxConnections > 0 && p.connections >= p.maxConnections:
-		t.logger.Warn("refused a client: the listener is at its maximumConnections",
-			"client", socket.RemoteAddr().String(), "listen", socket.LocalAddr().String(), "limit", p.maxConnections)
-		return false
+	refusal, counts := t.checkRoom(p), []*int{&t.connections, &p.connections}
+	if refusal != nil {
+		t.logger.Warn("refused a client", "client", socket.RemoteAddr().String(), "error", refusal)
+		counts = []*int{&t.refusing}
+	}
+	if t.sockets == nil || refusal != nil && t.refusing >= maxRefusing {
+		_ = socket.Close()
+		return
 	}
 	t.sockets[socket] = struct{}{}
-	p.connections++
-	return true
+	for _, count := range counts {
+		*count++
+	}
+	t.running.Go(func() {
+		defer t.dismiss(socket, counts)
+		t.serve(p, socket, refusal)
+	})
 }
 
-func (t *term) dismiss(p *port, socket *net.TCPConn) {
+func (t *term) checkRoom(p *port) error {
+	var text string
+	switch {
+	case t.connections >= t.maxConnections:
+		text = fmt.Sprintf("the node is at its limit of %d connections", t.maxConnections)
+	case p.maxConnections > 0 && p.connections >= p.maxConnections:
+		text = fmt.Sprintf("the listener is at its limit of %d connections (maximumConnections)", p.maxConnections)
+	default:
+		return nil
+	}
+	return &broker.Error{Code: broker.LimitReached, Text: text}
+}
+
+func (t *term) dismiss(socket *net.TCPConn, counts []*int) {
 	t.socketsMu.Lock()
 	delete(t.sockets, socket)
-	p.connections--
+	for _, count := range counts {
+		*count--
+	}
 	t.socketsMu.Unlock()
 	_ = socket.Close()
 }
 
-func (t *term) serve(p *port, socket *net.TCPConn) {
+func (t *term) serve(p *port, socket *net.TCPConn, refusal error) {
 	conn := &serve.Conn{
 		Conn:    socket,
 		Socket:  socket,
 		Options: p.options,
 		Logger:  t.logger.With("client", socket.RemoteAddr().String()),
+		Refusal: refusal,
+	}
+	if refusal != nil {
+		conn.Logger, conn.Options.HandshakeTimeout = slog.New(slog.DiscardHandler), min(p.options.HandshakeTimeout, refusalHandshake)
+		defer time.AfterFunc(refusalTime, func() { _ = socket.Close() }).Stop()
 	}
 	defer conn.Linger()
 	s, err := t.negotiate(p, conn)

@@ -16,7 +16,7 @@ var errSilent = errors.New("the client sent nothing")
 
 // negotiate takes conn through TLS and WebSocket as the port and the client want, and finds its protocol.
 func (t *term) negotiate(p *port, conn *serve.Conn) (service, error) {
-	if err := conn.SetDeadline(time.Now().Add(p.options.HandshakeTimeout)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(conn.Options.HandshakeTimeout)); err != nil {
 		return service{}, err
 	}
 	opening := lookAhead(conn)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -13,11 +14,11 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/ferrymq/ferry/test/harness"
 	"github.com/ferrymq/ferry/test/solo"
 	"github.com/ferrymq/ferry/test/stomptest"
 	"github.com/ferrymq/ferry/test/testcert"
 	"github.com/ferrymq/ferry/transport"
+	"github.com/ferrymq/ferry/transport/client"
 )
 
 const connectFrame = "CONNECT\naccept-version:1.2\n\n\x00"
@@ -167,21 +168,22 @@ func TestConnectionLimits(t *testing.T) {
 	addresses := start(t, func(c *transport.Config) {
 		c.Listen, c.MaxConnections = []string{"tcp://127.0.0.1:0?maximumConnections=1", "127.0.0.1:0"}, 2
 	}).Addresses()
-	admitted := func(address string) (c *stomptest.Conn) {
-		harness.Eventually(t, func() error { // A place is free only once its last holder's end is noticed.
-			c = stomptest.Open(t, address)
-			c.Raw(connectFrame)
-			_, err := c.Read(make([]byte, 1))
-			return err
-		})
-		return c
+	first := stomptest.Admit(t, addresses[0])
+	refused := func(address, cause string) {
+		c := stomptest.Open(t, address)
+		c.Raw(connectFrame)
+		c.Fails(cause)
 	}
-	first := admitted(addresses[0])
-	stomptest.Open(t, addresses[0]).Ends()
-	admitted(addresses[1])
+	refused(addresses[0], "listener is at its limit of 1")
+	stomptest.Admit(t, addresses[1])
+	refused(addresses[1], "node is at its limit of 2")
 	stomptest.Open(t, addresses[1]).Ends()
+	_, err := client.Dial(t.Context(), "failover:("+addresses[0]+")?maxReconnectAttempts=2", client.Options{})
+	if !errors.Is(err, client.ErrUnavailable) || !strings.Contains(err.Error(), "limit of 2") {
+		t.Errorf("got %v, want a client that keeps trying and then names the limit", err)
+	}
 	_ = first.Close()
-	admitted(addresses[0])
+	stomptest.Admit(t, addresses[0])
 }
 
 func TestListenerSetsTheFrameLimit(t *testing.T) {

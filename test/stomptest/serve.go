@@ -1,12 +1,14 @@
 package stomptest
 
 import (
+	"errors"
 	"log/slog"
 	"net"
 	"testing"
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/test/harness"
 	"github.com/ferrymq/ferry/transport"
 )
 
@@ -48,4 +50,18 @@ func Resume(t testing.TB, server *transport.Server, b *broker.Broker) {
 		case <-time.After(time.Millisecond):
 		}
 	}
+}
+
+// Admit logs in at a listener that may be at its limit: a place is free only once its last holder's end is noticed.
+func Admit(t testing.TB, address string) (c *Conn) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		c = Open(t, address)
+		c.Post("CONNECT", "", "accept-version:1.2")
+		if f, err := c.next(); err != nil || f.Command != "CONNECTED" {
+			return errors.Join(errors.New("the login was refused"), err, c.Close())
+		}
+		return nil
+	})
+	return c
 }

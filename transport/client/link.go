@@ -23,6 +23,9 @@ const (
 	promisedBeats = 5
 )
 
+// retryHeader marks the refusal of a login that may succeed later.
+const retryHeader = "ferry-retry"
+
 // link is one connection to one broker.
 type link struct {
 	index   int // of its address
@@ -90,6 +93,8 @@ func (c *Client) login(l *link) error {
 		return errors.New("the answer is not STOMP: is this the right port?")
 	case err != nil:
 		return err
+	case f.Command == frame.ERROR && f.Header.Get(retryHeader) == "true":
+		return errors.New(refusal(f).Reason) // The search goes on, as after a refused connection.
 	case f.Command == frame.ERROR:
 		return refusal(f)
 	case f.Command != frame.CONNECTED || f.Header.Get(frame.Version) != "1.2":

@@ -1,7 +1,9 @@
 package amqp
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"sync"
 	"time"
@@ -63,7 +65,11 @@ func newConnection(b *broker.Broker, conn *serve.Conn) *connection {
 func (c *connection) serve() {
 	defer c.in.Release()
 	if err := c.handshake(); err != nil {
-		c.conn.Logger.Debug("AMQP handshake failed", "error", err)
+		level := slog.LevelDebug
+		if explain(err) != nil {
+			level = slog.LevelWarn
+		}
+		c.conn.Logger.Log(context.Background(), level, "refused an AMQP client", "error", err)
 		return
 	}
 	c.goroutines.Go(c.out.run)

@@ -184,7 +184,7 @@ func (c *connection) connect(ctx context.Context, open *codec.Open, credentials 
 		Evict:         sole && open.Properties[solePolicy] == closeExisting,
 		Interrupt:     c.conn.Interrupt,
 	}
-	c.client, err = c.broker.Connect(ctx, client)
+	c.client, err = c.conn.Connect(ctx, c.broker, client)
 	if broker.CodeOf(err) == broker.ClientIDInUse {
 		if sole {
 			cause := explain(err)
@@ -192,7 +192,7 @@ func (c *connection) connect(ctx context.Context, open *codec.Open, credentials 
 			return cause
 		}
 		client.ClientID = ""
-		c.client, err = c.broker.Connect(ctx, client)
+		c.client, err = c.conn.Connect(ctx, c.broker, client)
 	}
 	c.hasClientID = client.ClientID != ""
 	return err

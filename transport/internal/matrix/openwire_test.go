@@ -21,12 +21,17 @@ type openWireClient struct {
 	inbox    []*codec.Message
 }
 
-func connectOpenWire(t *testing.T, conn net.Conn) *openWireClient {
-	id := "ID:matrix-" + rand.Text() + ":1"
-	c := &openWireClient{t: t, conn: conn, producer: codec.ProducerID{Connection: id, Session: 1, Value: 1}}
+func greetOpenWire(t *testing.T, conn net.Conn) *openWireClient {
+	c := &openWireClient{t: t, conn: conn}
 	offer := codec.Offer{Format: codec.Format{Version: codec.MaxVersion, Tight: true}}
 	must(conn.Write(must(offer.Append(nil))(t)))(t)
 	c.format = offer.Agree(must(codec.DecodeOffer(c.frame()))(t)).Format
+	return c
+}
+
+func connectOpenWire(t *testing.T, conn net.Conn) *openWireClient {
+	c, id := greetOpenWire(t, conn), "ID:matrix-"+rand.Text()+":1"
+	c.producer = codec.ProducerID{Connection: id, Session: 1, Value: 1}
 	c.request(&codec.ConnectionInfo{ID: codec.ConnectionID{Value: id}, ClientID: id})
 	c.request(&codec.SessionInfo{ID: codec.SessionID{Connection: id, Value: 1}})
 	c.request(&codec.ProducerInfo{ID: c.producer})

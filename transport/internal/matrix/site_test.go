@@ -2,18 +2,10 @@ package matrix
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -21,6 +13,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/test/solo"
+	"github.com/ferrymq/ferry/test/testcert"
 	"github.com/ferrymq/ferry/transport"
 )
 
@@ -49,35 +42,16 @@ func check(t *testing.T, err error) {
 
 func start(t *testing.T, configure ...func(*broker.Config)) *site {
 	t.Helper()
-	files, client := selfSigned(t)
+	authority := testcert.NewAuthority(t)
+	own := authority.Issue("matrix")
+	files := transport.TLS{Cert: own.CertFile, Key: own.KeyFile, ClientCA: authority.CertFile}
 	node := solo.Start(t, configure...)
 	server := must(transport.New(transport.Config{
 		Listen: []string{"127.0.0.1:0", "auto+ssl://127.0.0.1:0"}, TLS: files, Logger: slog.New(slog.DiscardHandler),
 	}))(t)
 	check(t, server.Check())
 	go func() { _ = server.Serve(node.Broker) }()
-	return &site{server.Addresses()[0], server.Addresses()[1], client}
-}
-
-// selfSigned makes one certificate, which is the server's, the client's and the authority.
-func selfSigned(t *testing.T) (transport.TLS, *tls.Config) {
-	t.Helper()
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "matrix"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotAfter: time.Now().Add(24 * time.Hour), IsCA: true, BasicConstraintsValid: true,
-	}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))(t)
-	write := func(kind string, data []byte) string {
-		name := filepath.Join(t.TempDir(), "file.pem")
-		check(t, os.WriteFile(name, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: data}), 0o600))
-		return name
-	}
-	files := transport.TLS{Cert: write("CERTIFICATE", der), Key: write("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key))(t))}
-	files.ClientCA = files.Cert
-	roots := x509.NewCertPool()
-	roots.AddCert(must(x509.ParseCertificate(der))(t))
-	return files, &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+	return &site{server.Addresses()[0], server.Addresses()[1], authority.Client(own)}
 }
 
 // dial connects by tcp, tls, ws or wss.

@@ -106,7 +106,9 @@ func (c *connection) tell(err error, encode func([]byte, codec.Reason, string) [
 	if !ok {
 		return
 	}
-	c.conn.Logger.Debug("closing an MQTT connection", "cause", err)
+	if reason != codec.SessionTakenOver { // That is how clients reconnect.
+		c.conn.Logger.Warn("closing an MQTT connection", "error", err)
+	}
 	if packet := encode(nil, reason, err.Error()); len(packet) > 0 {
 		c.conn.Interrupt()
 		_, _ = c.conn.Write(packet) // The client may be gone, and nothing follows.

@@ -126,7 +126,7 @@ func recordFor(request *codec.Connect) (record, error) {
 }
 
 func (c *connection) logIn(request *codec.Connect, window int) (err error) {
-	c.link, err = c.registry.broker.Connect(c.ctx, broker.Client{
+	c.link, err = c.conn.Connect(c.ctx, c.registry.broker, broker.Client{
 		Protocol:      message.MQTT,
 		RemoteAddress: c.conn.RemoteAddr().String(),
 		Credentials:   c.conn.Credentials(request.User, request.Password),

@@ -71,7 +71,7 @@ func (c *connection) connect(info *codec.ConnectionInfo) (*broker.Session, error
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), c.conn.Options.HandshakeTimeout)
 	defer cancel()
-	return c.broker.Connect(ctx, broker.Client{
+	return c.conn.Connect(ctx, c.broker, broker.Client{
 		Protocol:      message.OpenWire,
 		RemoteAddress: c.conn.RemoteAddr().String(),
 		Credentials:   c.conn.Credentials(strings.Clone(info.User), strings.Clone(info.Password)),
@@ -92,7 +92,7 @@ func (c *connection) refuseLogin(info *codec.ConnectionInfo, cause error) error 
 	if code == broker.Unavailable {
 		return cause
 	}
-	c.conn.Logger.Warn("refused an OpenWire login", "user", info.User, "cause", cause)
+	c.conn.Logger.Warn("refused an OpenWire login", "cause", cause)
 	c.post(failureOf(info.Header, exceptionFor(cause)))
 	switch {
 	case info.FailoverReconnect: // nobody waits for the answer to a replayed request

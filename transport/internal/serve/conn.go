@@ -3,6 +3,7 @@
 package serve
 
 import (
+	"context"
 	"crypto/x509"
 	"io"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
 )
 
@@ -38,6 +40,8 @@ type Conn struct {
 	WebSocket bool
 	Options   Options
 	Logger    *slog.Logger
+	// Refusal, if set, is the answer to any login: the client is served only so that it can be told.
+	Refusal error
 
 	deadlines   sync.Mutex // keeps a new deadline from undoing Interrupt
 	interrupted atomic.Bool
@@ -51,6 +55,14 @@ func (c *Conn) Credentials(user, password string) access.Credentials {
 		Certificates:  c.Certificates,
 		RemoteAddress: c.RemoteAddr().String(),
 	}
+}
+
+// Connect opens the client's session, unless the listener has refused it.
+func (c *Conn) Connect(ctx context.Context, b *broker.Broker, client broker.Client) (*broker.Session, error) {
+	if c.Refusal != nil {
+		return nil, c.Refusal
+	}
+	return b.Connect(ctx, client)
 }
 
 // Interrupt makes reads fail from now on, and gives each write only a few seconds, which lets a

@@ -23,6 +23,9 @@ const (
 	heartBeatSlack = 500 * time.Millisecond
 )
 
+// retryHeader marks the refusal of a login that may succeed later.
+const retryHeader = "ferry-retry"
+
 var errNoCommonVersion = refuse("no version in accept-version is supported: ferry speaks STOMP 1.0, 1.1 and 1.2")
 
 // connect handles a connection's first frame.
@@ -111,13 +114,13 @@ func (c *connection) login(f *frame) (*broker.Session, error) {
 		ConnectionID:  f.get(connectionHeader),
 		Interrupt:     c.conn.Interrupt,
 	}
-	session, err := c.broker.Connect(ctx, client)
+	session, err := c.conn.Connect(ctx, c.broker, client)
 	// The specification can be read both ways on whether a STOMP frame is escaped, and clients differ.
 	if f.command == "STOMP" && broker.CodeOf(err) == broker.Unauthenticated && strings.Contains(user+password, `\`) {
 		plainUser, _ := unescape([]byte(user), v12)
 		plainPassword, _ := unescape([]byte(password), v12)
 		client.Credentials = c.conn.Credentials(string(plainUser), string(plainPassword))
-		return c.broker.Connect(ctx, client)
+		return c.conn.Connect(ctx, c.broker, client)
 	}
 	return session, err
 }

@@ -164,6 +164,9 @@ func (c *connection) farewell(f *frame, err error) []byte {
 	if wantsReceipt && !earlierFrame {
 		headers = append(headers, header{"receipt-id", receipt})
 	}
+	if c.session == nil && broker.CodeOf(err) == broker.LimitReached {
+		headers = append(headers, header{retryHeader, "true"})
+	}
 	if errors.Is(err, errNoCommonVersion) {
 		headers = append(headers, header{"version", "1.0,1.1,1.2"})
 	}
