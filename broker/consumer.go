@@ -281,6 +281,9 @@ func (c *Consumer) close(seen Tag) {
 
 // giveBack returns a closed consumer's message to its queue.
 func (c *Consumer) giveBack(u *unsettled) {
+	if u.queue != nil && u.queue.keepReserved(u.id) {
+		return
+	}
 	if u.tag <= c.seenTag {
 		u.settle(c.broker(), Failed, droppedConsumer, 0)
 	} else {

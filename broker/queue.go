@@ -26,6 +26,7 @@ type queue struct {
 
 	// held has the messages that no feed may hand out: delivered, delayed or on their way out.
 	held      map[fsm.MessageID]struct{}
+	reserved  map[fsm.MessageID]reservation // of those held
 	takers    []*taker
 	feeds     []*feed
 	active    []*feed             // that may have both a message and a taker for it
@@ -95,6 +96,7 @@ func (q *queue) hold(id fsm.MessageID) { addTo(&q.held, id) }
 // offer makes a held message available again, in its old place.
 func (q *queue) offer(id fsm.MessageID) {
 	delete(q.held, id)
+	delete(q.reserved, id)
 	for _, f := range q.feeds {
 		f.offer(id)
 	}
@@ -140,6 +142,7 @@ func (q *queue) removed(id fsm.MessageID) {
 	q.counters.removed++
 	q.broker.counters.removed++
 	delete(q.held, id)
+	delete(q.reserved, id)
 	if len(q.held) == 0 && len(q.takers) == 0 {
 		q.held = nil // a map never shrinks
 	}

@@ -25,6 +25,8 @@ type messageKey struct {
 	source uint32 // zero for the session's own subscription
 }
 
+func (k messageKey) isShared() bool { return k.source != 0 }
+
 // phase is how far a flight has come. The values are stored.
 type phase uint8
 

@@ -100,6 +100,29 @@ func TestSharedBacklogWaitsForCleanSessionsAfterAFailover(t *testing.T) {
 	eventually(t, "the shared subscription is gone", func() bool { return len(s.node.Broker.Internal("").Notes(sharesSpace)) == 0 })
 }
 
+func TestAnUnansweredSharedQoS2MessageWaitsForItsMember(t *testing.T) {
+	s := start(t)
+	first := s.connect("first", resume).subscribe("$share/g/a", 2)
+	s.connect("p").publish("a", 2, "once")
+	id := first.peek("once").PacketID
+	other := s.connect("other", resume).subscribe("$share/g/a", 2)
+	for _, interrupt := range []func(){
+		func() { first.drop() },
+		func() { s.failOver(); other = s.connect("other", resume) },
+	} {
+		interrupt()
+		s.connect("p").publish("a", 1, "later")
+		other.take("later")
+		other.barrier()
+		first = s.connect("first", resume)
+		again := first.peek("once")
+		same(t, "packet id", again.PacketID, id)
+		same(t, "DUP", again.Duplicate, true)
+	}
+	s.connect("first") // A clean start ends the session, and with it the claim.
+	other.peek("once")
+}
+
 func TestTopicAliases(t *testing.T) {
 	s := start(t)
 	sub, pub := s.connect("sub").subscribe("+", 0), s.connect("pub")

@@ -111,7 +111,7 @@ func (o *outbox) Deliver(d *broker.Delivery) error {
 // but a delivery that has begun is finished as it began.
 func (o *outbox) decideQoS(p *parcel, publishedAt uint8) bool {
 	p.qos = min(publishedAt, o.match.qos)
-	if !p.redelivered {
+	if !p.redelivered && !p.key.isShared() {
 		return o.match.found
 	}
 	o.mu.Lock()
@@ -153,6 +153,9 @@ func (o *outbox) hasRoomFor(p *parcel) bool { return p.qos == 0 || o.flights.ope
 func (o *outbox) launch(p *parcel) {
 	if p.qos == 0 {
 		return
+	}
+	if p.qos == 2 && p.key.isShared() && o.space != "" {
+		p.consumer.Reserve(p.tag) // Once this session may have it, no other member may.
 	}
 	id, resent := o.flights.earlier(p.key)
 	if resent {

@@ -62,6 +62,7 @@ func (r *registry) load(id, encoded string, grace time.Duration) {
 	for filter := range s.Shares {
 		r.shares[filter]++
 	}
+	r.reserveAgain(s)
 }
 
 // watch releases the deserted shares after a while, and stops all timers at the end of the term.
@@ -187,14 +188,17 @@ func (r *registry) lapse(s *session) {
 // on the way leaves the rest to the next.
 func (r *registry) end(s *session) {
 	r.sendWill(s)
-	for filter := range s.Shares {
-		r.releaseShareLocked(filter)
-	}
 	if s.Stored {
 		owner := r.broker.Internal(s.id)
+		for filter := range s.Shares {
+			owner.Unreserve(filter)
+		}
 		_ = owner.Unsubscribe(durableName, false) // An operator may have deleted it already.
 		owner.Close(nil)
 		r.keeper.DropNotes(s.space)
+	}
+	for filter := range s.Shares {
+		r.releaseShareLocked(filter)
 	}
 	s.Stored = false
 	s.save(r.keeper)

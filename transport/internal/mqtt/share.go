@@ -26,6 +26,8 @@ type member struct {
 	consumer *broker.Consumer
 }
 
+func sourceOf(filter string) uint32 { return crc32.ChecksumIEEE([]byte(filter)) | 1 }
+
 // joinShare leaves a new member without prefetch, so that its backlog does not overtake the SUBACK.
 func (c *connection) joinShare(filter string, g grant) error {
 	if g.options().NoLocal() {
@@ -61,13 +63,17 @@ func (c *connection) attachShare(filter string, g grant, prefetch int) error {
 	if err != nil {
 		return err
 	}
-	m := &member{filter: filter, source: crc32.ChecksumIEEE([]byte(filter)) | 1}
+	m := &member{filter: filter, source: sourceOf(filter)}
 	m.grant.Store(uint64(g))
 	m.consumer, err = c.link.Subscribe(broker.Subscription{
-		Filters: []broker.Filter{{Pattern: pattern}}, Durable: filter, Shared: true, Prefetch: prefetch, Context: m,
+		Filters: []broker.Filter{{Pattern: pattern}}, Durable: filter, Shared: true, Context: m,
 	})
 	if err != nil {
 		return err
+	}
+	if prefetch > 0 {
+		m.consumer.Reclaim()
+		m.consumer.SetPrefetch(prefetch)
 	}
 	if c.subscriptions.shared == nil {
 		c.subscriptions.shared = map[string]*member{}
@@ -104,9 +110,30 @@ func (o *outbox) closeLeavers(all bool) {
 			continue
 		}
 		m.consumer.Close(broker.AllSeen)
+		o.link.Unreserve(m.filter)
 		o.registry.releaseShare(m.filter)
 	}
 	o.leavers = staying
+}
+
+// reserveAgain keeps the QoS 2 messages that the last leader sent to a session from the other members.
+func (r *registry) reserveAgain(s *session) {
+	if len(s.Shares) == 0 {
+		return
+	}
+	filters := map[uint32]string{}
+	for filter := range s.Shares {
+		filters[sourceOf(filter)] = filter
+	}
+	var sent flights
+	sent.restore(r.keeper.Notes(s.space), nowMillis())
+	owner := r.broker.Internal(s.id)
+	defer owner.Close(nil)
+	for key, id := range sent.absent {
+		if filter, ok := filters[key.source]; ok && sent.byID[id].qos == 2 {
+			owner.ReserveAgain(filter, key.stored)
+		}
+	}
 }
 
 // holdShare keeps a shared subscription until a matching releaseShare.

@@ -160,8 +160,8 @@ type Filter struct {
 	Options Options
 }
 
-// MaxFilters bounds the filters of one packet.
-const MaxFilters = 10_000
+// maxFilters bounds the filters of one packet.
+const maxFilters = 10_000
 
 // Subscribe is a SUBSCRIBE or UNSUBSCRIBE packet.
 type Subscribe struct {
@@ -189,8 +189,8 @@ func DecodeSubscribe(version Version, t Type, body []byte) (Subscribe, error) {
 		if t == TypeSubscribe {
 			filter.Options = r.options(version)
 		}
-		if s.Filters = append(s.Filters, filter); len(s.Filters) > MaxFilters {
-			r.fail(QuotaExceeded, "%s is over the limit of %d topic filters", t, MaxFilters)
+		if s.Filters = append(s.Filters, filter); len(s.Filters) > maxFilters {
+			r.fail(QuotaExceeded, "%s is over the limit of %d topic filters", t, maxFilters)
 		}
 	}
 	return s, r.err

@@ -2,8 +2,8 @@ package codec
 
 import "encoding/binary"
 
-// MaxUserProperties bounds the user properties of one packet.
-const MaxUserProperties = 1000
+// maxUserProperties bounds the user properties of one packet.
+const maxUserProperties = 1000
 
 // Property identifies a property of MQTT 5.
 type Property uint8
@@ -107,8 +107,8 @@ func (p *Properties) read(outer *reader, version Version, allowed propertySet) {
 	r := reader{data: outer.take(int(outer.varint()))}
 	for p.Size = len(r.data); r.more(); {
 		switch id := Property(r.byte()); {
-		case id == userProperty && len(p.User) == MaxUserProperties:
-			r.fail(QuotaExceeded, "the packet is over the limit of %d user properties", MaxUserProperties)
+		case id == userProperty && len(p.User) == maxUserProperties:
+			r.fail(QuotaExceeded, "the packet is over the limit of %d user properties", maxUserProperties)
 		case id == userProperty:
 			p.User = append(p.User, Pair{r.string(), r.string()})
 		case id == SubscriptionID && allowed == publishProperties:
