@@ -27,7 +27,7 @@ func newBrowseCommand() *cobra.Command {
 		Args: takes,
 	}, func(ctx context.Context, r *adminRun) error {
 		if id != "" {
-			return r.Body(ctx, r.args[0], id, r.out)
+			return r.Body(ctx, r.args[0], id, display.Guard(r.out))
 		}
 		return browse(ctx, r, (*api.Client).Browse, query, "SENT")
 	})
@@ -85,6 +85,9 @@ func messageRow(m api.Message) []any {
 	}
 	if len(m.Binary) > 0 {
 		body = "(binary)"
+		if m.BodyKind != "bytes" { // an object, or too large to convert for a glance
+			body = "(" + m.BodyKind + ")"
+		}
 	}
 	return []any{m.ID, m.Priority, m.State, display.Time(when), display.Bytes(m.BodySize), body}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ferrymq/ferry/cmd/ferry/internal/display"
 	"github.com/ferrymq/ferry/transport/client"
 )
 
@@ -32,6 +33,7 @@ func newReceiveCommand() *cobra.Command {
 		Short: "Take messages and print one body a line",
 		Long: `Take messages and print one body a line, until --count, --timeout or Ctrl-C. A message is
 acknowledged only after it is printed, so a failover may print it twice but never loses it.
+On a terminal, control characters are escaped.
 DESTINATION is /queue/NAME, /topic/NAME or a queue's bare name.`,
 		Example: `  ferry receive orders
   ferry receive --count 10 --selector "region = 'eu'" --json orders
@@ -54,7 +56,7 @@ DESTINATION is /queue/NAME, /topic/NAME or a queue's bare name.`,
 			f.clientID = f.durable
 		}
 		return connection.withClient(cmd, f.clientID, func(c *client.Client) error {
-			return f.receive(cmd.Context(), c, args[0], cmd.OutOrStdout())
+			return f.receive(cmd.Context(), c, args[0], display.Guard(cmd.OutOrStdout()))
 		})
 	}
 	return cmd

@@ -37,8 +37,8 @@ type Config struct {
 	origins    map[string]string // where each setting that was given came from, by key
 }
 
-// Default returns the settings of a node that was given none: a cluster of one, on loopback.
-func Default() *Config {
+// defaults returns the settings of a node that was given none: a cluster of one, on loopback.
+func defaults() *Config {
 	clients := transport.DefaultConfig()
 	clients.Listen = []string{"127.0.0.1:61616"}
 	clients.MaxFrameSize = 0 // It then follows max_message_size.

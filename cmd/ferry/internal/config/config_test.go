@@ -255,10 +255,10 @@ func TestTheManualHasEverySettingWithItsDefault(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, s := range slices.Concat(Default().settings(), policySettings(&broker.Policy{}), (&user{}).settings()) {
+	for i, s := range slices.Concat(defaults().settings(), policySettings(&broker.Policy{}), (&user{}).settings()) {
 		_, leaf := cutKey(s.key)
 		row := "| `" + leaf + "` | "
-		if i < len(Default().settings()) {
+		if i < len(defaults().settings()) {
 			if shown := (&flagValue{setting: s}).String(); shown != "" {
 				row += "`" + shown + "` |"
 			}
@@ -277,7 +277,7 @@ func FuzzDocument(f *testing.F) {
 			return
 		}
 		var found problems
-		c := Default()
+		c := defaults()
 		(&Sources{}).readKeys(c, c.settings(), &reader{file: "f", problems: &found}, root)
 		for _, problem := range found {
 			if !strings.HasPrefix(problem.Error(), "f:") || strings.HasPrefix(problem.Error(), "f:0") {

@@ -15,7 +15,7 @@ func (s *Sources) AddFlags(flags *pflag.FlagSet, keys ...string) {
 	s.keys, s.flags = keys, map[string][]string{}
 	flags.SortFlags = false
 	flags.StringVarP(&s.File, "config", "c", "", "read settings from this TOML `FILE`")
-	for _, setting := range Default().settings() {
+	for _, setting := range defaults().settings() {
 		if s.wants(setting) {
 			s.addFlag(flags, setting)
 		}
@@ -36,7 +36,7 @@ func (s *Sources) addFlag(flags *pflag.FlagSet, setting setting) {
 // FlagHelp lists the flag of every setting under its section's title, wrapped to width.
 func FlagHelp(width int) string {
 	var help strings.Builder
-	for i, section := range Default().sections() {
+	for i, section := range defaults().sections() {
 		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 		sources := &Sources{}
 		if flags.SortFlags = false; i == 0 {
@@ -83,7 +83,7 @@ func SuggestFlag(err error) error {
 		return err
 	}
 	flags := []string{"config"}
-	for _, setting := range Default().settings() {
+	for _, setting := range defaults().settings() {
 		flags = append(flags, setting.flag())
 	}
 	if meant := closest(unknown.GetSpecifiedName(), flags); meant != "" && unknown.GetSpecifiedShortnames() == "" {

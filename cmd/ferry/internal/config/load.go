@@ -38,7 +38,7 @@ func (s *Sources) Read() (*Config, error) {
 }
 
 func (s *Sources) read() (*Config, problems) {
-	c := Default()
+	c := defaults()
 	var found problems
 	if c.File = s.File; c.File == "" {
 		c.File = s.variable("FERRY_CONFIG")
@@ -129,7 +129,7 @@ func (s *Sources) readKeys(c *Config, settings []setting, r *reader, table *node
 		switch {
 		case known && source != "":
 			// Still checked, so that the file stays fit for use on its own.
-			spare, _ := find(Default().settings(), setting.key)
+			spare, _ := find(defaults().settings(), setting.key)
 			inner.report(n, spare.read(inner, n))
 		case known:
 			c.set(inner, setting, n)

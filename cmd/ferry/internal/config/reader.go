@@ -66,7 +66,7 @@ func unknownInTable(key string, n *node, settings []setting) error {
 	if key == "password" {
 		return errors.New(`passwords are stored hashed; set password_hash to what "ferry passwd" prints`)
 	}
-	if s, ok := find(Default().settings(), key); ok && n.kind != tableNode {
+	if s, ok := find(defaults().settings(), key); ok && n.kind != tableNode {
 		return misplaced(s.key)
 	}
 	if n.kind == tableNode {

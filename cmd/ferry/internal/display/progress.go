@@ -3,10 +3,7 @@ package display
 import (
 	"fmt"
 	"io"
-	"os"
 	"time"
-
-	"golang.org/x/term"
 )
 
 const (
@@ -25,8 +22,7 @@ type Progress struct {
 
 // NewProgress starts showing progress on w.
 func NewProgress(w io.Writer) *Progress {
-	file, ok := w.(*os.File)
-	return &Progress{out: w, terminal: ok && term.IsTerminal(int(file.Fd())), shown: time.Now()}
+	return &Progress{out: w, terminal: isTerminal(w), shown: time.Now()}
 }
 
 // Show replaces the line.
