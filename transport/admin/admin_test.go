@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -163,5 +164,45 @@ func TestWhatIsSentIsWhatIsBrowsed(t *testing.T) {
 	f.must(err)
 	if len(page.Items) != 1 || !reflect.DeepEqual(page.Items[0].Content, content) || page.Items[0].Priority != 9 {
 		t.Fatalf("got %+v", page.Items)
+	}
+}
+
+func TestTheAPIsRootListsItsRoutes(t *testing.T) {
+	if status, body := start(t).get("/api/v1/"); status != http.StatusOK || !bytes.Contains(body, []byte(`"GET /api/v1/why"`)) {
+		t.Errorf("got %d %s", status, body)
+	}
+}
+
+func TestBodiesInAProtocolsOwnEncodingAreConverted(t *testing.T) {
+	f := start(t)
+	long := strings.Repeat("x", 2<<20)
+	javaText := func(encoded string) []byte {
+		return append(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), encoded...)
+	}
+	const ship = "\xed\xa0\xbd\xed\xba\xa2"
+	cases := []struct {
+		origin message.Protocol
+		kind   message.BodyKind
+		stored []byte
+		want   string
+	}{
+		{message.OpenWire, message.TextBody, javaText(ship), "🚢"},
+		{message.OpenWire, message.TextBody, javaText(ship + long), "🚢" + long},
+		{message.OpenWire, message.MapBody, []byte("\x00\x00\x00\x01\x00\x01n\x02\x07"), `{"n":7}`},
+		{message.AMQP, message.MapBody, []byte("\x00\x53\x77\xc1\x06\x02\xa1\x01n\x54\x07"), `{"n":7}`},
+		{message.AMQP, message.StreamBody, []byte("\x00\x53\x76\xc0\x04\x02\x41\x54\x07"), `[true,7]`},
+	}
+	for i, c := range cases {
+		queue := fmt.Sprint("q", i)
+		f.store(queue, message.Message{Origin: c.origin, Kind: c.kind, NativeBody: true, Body: c.stored})
+		f.must(f.session.Sync(t.Context()))
+		page, err := f.Browse(t.Context(), api.Query{Destination: queue})
+		f.must(err)
+		var whole strings.Builder
+		shown := page.Items[0]
+		f.must(f.Body(t.Context(), queue, shown.ID, &whole))
+		if whole.String() != c.want || shown.Truncated != (len(c.want) > len(long)) || !shown.Truncated && shown.Body != c.want {
+			t.Errorf("%s %s: shown as %.40q and downloaded as %.40q, want %.40q", c.origin, c.kind, shown.Body, whole.String(), c.want)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/ferrymq/ferry/transport/admin/api"
@@ -17,8 +18,11 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /metrics", s.metrics())
 	mux.HandleFunc("GET /{$}", s.consolePage)
 	mux.HandleFunc("GET /console/{file}", consoleFile)
+	var index api.List[string]
 	add := func(route string, serve endpoint) {
-		mux.Handle(strings.Replace(route, " ", " "+apiRoot, 1), s.handler(serve))
+		pattern := strings.Replace(route, " ", " "+apiRoot, 1)
+		index.Items = append(index.Items, pattern)
+		mux.Handle(pattern, s.handler(serve))
 	}
 	for route, serve := range s.clusterEndpoints() {
 		add(route, serve)
@@ -26,6 +30,8 @@ func (s *Server) routes() http.Handler {
 	for route, serve := range s.brokerEndpoints() {
 		add(route, s.onLeader(serve))
 	}
+	slices.Sort(index.Items)
+	mux.Handle("GET "+apiRoot+"{$}", s.handler(func(*request) (any, error) { return index, nil }))
 	return mux
 }
 
