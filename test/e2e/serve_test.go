@@ -65,7 +65,11 @@ func TestARollingRestartHandsOverAndLosesNothing(t *testing.T) {
 	for i := range c.Nodes {
 		leader := c.Leader()
 		c.Ferry("node", "check", leader.Name, "--wait", "1m")
+		before := len(leader.Log())
 		leader.Stop()
+		if said := leader.Log()[before:]; !strings.Contains(said, "leader="+c.Leader().Name) {
+			t.Errorf("at SIGTERM %s left before it had a successor:\n%s", leader.Name, said)
+		}
 		sent = append(sent, fmt.Sprint("message ", i))
 		c.Ferry("send", "work", sent[i])
 		leader.Start()
