@@ -95,7 +95,7 @@ func (f fault) spoil(path string, aim func(data []byte) []int) {
 
 func (f fault) anywhere(data []byte) []int { return []int{f.random.IntN(len(data))} }
 
-// spoilAtRest damages one of a stopped node's files, mostly the newest, and starts it with its usual flags.
+// spoilAtRest damages one of a stopped node's files, mostly the newest.
 func (f fault) spoilAtRest(aim func([]byte) []int, patterns ...string) func() {
 	f.victim.unplug()
 	paths := f.victim.files(patterns...)
@@ -107,8 +107,7 @@ func (f fault) spoilAtRest(aim func([]byte) []int, patterns ...string) func() {
 		path = paths[f.random.IntN(len(paths))]
 	}
 	f.spoil(path, aim)
-	f.victim.Start()
-	return func() {}
+	return f.startHealing()
 }
 
 // damageJournal aims at the first bytes of a write, as most of a segment is padding.

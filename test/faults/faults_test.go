@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"regexp"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -25,7 +26,12 @@ var (
 	limit     = flag.Duration("limit", time.Hour, "start no more faults after this long")
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// This process is the network of all clusters. With one thread a core it would starve among their nodes.
+	const threads = 16
+	runtime.GOMAXPROCS(max(runtime.NumCPU(), threads))
+	goleak.VerifyTestMain(m)
+}
 
 func kindsMatching(t *testing.T, pattern string) []*kind {
 	wanted, err := regexp.Compile(pattern)
@@ -42,9 +48,10 @@ func kindsMatching(t *testing.T, pattern string) []*kind {
 // scheduleOf returns the rounds for the ith cluster.
 func scheduleOf(i int, kinds []*kind) (share []round) {
 	if *faults > 0 {
-		return plan(*firstSeed+uint64(i), kinds, *faults)
+		seed := *firstSeed + uint64(i)
+		return plan(seed, kinds, *faults, sizeOf(seed))
 	}
-	for j, r := range plan(*firstSeed, kinds, len(kinds)) {
+	for j, r := range plan(*firstSeed, kinds, len(kinds), 3) {
 		if j%*clusters == i {
 			share = append(share, r)
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/ferrymq/ferry/cluster"
@@ -91,7 +92,9 @@ func (f fault) blackOut(nodes ...*node) func() {
 	}
 	time.Sleep(2*syncMillis*time.Millisecond + f.upTo(2*syncMillis*time.Millisecond))
 	for _, n := range nodes {
-		n.Pause() // All at once: a kill takes a while.
+		if n.Running() {
+			_ = syscall.Kill(n.PID(), syscall.SIGSTOP) // All at once, as waiting for a kill takes a while.
+		}
 	}
 	for _, n := range nodes {
 		n.losePower(f.random.IntN(4) > 0, f.random.Uint64())
@@ -191,14 +194,35 @@ func fillDisk(f fault) func() {
 
 func wipe(f fault) func() {
 	f.victim.wipe()
+	return f.startHealing()
+}
+
+// startHealing starts the victim with its usual flags. One time in three it loses power while it heals.
+func (f fault) startHealing() (lift func()) {
+	if f.random.IntN(3) > 0 {
+		f.victim.Start()
+		return func() {}
+	}
+	step := 1 + f.random.IntN(120)
+	f.notef("%s will lose power at its file operation %d", f.victim.Name, step)
+	f.victim.setDisk(diskFaults{CrashAt: step})
 	f.victim.Start()
-	return func() {}
+	return func() {
+		f.eventually(func() error {
+			if status, _ := f.victim.status(); f.victim.Running() && !status.Ready {
+				return fmt.Errorf("%s does not heal: %s", f.victim.Name, status.Waiting)
+			}
+			return nil
+		})
+		f.victim.losePower(true, f.random.Uint64())
+		f.victim.Start()
+	}
 }
 
 // removeAndAdd may be refused while another fault lasts, and then tries again afterwards.
 func removeAndAdd(f fault) func() {
-	remove := func() error {
-		ctx, cancel := context.WithTimeout(f.Context(), adminTimeout)
+	remove := func(patience time.Duration) error {
+		ctx, cancel := context.WithTimeout(f.Context(), patience)
 		defer cancel()
 		status, err := f.admin.Status(ctx)
 		if err == nil && status.Serving && !slices.ContainsFunc(status.Members, func(m cluster.Member) bool { return m.Name == f.victim.Name }) {
@@ -206,11 +230,11 @@ func removeAndAdd(f fault) func() {
 		}
 		return f.admin.RemoveNode(ctx, f.victim.Name)
 	}
-	f.notef("removal: %v", remove())
+	f.notef("removal: %v", remove(adminTimeout))
 	return func() {
 		f.eventually(func() error {
 			if f.victim.Running() {
-				return fmt.Errorf("%s still runs; its removal: %v", f.victim.Name, remove()) //nolint:errorlint // It may be nil.
+				return fmt.Errorf("%s still runs; its removal: %v", f.victim.Name, remove(5*adminTimeout)) //nolint:errorlint // It may be nil.
 			}
 			return nil
 		})

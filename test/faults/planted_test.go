@@ -97,7 +97,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		running.Go(func() {
 			t.Run(name, func(t *testing.T) {
 				r := startRun(t, 3, harness.Options{Binary: binary, Env: []string{"PLANTED=" + name}}, new(tally))
-				for _, faults := range plan(1, kindsMatching(t, bug.kinds), faultsEach) {
+				for _, faults := range plan(1, kindsMatching(t, bug.kinds), faultsEach, len(r.nodes)) {
 					r.play(faults)
 				}
 				violations := r.finish().Violations

@@ -31,9 +31,7 @@ type run struct {
 
 // startRun takes the cluster's shape from the seed. It returns once every node has a snapshot.
 func startRun(t *testing.T, seed uint64, options harness.Options, tally *tally) *run {
-	if options.Nodes = 3; seed%4 == 0 {
-		options.Nodes = 5
-	}
+	options.Nodes = sizeOf(seed)
 	r := &run{rig: newRig(t, options, 256<<10<<(seed%3)), tally: tally}
 	t.Cleanup(r.keepEvidence)
 	r.start()

@@ -31,7 +31,7 @@ func (s step) String() string {
 type round []step
 
 // plan deals count faults from shuffled decks of the kinds, so that all come up equally often.
-func plan(seed uint64, kinds []*kind, count int) (rounds []round) {
+func plan(seed uint64, kinds []*kind, count, nodes int) (rounds []round) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	var deck []int
 	for range count {
@@ -40,7 +40,7 @@ func plan(seed uint64, kinds []*kind, count int) (rounds []round) {
 		}
 		s := step{kinds[deck[0]], random.IntN(3) > 0, random.Uint64(), time.Duration(random.IntN(600)) * time.Millisecond}
 		deck = deck[1:]
-		if last := len(rounds) - 1; last >= 0 && random.IntN(3) > 0 && rounds[last].admits(s.kind) {
+		if last := len(rounds) - 1; last >= 0 && random.IntN(3) > 0 && rounds[last].admits(s.kind, nodes) {
 			rounds[last] = append(rounds[last], s)
 		} else {
 			rounds = append(rounds, round{s})
@@ -49,18 +49,33 @@ func plan(seed uint64, kinds []*kind, count int) (rounds []round) {
 	return rounds
 }
 
-// admits keeps a round within what ferry promises to survive: while one node of three
-// has lost its data, the other two must be able to vouch for theirs.
-func (r round) admits(k *kind) bool {
+// admits keeps a round within what ferry promises to survive: only a minority loses its data. A power
+// cut on all nodes would undo most other faults, so it follows only those that leave a node healing.
+func (r round) admits(k *kind, nodes int) bool {
 	first := r[0].kind
-	takesAll := func(k *kind) bool { return k.harm == tears && k.outage == everyone }
-	return len(r) == 1 && first.harm+k.harm <= destroys && !takesAll(first) && !takesAll(k)
+	switch {
+	case len(r) > 1 || first.stopsAll():
+		return false
+	case k.stopsAll():
+		return first.harm == destroys
+	}
+	return first.harm != destroys || k.harm != destroys || nodes >= 5
+}
+
+func (k *kind) stopsAll() bool { return k.harm == tears && k.outage == everyone }
+
+// sizeOf gives every fourth seed five nodes.
+func sizeOf(seed uint64) int {
+	if seed%4 == 0 {
+		return 5
+	}
+	return 3
 }
 
 func TestASeedDecidesItsSchedule(t *testing.T) {
 	const decks = 50
-	rounds := plan(7, kinds, decks*len(kinds))
-	if !reflect.DeepEqual(rounds, plan(7, kinds, decks*len(kinds))) || reflect.DeepEqual(rounds, plan(8, kinds, decks*len(kinds))) {
+	rounds := plan(7, kinds, decks*len(kinds), 3)
+	if !reflect.DeepEqual(rounds, plan(7, kinds, decks*len(kinds), 3)) || reflect.DeepEqual(rounds, plan(8, kinds, decks*len(kinds), 3)) {
 		t.Error("the schedule does not follow the seed")
 	}
 	counts := map[*kind]int{}

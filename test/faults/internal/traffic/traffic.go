@@ -29,7 +29,7 @@ import (
 const (
 	// silence is how long a client waits for an answer before it tries another node.
 	silence = 2 * time.Second
-	redial  = 15 * time.Millisecond
+	redial  = 25 * time.Millisecond
 
 	defaultPriority = 4
 	largeBody       = 600 << 10 // spans two entries
