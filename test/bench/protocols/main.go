@@ -17,6 +17,8 @@ import (
 	"os/signal"
 	"slices"
 	"time"
+
+	"github.com/ferrymq/ferry/test/bench/internal/devcluster"
 )
 
 // maxWindow keeps a sender within the credit that ferry gives an AMQP link.
@@ -57,7 +59,7 @@ func run() error {
 
 	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer cancel()
-	return withCluster(ctx, *port, func(address string) error {
+	measure := func(address string) error {
 		rates := make([][]float64, len(protocols))
 		for range *rounds {
 			for i, p := range protocols {
@@ -70,7 +72,8 @@ func run() error {
 		}
 		report(load, rates)
 		return nil
-	})
+	}
+	return devcluster.Build(ctx, func(ferry devcluster.Ferry) error { return ferry.Run(ctx, *port, "", measure) })
 }
 
 func report(load workload, rates [][]float64) {

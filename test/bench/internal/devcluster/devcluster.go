@@ -1,4 +1,5 @@
-package main
+// Package devcluster runs three real nodes for benchmarks.
+package devcluster
 
 import (
 	"bufio"
@@ -15,11 +16,17 @@ import (
 	"time"
 )
 
-const nodes = 3
+const (
+	nodes    = 3
+	patience = 30 * time.Second
+)
 
-// withCluster builds ferry, runs "ferry dev" on fresh data, and gives work the leader's address.
-func withCluster(ctx context.Context, port int, work func(address string) error) (err error) {
-	dir, err := os.MkdirTemp("", "ferry-protocols-")
+// Ferry is the path of a built binary.
+type Ferry string
+
+// Build builds ferry in a temporary directory, which lasts as long as work.
+func Build(ctx context.Context, work func(Ferry) error) (err error) {
+	dir, err := os.MkdirTemp("", "ferry-bench-")
 	if err != nil {
 		return err
 	}
@@ -28,10 +35,25 @@ func withCluster(ctx context.Context, port int, work func(address string) error)
 	if output, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/ferrymq/ferry/cmd/ferry").CombinedOutput(); err != nil {
 		return fmt.Errorf("building ferry: %w\n%s", err, output)
 	}
+	return work(Ferry(binary))
+}
 
+// Scratch returns a path for a file or directory beside the binary.
+func (f Ferry) Scratch(name string) string { return filepath.Join(filepath.Dir(string(f)), name) }
+
+// AdminAddress returns the first admin port of the cluster on port.
+func AdminAddress(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port+20)) }
+
+// Run runs "ferry dev" on fresh data with the given text as its config file, and gives work the leader's address.
+func (f Ferry) Run(ctx context.Context, port int, config string, work func(address string) error) (err error) {
+	data, file := f.Scratch("data"), f.Scratch("ferry.toml")
+	defer func() { err = errors.Join(err, os.RemoveAll(data)) }()
+	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	dev := exec.CommandContext(ctx, binary, "dev", "--data", filepath.Join(dir, "data"), "--port", strconv.Itoa(port))
+	dev := exec.CommandContext(ctx, string(f), "dev", "--data", data, "--config", file, "--port", strconv.Itoa(port))
 	dev.Cancel, dev.WaitDelay, dev.Stderr = func() error { return dev.Process.Signal(os.Interrupt) }, patience, os.Stderr
 	output, err := dev.StdoutPipe()
 	if err != nil {
