@@ -53,6 +53,8 @@ type Broker struct {
 	resume      alarm // continues a dispatch that used up its turn
 	resendClock alarm
 	reclaim     alarm
+	trimmer     alarm
+	grown       []*Session    // whose lists it is to trim
 	readers     chan struct{} // bounds the background reads of the journal
 
 	serial      atomic.Uint64

@@ -2,9 +2,7 @@ package broker
 
 import (
 	"math"
-	"slices"
 
-	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/fsm/selector"
 )
@@ -142,75 +140,6 @@ func (c *Consumer) wakeAfterSettling() {
 	c.watchDrain()
 }
 
-// claim reports whether the pump is to write a parcel that has come to the front of the outbox.
-func (c *Consumer) claim(p *parcel, now int64) bool {
-	if p.live != nil {
-		c.live.release(p.live)
-	}
-	one, deadline := One(p.tag), p.deadline()
-	switch {
-	case c.closed:
-		return false
-	case p.isEndOfBrowse():
-		return true
-	case deadline != 0 && deadline <= now:
-		c.settleEach(one, func(u *unsettled) { u.settle(c.broker(), Expired, "", 0) })
-	case c.prefetch == 0 && c.browser == nil && p.queue != nil && c.issued-uint64(c.unwritten-c.writing) >= c.granted:
-		// The client took its credit back.
-		c.settleEach(one, func(u *unsettled) { u.settle(c.broker(), Released, "", 0) })
-	default:
-		c.sentTag = p.tag
-		c.writing++
-		if p.live != nil && c.options.KeepUnsettled {
-			c.live.keep(p.live, p.tag)
-		}
-		return true
-	}
-	c.issued--
-	c.unwritten--
-	c.wakeAfterSettling()
-	return false
-}
-
-func (p *parcel) isEndOfBrowse() bool { return p.live == nil && p.ref.ID == 0 }
-
-func (p *parcel) deadline() int64 {
-	if p.live != nil {
-		return p.live.deadline
-	}
-	return p.ref.Deadline
-}
-
-// written accounts for a parcel that the pump claimed. It reached the client if ok and not skipped.
-func (c *Consumer) written(p *parcel, ok, skipped bool) {
-	if p.isEndOfBrowse() {
-		return
-	}
-	b, s, one := c.broker(), c.session, One(p.tag)
-	c.unwritten--
-	c.writing--
-	switch {
-	case skipped:
-		c.issued--
-		c.settleEach(one, func(*unsettled) {})
-		return
-	case !c.options.AutoAck:
-	case ok:
-		c.settleEach(one, func(u *unsettled) { s.settle(u, accepted, "") })
-		if c.closed {
-			s.out.floor = s.lastBatch // the reply to the close covers this too
-		}
-	default:
-		c.settleEach(one, func(u *unsettled) { u.settle(b, Failed, droppedConsumer, 0) })
-	}
-	if c.browser == nil {
-		b.counters.delivered++
-		if p.queue != nil {
-			p.queue.counters.delivered++
-		}
-	}
-}
-
 // SetPrefetch changes how many deliveries may be unsettled. With zero they flow only by Grant.
 func (c *Consumer) SetPrefetch(n int) {
 	if c.enter() == nil {
@@ -288,22 +217,5 @@ func (c *Consumer) giveBack(u *unsettled) {
 		u.settle(c.broker(), Failed, droppedConsumer, 0)
 	} else {
 		u.settle(c.broker(), Released, "", 0)
-	}
-}
-
-func (c *Consumer) leave(t *taker) {
-	if last := len(c.takers) - 1; c.takers[last] == t {
-		c.takers = c.takers[:last]
-	} else {
-		c.takers = slices.DeleteFunc(c.takers, func(other *taker) bool { return other == t })
-	}
-	t.feed.queue.leave(t)
-}
-
-// followQueue joins a queue if one of the consumer's patterns covers it and its user may read it.
-func (c *Consumer) followQueue(q *queue) {
-	covered := slices.ContainsFunc(c.patterns, func(p message.Destination) bool { return p.Covers(q.Destination) })
-	if covered && q.Role == fsm.Plain && c.session.requireRead(q.Destination) == nil {
-		q.join(c, true)
 	}
 }

@@ -3,7 +3,9 @@ package broker_test
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 	"github.com/ferrymq/ferry/test/solo"
 )
 
-// Each of these benchmarks times one job on a deep queue, and reports the longest that
+// Each benchmark on a million messages times one job, and reports the longest that
 // another session meanwhile waited for a confirmation. Run them with -benchtime 1x.
 
 const depth = 1_000_000
@@ -99,3 +101,43 @@ func besideAnotherSession(b *testing.B, n *solo.Node, job func(round int)) {
 	stop()
 	b.ReportMetric(float64((<-longest).Milliseconds()), "ms-longest-wait")
 }
+
+// BenchmarkIdleAfterABurst reports the memory of a connection some seconds after it took 4,000 messages at once.
+func BenchmarkIdleAfterABurst(b *testing.B) {
+	const connections, burst = 200, 4000
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	n := solo.Start(b)
+	publisher, before, kept := connect(b, n), heap(), 0.0
+	for b.Loop() {
+		sessions := make([]*broker.Session, connections)
+		for i := range sessions {
+			sessions[i] = n.Broker.Internal("")
+			_, err := sessions[i].Subscribe(broker.Subscription{Destination: message.ParseDestination("/topic/t"), Prefetch: burst, AutoAck: true})
+			must(b, err)
+		}
+		publisher.send("/topic/t", strings.Repeat("x ", burst))
+		for _, s := range sessions {
+			go func() { _ = s.Pump(discard{}) }()
+			written := make(chan struct{})
+			s.Then(func() error { close(written); return nil })
+			within(b, written)
+		}
+		time.Sleep(6 * time.Second)
+		kept = heap() - before
+		for _, s := range sessions {
+			s.Close(nil)
+		}
+	}
+	b.ReportMetric(kept/connections/1024, "KiB/connection")
+}
+
+type discard struct{}
+
+func (discard) Deliver(*broker.Delivery) error { return nil }
+func (discard) Reply([]byte) error             { return nil }
+func (discard) Flush() error                   { return nil }

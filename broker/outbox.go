@@ -2,7 +2,6 @@ package broker
 
 import (
 	"github.com/ferrymq/ferry/broker/internal/deque"
-	"github.com/ferrymq/ferry/fsm"
 )
 
 // maxUnreadReplies bounds the memory of the replies that a client has asked for and not read.
@@ -24,17 +23,6 @@ type output struct {
 	gate uint64 // the batch that must be committed first
 	size int32  // of a frame
 	kind outputKind
-}
-
-// parcel is a delivery on its way to the pump.
-type parcel struct {
-	consumer *Consumer
-	tag      Tag
-	// A stored message has a ref and, unless it is a retained one, a queue. A live one has data.
-	queue *queue
-	ref   fsm.Ref
-	parts []fsm.Blob
-	live  *liveMessage
 }
 
 // outbox is a session's output in order. It holds references, so a client that does not read costs little.

@@ -137,13 +137,6 @@ func (s *Session) take(r *round) {
 	}
 }
 
-func (p *parcel) size() int {
-	if p.live != nil {
-		return len(p.live.data)
-	}
-	return int(p.ref.Blob.Size) + len(p.parts)*maxBlobSize
-}
-
 // write runs without the lock.
 func (s *Session) write(r *round, sink Sink) error {
 	if len(r.blobs) > 0 {
@@ -203,6 +196,9 @@ func (s *Session) finish(r *round, written bool) {
 	for i := range r.parcels {
 		p := &r.parcels[i]
 		p.consumer.written(p, written, i < len(r.skipped) && r.skipped[i])
+	}
+	if len(r.parcels) > 0 || len(r.outputs) > smallRound {
+		s.trimLater()
 	}
 	var last *Consumer
 	for i := range r.parcels {

@@ -50,6 +50,7 @@ type Session struct {
 
 	lastBatch    uint64 // the newest that holds a record of this session
 	out          outbox
+	grown        bool // the session is in Broker.grown
 	consumers    map[*Consumer]struct{}
 	lastConsumer uint64
 	occupied     int  // unsettled deliveries, against MaxUnsettled
@@ -226,18 +227,10 @@ func (s *Session) release(cause error) {
 	b := s.broker
 	s.closed = true
 	s.cancel(cause)
-	tidies := len(s.transactions)+len(s.consumers)+len(s.temporaries) > 0
-	for t := range s.transactions {
-		t.rollback(s)
-	}
-	for c := range s.consumers {
-		c.close(AllSeen)
-	}
-	for q := range s.temporaries {
-		b.drop(q)
-	}
-	if tidies {
-		s.catchUp()
+	// Once the term is over no record would be stored, and writing one for each unsettled
+	// message would only keep this node from applying the new leader's entries.
+	if !errors.Is(cause, errNotLeader) {
+		s.letGo()
 	}
 	delete(b.sessions, s)
 	delete(b.watchers, s)
@@ -246,6 +239,23 @@ func (s *Session) release(cause error) {
 	}
 	if b.byConnection[s.client.ConnectionID] == s {
 		delete(b.byConnection, s.client.ConnectionID)
+	}
+}
+
+// letGo ends the session's transactions, consumers and temporary destinations.
+func (s *Session) letGo() {
+	tidies := len(s.transactions)+len(s.consumers)+len(s.temporaries) > 0
+	for t := range s.transactions {
+		t.rollback(s)
+	}
+	for c := range s.consumers {
+		c.close(AllSeen)
+	}
+	for q := range s.temporaries {
+		s.broker.drop(q)
+	}
+	if tidies {
+		s.catchUp()
 	}
 }
 

@@ -67,6 +67,13 @@ func (d *Deque[T]) Drop(n int) {
 	}
 }
 
+// Trim gives up the room of an empty Deque.
+func (d *Deque[T]) Trim() {
+	if d.Len() == 0 {
+		*d = Deque[T]{}
+	}
+}
+
 // DeleteFunc removes the items for which drop is true.
 func (d *Deque[T]) DeleteFunc(drop func(T) bool) {
 	d.items = d.items[:d.head+len(slices.DeleteFunc(d.Items(), drop))]
