@@ -18,10 +18,12 @@ func TestResendIsStoredOncePerDestinationAcrossLeaders(t *testing.T) {
 		c.send("one", "a a", sentBy("p", 1))
 		c.send("one,two", "b b", property(message.DuplicateID, "order-17"))
 		c.send("two", "c", sentBy("p", 1))
+		c.send("two", "d", sentBy("other", 1))
+		c.send("two", "e", sentBy("other", 2))
 		n.Restart()
 	}
 	holds(t, n, "one", "a b")
-	holds(t, n, "two", "b c")
+	holds(t, n, "two", "b c d e")
 }
 
 func TestLimitsRefuseByNameAndSpareOtherDestinations(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-func sendTo(queue QueueID) *Send {
-	return &Send{Priority: 4, Routes: []Route{{Destination: testDestinations[0], Targets: []Target{{Queue: queue}}}}}
+func plainSend() *Send {
+	return &Send{Priority: 4, Routes: []Route{{Destination: testDestinations[0], Targets: []Target{{Queue: 1}}}}}
 }
 
 func logWithQueue(t failer) *testLog {
@@ -29,7 +29,7 @@ func TestBatchFromAnotherTermOrAfterAGapChangesNothing(t *testing.T) {
 	} {
 		l := logWithQueue(t)
 		b := NewBatch(c.madeFor, c.number, nil)
-		b.Send(sendTo(1), nil, []byte("stale"))
+		b.Send(plainSend(), nil, []byte("stale"))
 		number, err := l.state.Apply(Entry{Index: 9, Term: c.storedIn, Data: b.Seal(0)}, nil)
 		if number != 0 || err != nil || l.state.Messages() != 0 || l.state.Index() != 9 {
 			t.Errorf("%s: got number %d, %v, and %d messages", name, number, err, l.state.Messages())
@@ -56,7 +56,7 @@ func TestDataFromANewerBuildIsRefusedByName(t *testing.T) {
 
 func TestTruncatedSnapshotIsRefused(t *testing.T) {
 	l := logWithQueue(t)
-	l.apply(func(b *Batch) { b.Send(sendTo(1), nil, []byte("body")) })
+	l.apply(func(b *Batch) { b.Send(plainSend(), nil, []byte("body")) })
 	whole := encodeState(t, l.state)
 	for size := range len(whole) {
 		if _, err := Restore(bytes.NewReader(whole[:size])); err == nil {
@@ -70,7 +70,7 @@ func TestOtherProducersNeverEvictAWindow(t *testing.T) {
 	send := func(producer string, sequences ...uint64) {
 		l.apply(func(b *Batch) {
 			for _, sequence := range sequences {
-				s := sendTo(1)
+				s := plainSend()
 				s.Identity = Identity{Producer: producer, Sequence: sequence}
 				b.Send(s, nil, nil)
 			}
@@ -90,7 +90,7 @@ func TestOtherProducersNeverEvictAWindow(t *testing.T) {
 func TestWindowsOfTemporaryQueuesGoWithThem(t *testing.T) {
 	l := logWithQueue(t)
 	gone, kept := message.Destination{Kind: message.TempQueue, Name: "gone"}, message.Destination{Kind: message.TempQueue, Name: "kept"}
-	reply := Send{Identity: Identity{Producer: "server", Sequence: 1}, Routes: append(sendTo(1).Routes,
+	reply := Send{Identity: Identity{Producer: "server", Sequence: 1}, Routes: append(plainSend().Routes,
 		Route{Destination: gone, Targets: []Target{{Queue: 2}}}, Route{Destination: kept, Targets: []Target{{Queue: 3}}})}
 	l.apply(func(b *Batch) {
 		b.Declare(Declaration{ID: 2, Destination: gone})
@@ -110,7 +110,7 @@ func FuzzApplyAndRestore(f *testing.F) {
 	l := logWithQueue(f)
 	l.apply(func(b *Batch) {
 		b.Part(7, []byte("rest"))
-		s := sendTo(1)
+		s := plainSend()
 		s.Upload, s.Identity.Producer = 7, "p"
 		b.In(8).Send(s, nil, []byte("body"))
 		b.Commit(8)
@@ -138,7 +138,7 @@ func BenchmarkBacklog(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	l, s, before := logWithQueue(b), sendTo(1), heap()
+	l, s, before := logWithQueue(b), plainSend(), heap()
 	for b.Loop() {
 		l.apply(func(batch *Batch) {
 			for i := range 1000 {
