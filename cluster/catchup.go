@@ -88,7 +88,7 @@ func (c *catchUp) moot(offer transfer.Offer) (transfer.Outcome, bool) {
 		return transfer.Outcome{Term: term}, true
 	}
 	var entry raft.Log
-	has := offered.Index <= c.dir.Snapshots.Current().Index ||
+	has := offered.Index <= max(c.dir.Snapshots.Current().Index, c.machine.applied.Load()) ||
 		c.dir.Journal.GetLog(offered.Index, &entry) == nil && entry.Term == offered.Term && c.log.WaitSynced(c.ctx, offered.Index) == nil
 	return transfer.Outcome{Term: term, Installed: has}, has
 }

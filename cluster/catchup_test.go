@@ -2,6 +2,9 @@ package cluster
 
 import (
 	"testing"
+
+	"github.com/ferrymq/ferry/cluster/internal/snapshots"
+	"github.com/ferrymq/ferry/cluster/internal/transfer"
 )
 
 // leaveBehind stops a follower, and compacts the others' logs beyond what it has.
@@ -136,4 +139,18 @@ func TestAPinHoldsCollectionOff(t *testing.T) {
 		_, err := term.Read(first)
 		return err == ErrGone //nolint:errorlint // It is promised bare.
 	})
+}
+
+// Installing it would drop the later entries, on which a majority may count.
+func TestASnapshotIsNotInstalledOverAppliedEntries(t *testing.T) {
+	c := startWithHistory(t, 3)
+	c.send(300) // pushes the entry out of the cache
+	c.verify()
+	_, follower, _ := c.cast()
+	term := c.term()
+	at := snapshots.Meta{Index: refs(term)[504].Blob.At.Index(), Term: term.number}
+	follower.flipBody(505)
+	if outcome, moot := follower.replica.Load().catchUp.moot(transfer.Offer{Term: term.number, Snapshot: at}); !moot || !outcome.Installed {
+		t.Errorf("got %+v, %v", outcome, moot)
+	}
 }
