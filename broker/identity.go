@@ -31,9 +31,19 @@ func (b *Broker) nextSerial(now int64) fsm.MessageID {
 	}
 }
 
+// ownProducer ties a producer id to the user. Every consumer sees the id, and by sending under it
+// another user could have the producer's next messages taken for resends.
+func (s *Session) ownProducer(producer string) string {
+	if producer == "" || s.User() == "" {
+		return producer
+	}
+	return s.User() + "\x00" + producer
+}
+
 // ProducerClosed lets the broker forget a producer's sends after a minute instead of the whole ResendWindow.
 func (s *Session) ProducerClosed(producer string) {
 	if s.enterToRecord() == nil && len(producer) <= maxIdentifier {
+		producer = s.ownProducer(producer)
 		s.broker.record(len(producer)).CloseProducer(producer)
 	}
 	s.broker.unlock()

@@ -97,7 +97,7 @@ func (x *sending) prepare() error {
 	m.Priority, m.Timestamp, m.Serial = min(m.Priority, message.MaxPriority), cmp.Or(m.Timestamp, now), uint64(s.broker.nextSerial(now))
 	x.record = fsm.Send{
 		Priority: m.Priority, Deadline: m.Expiration, Group: groupOf(m.GroupID), EndsGroup: m.GroupSequence < 0,
-		Identity: fsm.Identity{Producer: m.Producer}, KeepDuplicateIDs: s.broker.config.Limits.DuplicateIDs,
+		Identity: fsm.Identity{Producer: s.ownProducer(m.Producer)}, KeepDuplicateIDs: s.broker.config.Limits.DuplicateIDs,
 	}
 	if m.Producer != "" {
 		x.record.Identity.Sequence = m.Sequence
@@ -253,7 +253,7 @@ func (x *sending) store(head []byte, size int64) error {
 	}
 	var gate uint64
 	if x.record.Routes = r.resolveRoutes(stage, x.identified(), x.retains()); len(x.record.Routes) > 0 {
-		s.record(r.size()+len(m.Producer)+len(r.header)+len(head)).In(stage).Send(&x.record, r.header, head)
+		s.record(r.size()+len(x.record.Identity.Producer)+len(r.header)+len(head)).In(stage).Send(&x.record, r.header, head)
 		b.promise(r.queues, load{1, size}, x.Tx)
 		gate = b.lastBatch
 		if m.Producer != "" && b.resendClock.timer == nil {

@@ -2,6 +2,7 @@ package openwire
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -92,7 +93,7 @@ func (c *connection) refuseLogin(info *codec.ConnectionInfo, cause error) error 
 	if code == broker.Unavailable {
 		return cause
 	}
-	c.conn.Logger.Warn("refused an OpenWire login", "cause", cause)
+	c.conn.Logger.Warn("refused an OpenWire login", "user", fmt.Sprintf("%.100s", info.User), "cause", cause)
 	c.post(failureOf(info.Header, exceptionFor(cause)))
 	switch {
 	case info.FailoverReconnect: // nobody waits for the answer to a replayed request
