@@ -3,6 +3,7 @@ package broker
 import (
 	"math"
 
+	"github.com/ferrymq/ferry/broker/internal/deque"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/fsm/selector"
 )
@@ -28,11 +29,13 @@ type Consumer struct {
 	selector *selector.Selector
 	closed   bool
 
-	takers   []*taker
-	patterns []message.Destination // of queues
-	durable  *queue
-	live     *liveFeed
-	browser  *browser
+	takers []*taker
+	// sidelined has the takers that had to pass. The others are still in line, so idle queues cost a wake nothing.
+	sidelined deque.Deque[*taker]
+	patterns  []message.Destination // of queues
+	durable   *queue
+	live      *liveFeed
+	browser   *browser
 
 	prefetch  int
 	granted   uint64 // deliveries allowed by credit, in total
@@ -88,11 +91,13 @@ func (c *Consumer) wake() {
 	if !c.hasRoom() && c.browser == nil {
 		return
 	}
-	if len(c.takers) > 1 {
+	if c.sidelined.Len() > 1 {
 		// A busy queue must not get all of a wildcard consumer's room.
-		c.takers = append(c.takers[1:], c.takers[0])
+		c.sidelined.Push(c.sidelined.Pop())
 	}
-	for _, t := range c.takers {
+	for range c.sidelined.Len() {
+		t := c.sidelined.Pop()
+		t.sidelined = false
 		t.wake()
 	}
 	if c.live != nil {

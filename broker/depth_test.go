@@ -141,3 +141,18 @@ type discard struct{}
 func (discard) Deliver(*broker.Delivery) error { return nil }
 func (discard) Reply([]byte) error             { return nil }
 func (discard) Flush() error                   { return nil }
+
+// BenchmarkWildcardOverIdleQueues takes messages one by one from the only busy queue of 10,000.
+func BenchmarkWildcardOverIdleQueues(b *testing.B) {
+	c := connect(b, solo.Start(b))
+	for i := range 10_000 {
+		must(b, c.CheckSend(message.ParseDestination("q."+strconv.Itoa(i))))
+	}
+	c.consume("q.*", 100)
+	for b.Loop() {
+		c.send("q.0", strings.Repeat("x ", 1000))
+		for range 1000 {
+			ack(b, <-c.deliveries)
+		}
+	}
+}

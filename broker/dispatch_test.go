@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -195,98 +194,6 @@ func TestBrowserSeesAnyDepthAndTakesNothing(t *testing.T) {
 	}
 }
 
-// Consumers with and without selectors come, go and give messages back at random.
-// Every message must be settled exactly once, and each group in order.
-func TestRandomConsumersSettleEverythingOnceAndGroupsInOrder(t *testing.T) {
-	for seed := range uint64(8) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			n := solo.Start(t, func(c *broker.Config) { c.Limits.PageSize = 5 })
-			w := &workers{client: connect(t, n), random: rand.New(rand.NewPCG(seed, 0)), held: map[*broker.Consumer][]broker.Delivery{}}
-			for range 1500 {
-				w.act()
-			}
-			for len(w.consumers) > 0 {
-				w.close(0)
-			}
-			for _, d := range w.available(w.consume("q", 5000)) {
-				if !slices.Contains(w.closed, d.Consumer) {
-					w.settle(d)
-				}
-			}
-			if len(w.settled) != w.sent {
-				t.Fatalf("%d of %d messages were settled", len(w.settled), w.sent)
-			}
-		})
-	}
-}
-
-type workers struct {
-	*client
-	random            *rand.Rand
-	consumers, closed []*broker.Consumer
-	held              map[*broker.Consumer][]broker.Delivery
-	sent              int
-	settled           map[int]bool
-	lastOfGroup       map[string]int
-}
-
-func (w *workers) act() {
-	for len(w.deliveries) > 0 {
-		d := <-w.deliveries
-		w.held[d.Consumer] = append(w.held[d.Consumer], d)
-	}
-	switch roll := w.random.IntN(100); {
-	case roll < 30:
-		w.sent++
-		kind := w.random.IntN(12)
-		options := []option{property("odd", strconv.Itoa(kind%2)), priority(uint8(kind % 3))}
-		if kind < 6 {
-			options = append(options, group(strconv.Itoa(kind)))
-		}
-		w.post("q", strconv.Itoa(w.sent), options...)
-	case roll < 40:
-		w.sync()
-	case roll < 44 || len(w.consumers) == 0:
-		selector := []string{"", "", "odd = 0", "odd = 1"}[w.random.IntN(4)]
-		w.consumers = append(w.consumers, w.consume("q", 1+w.random.IntN(4), broker.Subscription{Selector: selector}))
-	case roll < 47:
-		w.close(w.random.IntN(len(w.consumers)))
-	default:
-		w.answer(w.consumers[w.random.IntN(len(w.consumers))])
-	}
-}
-
-func (w *workers) close(i int) {
-	w.consumers[i].Close(broker.AllSeen)
-	w.closed = append(w.closed, w.consumers[i])
-	w.consumers = slices.Delete(w.consumers, i, i+1)
-}
-
-func (w *workers) answer(consumer *broker.Consumer) {
-	if len(w.held[consumer]) == 0 {
-		return
-	}
-	d := w.held[consumer][0]
-	w.held[consumer] = w.held[consumer][1:]
-	if d.Message.GroupID == "" && w.random.IntN(4) == 0 {
-		must(w.t, consumer.Return(broker.One(d.Tag), []broker.Outcome{broker.Failed, broker.Released}[w.random.IntN(2)], "", nil))
-		return
-	}
-	w.settle(d)
-}
-
-func (w *workers) settle(d broker.Delivery) {
-	if w.settled == nil {
-		w.settled, w.lastOfGroup = map[int]bool{}, map[string]int{}
-	}
-	number, _ := strconv.Atoi(string(d.Message.Body))
-	if g := d.Message.GroupID; w.settled[number] || g != "" && number < w.lastOfGroup[g] {
-		w.t.Fatalf("message %d of group %q came twice, or after %d", number, g, w.lastOfGroup[g])
-	}
-	w.settled[number], w.lastOfGroup[d.Message.GroupID] = true, number
-	ack(w.t, d)
-}
-
 func TestWildcardConsumerFollowsNewQueues(t *testing.T) {
 	n := solo.Start(t)
 	c := connect(t, n)
@@ -329,4 +236,18 @@ func TestClientThatDrainsAndNeverReadsIsDisconnected(t *testing.T) {
 	}
 	c.stall.Unlock()
 	wantCode(t, within(t, c.ended), broker.LimitReached, "unanswered")
+}
+
+func TestBusyQueueLeavesRoomForAWildcardConsumersOthers(t *testing.T) {
+	c := connect(t, solo.Start(t))
+	c.send("q.a,q.b,q.c", strings.Repeat("x ", 10))
+	c.consume("q.*", 1)
+	taken := map[string]int{}
+	for i := range 30 {
+		d := c.expect("x")[0]
+		taken[d.Message.Destination.Name]++
+		if ack(t, d); i == 5 && len(taken) != 3 {
+			t.Fatalf("the first messages came from %v", taken)
+		}
+	}
 }

@@ -15,6 +15,7 @@ type taker struct {
 	gone      bool
 	hungry    bool   // is in feed.hungry
 	owed      bool   // is in queue.owed
+	sidelined bool   // is in Consumer.sidelined
 	turn      uint64 // when it joined the hungry
 
 	// parked has the messages of its groups that came up while it had no room.
@@ -30,9 +31,19 @@ func (t *taker) before(other *taker) bool {
 	return t.turn < other.turn
 }
 
+// canTake reports whether the taker may have a message now. One that lacks room is woken when its consumer has some.
 func (t *taker) canTake() bool {
-	exclusive := t.feed.queue.exclusive
-	return !t.gone && (exclusive == nil || exclusive == t) && t.consumer.hasRoom()
+	if exclusive := t.feed.queue.exclusive; t.gone || exclusive != nil && exclusive != t {
+		return false
+	}
+	if t.consumer.hasRoom() {
+		return true
+	}
+	if !t.sidelined {
+		t.sidelined = true
+		t.consumer.sidelined.Push(t)
+	}
+	return false
 }
 
 // wake puts the taker in line, if it can take a message.
