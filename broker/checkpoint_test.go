@@ -26,7 +26,7 @@ func TestConfirmationsWaitForACheckpointThatCoversThem(t *testing.T) {
 	// The second round is a resend to a new leader, which stores nothing and must still wait.
 	for range 2 {
 		producer, confirmed := connect(t, n), make(chan struct{})
-		producer.post("q", "m", sentBy("p", 1))
+		producer.post("q", "m", sentBy("resender", 1))
 		producer.Then(func() error { close(confirmed); return nil })
 		within(t, n.Broker.CheckpointDue())
 

@@ -152,7 +152,7 @@ func testOutage(t *testing.T, s *site) {
 	c := s.start(1)
 	p, consumer := dial(t, c), dial(t, c).Subscribe("/queue/q")
 	sendAll(p, "/queue/q", "a b c d e f g")
-	s.await(countMessages, "7")
+	awaitStatus(t, c, func(s report.SQL) bool { return s.Inserted == 7 })
 
 	s.server.Crash()
 	sendAll(p, "/queue/q", "h i")

@@ -51,7 +51,7 @@ func (t *transaction) holdsForeignRows(l lease, cluster string) (bool, error) {
 		// ActiveMQ's default locker leaves the lease as it finds it, so its rows can only be told by their IDs.
 		probes = []string{
 			fmt.Sprintf("%s WHERE ID > %d", t.messages, l.lastID),
-			fmt.Sprintf("%s WHERE ID >= 0 AND ID < %d", t.messages, int64(minOwnID)),
+			fmt.Sprintf("%s WHERE ID < %d", t.messages, int64(minOwnID)),
 		}
 	}
 	for _, probe := range probes {

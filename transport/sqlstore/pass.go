@@ -12,14 +12,14 @@ import (
 // mirror is what a writer knows of the tables. It holds nothing for each row: a row's ID is its
 // message's id, and the last checkpoint says which there are. It is dropped after any failure.
 type mirror struct {
-	stamp      stamp
-	view       *fsm.View // nil until the tables have been compared with a checkpoint
-	maxRowSize int
-	acks       map[ackKey]ackRow
-	topics     topics
-	branches   map[fsm.StageID]*branch
-	lowestID   int64
-	unfit      map[fsm.MessageID]bool // the persistent messages that no row can hold
+	stamp        stamp
+	view         *fsm.View // nil until the tables have been compared with a checkpoint
+	maxRowSize   int
+	acks         map[ackKey]ackRow
+	topics       topics
+	branches     map[fsm.StageID]*branch
+	preparedRows int64
+	unfit        map[fsm.MessageID]bool // the persistent messages that no row can hold
 }
 
 func newMirror() *mirror {

@@ -28,6 +28,10 @@ func (r *messageRow) appendValues(values []any) []any {
 	return append(values, r.id, r.container, r.producer, r.sequence, r.expiration, int64(r.priority), xid, r.data)
 }
 
+// idProperty keeps the id of a message that came by another protocol than OpenWire. In the row its id
+// is its producer and sequence, because ActiveMQ lets a STOMP client acknowledge no other.
+const idProperty = "ferryMessageId"
+
 // newRow marshals a message as ActiveMQ would store it, or says why it cannot be. It changes m.
 func newRow(id int64, m *message.Message, deliveries, maxSize int) (r messageRow, err error) {
 	if m.NativeBody && m.Origin != message.OpenWire {
@@ -37,6 +41,10 @@ func newRow(id int64, m *message.Message, deliveries, maxSize int) (r messageRow
 		m.NativeBody = false
 	}
 	wireID := codec.WireID(m)
+	if m.Origin != message.OpenWire && (m.Origin != message.AMQP || m.ID == "") {
+		m.Properties.Set(idProperty, message.String(m.MessageID()))
+		m.Origin, m.Native, m.ID, m.Producer, m.Sequence = message.OpenWire, nil, "", wireID.Producer.String(), uint64(wireID.Sequence)
+	}
 	r = messageRow{key: key{id, m.Destination.String()}, producer: wireID.Producer.String(), sequence: wireID.Sequence, expiration: m.Expiration}
 	if m.Destination.Kind == message.Queue {
 		r.priority = m.Priority // A topic's rows have that of its subscriptions' one row.
@@ -45,7 +53,7 @@ func newRow(id int64, m *message.Message, deliveries, maxSize int) (r messageRow
 		return r, fmt.Errorf("its destination or producer id is not text of up to %d characters", maxText)
 	}
 	const headers = 512
-	if r.data, err = codec.AppendStored(make([]byte, 0, len(m.Body)+headers), m, max(id, 0), deliveries); err == nil && len(r.data) > maxSize {
+	if r.data, err = codec.AppendStored(make([]byte, 0, len(m.Body)+headers), m, id, deliveries); err == nil && len(r.data) > maxSize {
 		err = fmt.Errorf("its %d bytes are over the database's limit of %d", len(r.data), maxSize)
 	}
 	return r, err
@@ -59,13 +67,17 @@ func decodeRow(data []byte, m *message.Message) (deliveries int, err error) {
 	if deliveries, err = codec.DecodeStored(data, m); err != nil || !strings.HasPrefix(m.Producer, madeProducer) || len(m.Native) > 0 {
 		return deliveries, err
 	}
+	m.ID = m.MessageID()
+	if id, ok := m.Properties.Get(idProperty); ok {
+		m.ID = id.String()
+		m.Properties.Delete(idProperty)
+	}
 	// Selectors read the text properties of STOMP and MQTT as numbers too, and must go on doing so.
 	origin := message.STOMP
 	if slices.ContainsFunc(m.Properties, func(p message.Property) bool { return p.Value.Kind() != message.StringKind }) {
 		origin = message.Neutral
 	}
 	m.Body, err = convert.Body(m, math.MaxInt32)
-	m.ID = m.MessageID()
 	m.Origin, m.NativeBody, m.Producer, m.Sequence = origin, false, "", 0
 	return deliveries, err
 }

@@ -44,8 +44,11 @@ func decodeXID(column string) (pendingStep, error) {
 	return pendingStep{id.Branch(), data[0] == sentSign, int64(binary.BigEndian.Uint64(data[1:]))}, nil
 }
 
-// branch is a prepared XA branch as the tables hold it. What it sent has no place in
-// a queue yet, and so has negative IDs.
+// firstPreparedID starts the IDs of what prepared branches sent, which has no place in a queue yet.
+// They lie above all others, because ActiveMQ deletes a topic's rows up to LAST_ACKED_ID, prepared or not.
+const firstPreparedID = 1 << 62
+
+// branch is a prepared XA branch as the tables hold it.
 type branch struct {
 	sent, taken               []int64
 	topics                    map[string]bool
@@ -102,9 +105,9 @@ func (p *pass) writeBranch(b *branch, stage fsm.StageID, xid string) error {
 	all := len(sends)
 	sends = slices.DeleteFunc(sends, func(item fsm.Item) bool { return !slices.ContainsFunc(item.Queues, carries) })
 	b.omittedSends = all - len(sends)
-	p.lowestID -= int64(len(sends))
 	return p.readPersistent(sends, func(_ *fsm.Item, m *message.Message, _ int) error {
-		row, err := newRow(p.lowestID+int64(len(b.sent)), m, 0, p.maxRowSize)
+		p.preparedRows++
+		row, err := newRow(firstPreparedID+p.preparedRows, m, 0, p.maxRowSize)
 		if err == nil {
 			err = row.sendIn(id)
 		}

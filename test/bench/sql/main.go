@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/test/bench/internal/devcluster"
@@ -76,10 +77,11 @@ func (b *bench) scaled(d time.Duration) time.Duration { return time.Duration(flo
 // command runs ferry and returns its output.
 func (b *bench) command(ctx context.Context, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, string(b.ferry), args...)
-	cmd.Stderr = os.Stderr
+	var problems strings.Builder
+	cmd.Stderr = &problems
 	output, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("ferry %s: %w", args[0], err)
+		return nil, fmt.Errorf("ferry %s: %w\n%s", args[0], err, &problems)
 	}
 	return output, nil
 }
