@@ -154,7 +154,7 @@ func fullDisks(t *testing.T) {
 	defer cancel()
 	c, err := client.Dial(ctx, r.cluster.FailoverURL(), client.Options{})
 	r.must(err)
-	defer c.Close(ctx) //nolint:errcheck // All has been confirmed by then.
+	defer c.Close(ctx)
 
 	stored := 0
 	for ; err == nil; stored++ {

@@ -16,7 +16,7 @@ func sendByClient(ctx context.Context, c *client, unused net.Conn) error {
 	if err != nil {
 		return err
 	}
-	defer sender.Close(ctx) //nolint:errcheck // What it has not confirmed is in the history as such.
+	defer sender.Close(ctx)
 	for c.rest(ctx) {
 		var confirmations []*ferry.Confirmation
 		var run []message
