@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -69,8 +68,8 @@ func (b *batcher) unconfirmed() int {
 }
 
 func (b *batcher) seal() {
-	b.buffer = b.open.Seal(b.term.replica.config.world.now().UnixMilli())
-	b.open = nil
+	batch := b.open
+	b.buffer, b.open = batch.Seal(b.term.replica.config.world.now().UnixMilli()), nil
 	if b.timed {
 		b.timer.Stop()
 		b.timed = false
@@ -79,7 +78,7 @@ func (b *batcher) seal() {
 		b.term.end("a batch outgrew its entry")
 	}
 	if !b.term.ended() {
-		b.sealed, b.bytes = append(b.sealed, bytes.Clone(b.buffer)), b.bytes+len(b.buffer)
+		b.sealed, b.bytes = append(b.sealed, batch.Copy()), b.bytes+len(b.buffer)
 	}
 }
 

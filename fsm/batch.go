@@ -11,6 +11,9 @@ type Batch struct {
 	data   []byte
 	number uint64
 	stage  StageID
+	// priorities has a bit for that of each send. ordered is set by a record whose place among them matters.
+	priorities uint16
+	ordered    bool
 }
 
 // NewBatch starts a batch in buffer. Numbers run from 1 while one node leads without a break.
@@ -54,6 +57,7 @@ func (b *Batch) begin(k kind, upload StageID) int {
 	if upload != 0 {
 		b.data = binary.AppendUvarint(b.data, uint64(upload))
 	}
+	b.ordered = b.ordered || b.stage != 0 || upload != 0 || k != sendRecord|withBlob && k != removeRecord && k != markRecord
 	b.stage = 0
 	b.data = append(b.data, 0)
 	return len(b.data)
@@ -101,6 +105,8 @@ func (b *Batch) Drop(queue QueueID) { b.addNumbers(dropRecord, uint64(queue)) }
 func (b *Batch) Send(s *Send, header, body []byte) {
 	at := b.begin(sendRecord|withBlob, s.Upload)
 	b.end(at, s.append(b.data))
+	b.priorities |= 1 << s.Priority
+	b.ordered = b.ordered || s.competes()
 	b.addBlob(header, body)
 }
 

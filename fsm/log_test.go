@@ -35,7 +35,8 @@ func (l *testLog) apply(fill func(*Batch)) {
 	l.number++
 	b := NewBatch(l.term, l.number, nil)
 	fill(b)
-	entry := Entry{Index: uint64(len(l.entries)), Term: l.term, Data: b.Seal(l.now)}
+	b.Seal(l.now)
+	entry := Entry{Index: uint64(len(l.entries)), Term: l.term, Data: b.Copy()}
 	l.entries = append(l.entries, entry.Data)
 	for _, replica := range l.replicas {
 		if number, err := (*replica).Apply(entry, nil); err != nil || number != l.number {

@@ -111,9 +111,10 @@ func (x *machine) send(t *rapid.T) {
 // burst and drain reach the growing, packing and merging of chunks.
 func (x *machine) burst(t *rapid.T) {
 	n := rapid.SampledFrom([]int{20, 20, 100, chunkCapacity + 50}).Draw(t, "count")
+	lanes := rapid.SampledFrom([]int{1, 1, 3}).Draw(t, "lanes")
 	x.apply(func(b *Batch) {
 		for i := range n {
-			s := &Send{Priority: 4, Deadline: int64(i % 7 * (n % 3)), Routes: []Route{{Targets: []Target{{Queue: 1}}}}}
+			s := &Send{Priority: uint8(4 + i%lanes), Deadline: int64(i % 7 * (n % 3)), Routes: []Route{{Targets: []Target{{Queue: 1}}}}}
 			b.Send(s, nil, []byte(fmt.Sprint(i)))
 			x.model.send(s, fmt.Sprint(i))
 		}

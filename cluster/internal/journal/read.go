@@ -11,7 +11,7 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 )
 
-// Priorities interleave, so a page's blobs lie in strides. Reading across a gap costs less
+// Queues and priorities interleave, so a page's blobs lie in strides. Reading across a gap costs less
 // than a system call if the file is cached, and far less than a seek if it is not.
 const (
 	maxGap     = 32 << 10
