@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/cmd/ferry/internal/bench"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/display"
+	"github.com/ferrymq/ferry/cmd/ferry/internal/pace"
 )
 
 func newBenchCommand() *cobra.Command {
@@ -45,6 +46,7 @@ Whatever is already in the destinations is consumed too, but not counted.`,
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 	connection := addClientFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		pace.Start() // With Go's default, a heap this small is collected hundreds of times a second.
 		if load.Size, err = config.ParseSize(size); err != nil {
 			return fmt.Errorf("--size: %w", err)
 		}
