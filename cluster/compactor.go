@@ -38,6 +38,7 @@ type compactor struct {
 	written, live int64
 	taken         time.Time
 
+	liveBefore int64  // at the last look
 	collected  uint64 // the snapshot for which all has been freed
 	retryAt    time.Time
 	notedAt    time.Time
@@ -80,7 +81,10 @@ func (c *compactor) snapshotDue() bool {
 		return true
 	}
 	cost, written := c.machine.messages.Load()*bytesPerRef, c.log.Stats().WrittenBytes-c.written
-	dead := c.live + written - c.machine.liveBytes.Load()
+	live := c.machine.liveBytes.Load()
+	// Tidying during a quick drain would rewrite messages that are about to go.
+	dead, draining := c.live+written-live, live < c.liveBefore-c.liveBefore/100
+	c.liveBefore = live
 	switch age := time.Since(c.taken); {
 	case applied <= last.Index:
 		return false
@@ -91,7 +95,7 @@ func (c *compactor) snapshotDue() bool {
 	case c.watchdog.isFull():
 		return age >= urgentTidy && dead > cost
 	default:
-		return age >= tidyInterval && dead >= max(every/8, cost)
+		return age >= tidyInterval && !draining && dead >= max(every/8, cost)
 	}
 }
 
