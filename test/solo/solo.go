@@ -24,7 +24,13 @@ type Node struct {
 // Start starts a node on an empty data directory, with the default settings as adjust changes them.
 func Start(t testing.TB, adjust ...func(*broker.Config)) *Node {
 	t.Helper()
-	n := &Node{t: t, dir: t.TempDir(), config: broker.DefaultConfig()}
+	return StartOn(t, t.TempDir(), adjust...)
+}
+
+// StartOn is Start on a given data directory.
+func StartOn(t testing.TB, dir string, adjust ...func(*broker.Config)) *Node {
+	t.Helper()
+	n := &Node{t: t, dir: dir, config: broker.DefaultConfig()}
 	n.config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	for _, change := range adjust {
 		change(&n.config)
