@@ -5,6 +5,9 @@ linters:
   default: standard
   enable: [errorlint, misspell, nolintlint, unconvert, unparam, wastedassign]
   settings:
+    errcheck:
+      # A bufio.Writer keeps its first error for Flush.
+      exclude-functions: [(*bufio.Writer).Write, (*bufio.Writer).WriteString]
     misspell:
       ignore-rules: [mosquitto]
   exclusions:

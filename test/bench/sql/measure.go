@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -111,7 +112,7 @@ func (b *bench) awaitStatus(ctx context.Context, good func(*report.SQL) bool) (r
 
 func (b *bench) restore(ctx context.Context) error {
 	few := int(100_000 * b.scale)
-	fmt.Printf("Restoring rows with bodies of 128 bytes:\n\n| Database | %d rows | %d rows | Ratio |\n|---|---|---|---|\n", few, 10*few)
+	fmt.Printf("Restoring rows with bodies of 128 bytes, median of three:\n\n| Database | %d rows | %d rows | Ratio |\n|---|---|---|---|\n", few, 10*few)
 	for _, server := range b.servers {
 		err := b.withCluster(ctx, server, b.scaled(time.Second), func(address, url string) error {
 			short, err := b.fillAndRestore(ctx, address, url, few, few)
@@ -131,7 +132,7 @@ func (b *bench) restore(ctx context.Context) error {
 	return nil
 }
 
-// fillAndRestore has the cluster write more rows, and returns the seconds that restoring all of them takes.
+// fillAndRestore has the cluster write more rows, and returns the median seconds that restoring all of them takes.
 func (b *bench) fillAndRestore(ctx context.Context, address, url string, more, all int) (float64, error) {
 	if _, err := b.command(ctx, "bench", "--url", address, "--consumers=0", "--size=128", "--priorities=10", "--count", strconv.Itoa(more)); err != nil {
 		return 0, err
@@ -139,6 +140,18 @@ func (b *bench) fillAndRestore(ctx context.Context, address, url string, more, a
 	if _, err := b.awaitStatus(ctx, func(s *report.SQL) bool { return s.Inserted >= uint64(all) }); err != nil {
 		return 0, err
 	}
+	var seconds [3]float64
+	for i := range seconds {
+		var err error
+		if seconds[i], err = b.timeRestore(ctx, url, all); err != nil {
+			return 0, err
+		}
+	}
+	slices.Sort(seconds[:])
+	return seconds[1], nil
+}
+
+func (b *bench) timeRestore(ctx context.Context, url string, all int) (float64, error) {
 	dir, start := b.ferry.Scratch("restored"), time.Now()
 	output, err := b.command(ctx, "restore", "--data", dir, "--sql", url)
 	seconds := time.Since(start).Seconds()
