@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -24,44 +25,53 @@ func (r *run) fillAndDrain(l load) (filled, drained pace, err error) {
 	return filled, drained, err
 }
 
+// rates are those of one depth, over several rounds.
+type rates struct{ fills, drains []float64 }
+
+func (r *run) measureOnce(l load, into *rates) (longestPause time.Duration, err error) {
+	filled, drained, err := r.fillAndDrain(l)
+	into.fills, into.drains = append(into.fills, filled.perSecond), append(into.drains, drained.perSecond)
+	return filled.longestPause, err
+}
+
+func medianPace(rates []float64) pace {
+	return pace{perSecond: slices.Sorted(slices.Values(rates))[len(rates)/2]}
+}
+
 func depth(r *run) error {
+	// The depths take turns, because a shared machine's speed drifts by more than they differ.
+	const rounds = 5
 	l, shallow := r.deepLoad(), r.deepLoad()
 	shallow.count = r.scaled(deep / 10)
-	// Three rounds, because one is over in about a second.
-	var shallowFill, shallowDrain pace
-	for range 3 {
-		filled, drained, err := r.fillAndDrain(shallow)
-		if err != nil {
-			return err
+	var (
+		shallowRates, deepRates rates
+		longestPause            time.Duration
+	)
+	peak, err := r.peakMemory(func() error {
+		for range rounds {
+			if _, err := r.measureOnce(shallow, &shallowRates); err != nil {
+				return err
+			}
+			pause, err := r.measureOnce(l, &deepRates)
+			if err != nil {
+				return err
+			}
+			longestPause = max(longestPause, pause)
 		}
-		shallowFill.perSecond += filled.perSecond / 3
-		shallowDrain.perSecond += drained.perSecond / 3
-	}
-
-	var filled pace
-	peak, err := r.peakMemory(func() (err error) {
-		filled, err = r.fill(l)
-		return err
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	waiting := grouped(l.count) + " × 1 KiB"
-	r.check("Peak RssAnon, "+waiting, mib(peak), "160 MiB", peak <= memoryTarget)
-	r.report("Disk, "+waiting, mib(r.largest((*node).disk)), "")
-	r.check("Longest pause in confirmations, filling", millis(filled.longestPause), "about 100 ms",
-		filled.longestPause <= 100*time.Millisecond)
-	drained, err := r.drain(l.queue, l.count, true)
-	if err != nil {
-		return err
-	}
+	r.check("Peak RssAnon, "+grouped(l.count)+" × 1 KiB", mib(peak), "160 MiB", peak <= memoryTarget)
+	r.check("Longest pause in confirmations, filling", millis(longestPause), "about 100 ms", longestPause <= 100*time.Millisecond)
 	compare := func(what string, at, base pace) {
 		ratio := at.perSecond / base.perSecond
-		r.report(what+", "+grouped(shallow.count)+" deep", rate(base), "")
+		r.report(what+", "+grouped(shallow.count)+" deep, median of 5", rate(base), "")
 		r.check(what+", "+grouped(l.count)+" deep", fmt.Sprintf("%s (%.2f)", rate(at), ratio), "0.8 of the above", ratio >= 0.8)
 	}
-	compare("Fill", filled, shallowFill)
-	compare("Drain", drained, shallowDrain)
+	compare("Fill", medianPace(deepRates.fills), medianPace(shallowRates.fills))
+	compare("Drain", medianPace(deepRates.drains), medianPace(shallowRates.drains))
 	r.checkDisk("after the drain")
 	return nil
 }
@@ -69,6 +79,7 @@ func depth(r *run) error {
 func evicted(r *run) error {
 	l := r.deepLoad()
 	_, err := r.fill(l)
+	r.report("Disk, "+grouped(l.count)+" × 1 KiB", mib(r.largest((*node).disk)), "")
 	for _, n := range r.nodes {
 		err = errors.Join(err, n.evict())
 	}
