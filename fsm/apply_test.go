@@ -132,13 +132,27 @@ func FuzzApplyAndRestore(f *testing.F) {
 
 // BenchmarkBacklog reports the time and the memory that one waiting message takes.
 func BenchmarkBacklog(b *testing.B) {
+	for name, vary := range map[string]func(*Send){
+		"plain":        func(*Send) {},
+		"deadline":     func(s *Send) { s.Deadline = 1 << 40 },
+		"group":        func(s *Send) { s.Group = 7 },
+		"second queue": func(s *Send) { s.Routes[0].Targets = []Target{{Queue: 1}, {Queue: 2}} },
+	} {
+		s := plainSend()
+		vary(s)
+		b.Run(name, func(b *testing.B) { benchmarkBacklog(b, s) })
+	}
+}
+
+func benchmarkBacklog(b *testing.B, s *Send) {
 	heap := func() float64 {
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	l, s, before := logWithQueue(b), plainSend(), heap()
+	l, before := logWithQueue(b), heap()
+	l.apply(func(batch *Batch) { batch.Declare(Declaration{ID: 2, Role: Subscription}) })
 	for b.Loop() {
 		l.apply(func(batch *Batch) {
 			for i := range 1000 {

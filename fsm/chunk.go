@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"unique"
 )
@@ -68,14 +69,13 @@ func newChunk(capacity int, epoch uint64) *chunk {
 func (c *chunk) lastID() MessageID { return c.slots[len(c.slots)-1].id }
 
 // search returns the position of the first slot whose id is not below id.
+// It runs for every delivery and acknowledgement, so it has no branch to mispredict.
 func (c *chunk) search(id MessageID) int {
-	low, high := 0, len(c.slots)
-	for low < high {
-		if middle := int(uint(low+high) >> 1); c.slots[middle].id < id {
-			low = middle + 1
-		} else {
-			high = middle
-		}
+	low := 0
+	for size := len(c.slots); size > 0; {
+		half := size / 2
+		_, below := bits.Sub64(uint64(c.slots[low+half].id), uint64(id), 0)
+		low, size = low+(size-half)&-int(below), half
 	}
 	return low
 }

@@ -96,7 +96,7 @@ func (d Destination) Parts() []Destination {
 
 // IsPattern reports whether a segment of d's name is a wildcard.
 func (d Destination) IsPattern() bool {
-	if d.Kind.IsTemporary() || !strings.ContainsAny(d.Name, "*>") {
+	if d.Kind.IsTemporary() || strings.IndexByte(d.Name, '*') < 0 && strings.IndexByte(d.Name, '>') < 0 {
 		return false
 	}
 	for segment := range strings.SplitSeq(d.Name, ".") {

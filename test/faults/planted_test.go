@@ -81,7 +81,7 @@ func plant(t *testing.T) (binary string) {
 	if err := os.WriteFile(binary+".json", encoded, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-tags=faults", "-overlay", binary+".json", "-o", binary, "./cmd/ferry")
+	build := exec.Command("go", "build", "-pgo=off", "-buildvcs=false", "-tags=faults", "-overlay", binary+".json", "-o", binary, "./cmd/ferry")
 	build.Dir = harness.Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)

@@ -42,7 +42,8 @@ func Binary(t testing.TB, tags ...string) string {
 }
 
 func build(tags string) (string, error) {
-	args := []string{"build", "-buildvcs=false", "-tags=" + tags}
+	// Profile-guided optimisation would compile every package a second time.
+	args := []string{"build", "-pgo=off", "-buildvcs=false", "-tags=" + tags}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
