@@ -113,7 +113,7 @@ func sendCold() job {
 	}
 }
 
-// sendBySTOMP starts each connection by resending its last run, as if the receipt had been lost.
+// sendBySTOMP often resends its last run, as if the receipt had been lost, and starts each connection with that.
 func sendBySTOMP() job {
 	var run []message
 	return func(ctx context.Context, c *client, conn net.Conn) error {
@@ -122,7 +122,9 @@ func sendBySTOMP() job {
 			if c.oneIn(15) {
 				return errWhim
 			}
-			run = c.composeRun("work", 1+c.random.IntN(3))
+			if run == nil || !c.oneIn(3) {
+				run = c.composeRun("work", 1+c.random.IntN(3))
+			}
 		}
 		return s.err
 	}
