@@ -70,7 +70,7 @@ func (q *queue) stateOf(ref *fsm.Ref, now int64) report.Stored {
 		stored.State, stored.Due = report.StateScheduled, time.UnixMilli(ref.Deadline)
 	case ref.NotBefore > now:
 		stored.State, stored.Due = report.StateDelayed, time.UnixMilli(ref.NotBefore)
-	case q.isHeld(ref.ID):
+	case q.held.has(ref.ID):
 		stored.State = report.StateInFlight
 	}
 	return stored

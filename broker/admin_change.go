@@ -221,9 +221,9 @@ func (c *change) carryOut(refs []fsm.Ref) error {
 // so that one which counts as cancelled was not also delivered.
 func (c *change) outwaitFiring(refs []fsm.Ref) error {
 	q := c.queue
-	refs = slices.DeleteFunc(slices.Clone(refs), func(ref fsm.Ref) bool { return q.isHeld(ref.ID) })
+	refs = slices.DeleteFunc(slices.Clone(refs), func(ref fsm.Ref) bool { return q.held.has(ref.ID) })
 	for i := range refs {
-		q.hold(refs[i].ID)
+		q.held.add(refs[i].ID)
 	}
 	err := c.broker.awaitCommit(context.Background(), c.broker.lastBatch)
 	for i := range refs {
@@ -257,7 +257,7 @@ func (q *queue) undelay(refs []fsm.Ref) {
 func (c *change) take(ref *fsm.Ref) {
 	err := errHeld
 	switch q := c.queue; {
-	case q.isHeld(ref.ID):
+	case q.held.has(ref.ID):
 	case c.targetOf != nil:
 		err = c.move(ref)
 	default:
@@ -268,7 +268,7 @@ func (c *change) take(ref *fsm.Ref) {
 		c.skip(err)
 		return
 	}
-	c.queue.hold(ref.ID)
+	c.queue.held.add(ref.ID)
 	c.progress.Changed++
 }
 

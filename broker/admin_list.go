@@ -62,7 +62,7 @@ func (q *queue) counts() report.Counts {
 	return c
 }
 
-func (q *queue) inFlight() int { return min(max(len(q.held)-q.delayed.Len(), 0), q.messages().Len()) }
+func (q *queue) inFlight() int { return min(max(q.held.len-q.delayed.Len(), 0), q.messages().Len()) }
 
 // Totals returns the figures of the whole broker, which name no destination.
 func (b *Broker) Totals() report.Totals {

@@ -80,7 +80,7 @@ func (q *queue) firstWaiting() (refs []fsm.Ref) {
 		if searched++; searched > maxSampleSearch || len(refs) == sampleLength || size >= sampleBytes {
 			break
 		}
-		if !q.isHeld(ref.ID) {
+		if !q.held.has(ref.ID) {
 			refs, size = append(refs, ref), size+int(ref.Blob.Size)
 		}
 	}

@@ -153,7 +153,7 @@ func (q *queue) obstacleToNext() *obstacle {
 
 func (q *queue) inquire(mayRead bool) *inquiry {
 	in := &inquiry{queue: q, name: q.adminName(), mayRead: mayRead}
-	r, waiting := &in.reasons, max(q.messages().Len()-len(q.held), 0)
+	r, waiting := &in.reasons, max(q.messages().Len()-q.held.len, 0)
 	if q.Paused {
 		r.add(report.Paused, `"ferry resume" lets deliveries go on.`, "It is paused, so nothing is delivered.")
 	}

@@ -48,7 +48,7 @@ func (q *queue) expire(ref *fsm.Ref, stage fsm.StageID) {
 // deadLetter moves a message to where its policy says, without reading it.
 func (q *queue) deadLetter(ref *fsm.Ref, reason string, stage fsm.StageID) {
 	b := q.broker
-	q.hold(ref.ID)
+	q.held.add(ref.ID)
 	if q.policy.DeadLetter == DeadLetterDiscard {
 		q.counters.discarded++
 		b.counters.discarded++

@@ -45,7 +45,7 @@ func (q *queue) sweep() {
 	b, w := q.broker, &q.deadlines
 	now, skipped := nowMillis(), false
 	due, later := q.messages().Due(now, duePage, func(id fsm.MessageID) bool {
-		held := q.isHeld(id)
+		held := q.held.has(id)
 		skipped = skipped || held
 		return held
 	})
@@ -109,7 +109,7 @@ func (q *queue) delay(ref *fsm.Ref) {
 	if ref.Deadline != 0 {
 		release = min(release, ref.Deadline)
 	}
-	q.hold(ref.ID)
+	q.held.add(ref.ID)
 	heap.Push(&q.delayed, delayed{release, ref.ID})
 	q.broker.schedule(&q.delayed.alarm, until(release), q.releaseDelayed)
 }

@@ -98,7 +98,7 @@ func (t *taker) serve() bool {
 	} else {
 		gate = q.markAlone(&ref)
 	}
-	q.hold(ref.ID)
+	q.held.add(ref.ID)
 	t.consumer.assign(parcel{queue: q, ref: ref, parts: q.broker.state.Parts(&ref)}, gate)
 	if t.hungry && *f.hungry.Front() == t {
 		f.hungry.Pop().hungry = false

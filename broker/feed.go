@@ -56,6 +56,7 @@ type feed struct {
 type feedLane struct {
 	// cursor is the last message looked at. Of those up to it, only the listed ones are still of interest.
 	cursor    fsm.MessageID
+	bookmark  fsm.Bookmark
 	ready     idList
 	unchecked idList // came back, and the selector has to be asked again
 	scanning  bool   // a rewind clears it, which voids the result
@@ -166,16 +167,16 @@ func (f *feed) peek(priority int, ref *fsm.Ref) finding {
 	}
 	var ok bool
 	for ; l.ready.Len() > 0; l.ready.Pop() {
-		if *ref, ok = q.messages().Find(*l.ready.Front()); ok && !q.isHeld(ref.ID) {
+		if *ref, ok = q.messages().Find(*l.ready.Front()); ok && !q.held.has(ref.ID) {
 			return found
 		}
 	}
-	for *ref, ok = q.messages().Next(priority, l.cursor); ok; *ref, ok = q.messages().Next(priority, l.cursor) {
+	for q.messages().NextNear(&l.bookmark, priority, l.cursor, ref) {
 		if f.selector != nil {
 			f.scan(priority)
 			return unknown
 		}
-		if !q.isHeld(ref.ID) {
+		if !q.held.has(ref.ID) {
 			return found
 		}
 		l.cursor = ref.ID

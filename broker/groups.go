@@ -114,7 +114,7 @@ func (t *taker) park(id fsm.MessageID) (added bool) {
 func (t *taker) firstParked(priority int) (fsm.Ref, bool) {
 	q := t.feed.queue
 	for list := &t.parked[priority]; list.Len() > 0; list.Pop() {
-		if ref, ok := q.messages().Find(*list.Front()); ok && !q.isHeld(ref.ID) {
+		if ref, ok := q.messages().Find(*list.Front()); ok && !q.held.has(ref.ID) {
 			return ref, true
 		}
 	}

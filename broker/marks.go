@@ -63,6 +63,6 @@ func (f *feed) extendMarks(marks *lookAhead, first fsm.MessageID, reach int) {
 
 // target names the queue for a new message, which is marked at once if a consumer is about to take it.
 func (q *queue) target() fsm.Target {
-	waiting := q.messages().Len() - len(q.held) + int(q.inflow.total(q.broker.committed).messages)
+	waiting := q.messages().Len() - q.held.len + int(q.inflow.total(q.broker.committed).messages)
 	return fsm.Target{Queue: q.ID, Marked: waiting < q.reach && !q.Paused}
 }

@@ -25,7 +25,7 @@ type queue struct {
 	topics atomic.Pointer[[]Filter]
 
 	// held has the messages that no feed may hand out: delivered, delayed or on their way out.
-	held      map[fsm.MessageID]struct{}
+	held      idSet
 	reserved  map[fsm.MessageID]reservation // of those held
 	takers    []*taker
 	feeds     []*feed
@@ -86,16 +86,9 @@ func (q *queue) origin() message.Destination {
 	return q.Destination
 }
 
-func (q *queue) isHeld(id fsm.MessageID) bool {
-	_, held := q.held[id]
-	return held
-}
-
-func (q *queue) hold(id fsm.MessageID) { addTo(&q.held, id) }
-
 // offer makes a held message available again, in its old place.
 func (q *queue) offer(id fsm.MessageID) {
-	delete(q.held, id)
+	q.held.remove(id)
 	delete(q.reserved, id)
 	for _, f := range q.feeds {
 		f.offer(id)
@@ -141,10 +134,10 @@ func (q *queue) stored(e *fsm.Effect) {
 func (q *queue) removed(id fsm.MessageID) {
 	q.counters.removed++
 	q.broker.counters.removed++
-	delete(q.held, id)
+	q.held.remove(id)
 	delete(q.reserved, id)
-	if len(q.held) == 0 && len(q.takers) == 0 {
-		q.held = nil // a map never shrinks
+	if len(q.takers) == 0 {
+		q.held.trim()
 	}
 	if q.Role == fsm.Schedule {
 		q.retireLater()

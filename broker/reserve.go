@@ -32,9 +32,9 @@ func (s *Session) ReserveAgain(shared string, storedID uint64) {
 	if s.enter() != nil {
 		return
 	}
-	if q, id := s.broker.durables[durableKey{name: shared}], fsm.MessageID(storedID); q != nil && !q.isHeld(id) {
+	if q, id := s.broker.durables[durableKey{name: shared}], fsm.MessageID(storedID); q != nil && !q.held.has(id) {
 		if _, stored := q.messages().Find(id); stored {
-			q.hold(id)
+			q.held.add(id)
 			q.reserve(id, reservation{clientID: s.client.ClientID, idle: true})
 		}
 	}

@@ -94,7 +94,7 @@ func (f *feed) unscanned(priority, limit int) (refs []fsm.Ref) {
 			return refs
 		}
 		// A held message is offered to the feed if it comes back.
-		if l.cursor = ref.ID; !q.isHeld(ref.ID) {
+		if l.cursor = ref.ID; !q.held.has(ref.ID) {
 			refs = append(refs, ref)
 		}
 	}

@@ -80,7 +80,7 @@ func (q *queue) fireOne(ref *fsm.Ref, m *message.Message) error {
 	}
 	presentFired(m, &fsm.Ref{ID: b.nextSerial(nowMillis())}, false)
 	for {
-		if _, ok := q.messages().Find(ref.ID); !ok || q.isHeld(ref.ID) {
+		if _, ok := q.messages().Find(ref.ID); !ok || q.held.has(ref.ID) {
 			return nil
 		}
 		now, size := nowMillis(), b.state.Size(ref)

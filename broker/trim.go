@@ -40,8 +40,6 @@ func (c *Consumer) trim() {
 		}
 	}
 	for _, t := range c.takers {
-		if q := t.feed.queue; len(q.held) == 0 {
-			q.held = nil
-		}
+		t.feed.queue.held.trim()
 	}
 }

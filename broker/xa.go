@@ -98,7 +98,7 @@ func (b *Broker) recoverBranches() {
 		}
 		for _, settled := range branch.Settles {
 			if q := b.queues[settled.Queue]; q != nil {
-				q.hold(settled.ID)
+				q.held.add(settled.ID)
 				t.settlements = append(t.settlements, settlement{delivery: unsettled{queue: q, id: settled.ID}, mayStay: true})
 			}
 		}

@@ -69,7 +69,7 @@ func newChunk(capacity int, epoch uint64) *chunk {
 func (c *chunk) lastID() MessageID { return c.slots[len(c.slots)-1].id }
 
 // search returns the position of the first slot whose id is not below id.
-// It runs for every delivery and acknowledgement, so it has no branch to mispredict.
+// It has no branch to mispredict.
 func (c *chunk) search(id MessageID) int {
 	low := 0
 	for size := len(c.slots); size > 0; {

@@ -15,6 +15,8 @@ type sharing struct {
 type lane struct {
 	chunks []*chunk
 	count  int
+	// removedAt is where the last removal was. The next is mostly just behind it.
+	removedAt position
 }
 
 // position is a slot of a lane. It is good until the lane next changes.
@@ -36,6 +38,21 @@ func (l *lane) seek(id MessageID) position {
 	return position{low, l.chunks[low].search(id)}
 }
 
+// seekNear is seek, and quicker if the slot is a few behind near, which may be anything.
+func (l *lane) seekNear(id MessageID, near position) position {
+	const reach = 16
+	if near.chunk < len(l.chunks) {
+		if slots := l.chunks[near.chunk].slots; near.slot < len(slots) && slots[near.slot].id <= id {
+			for end := min(near.slot+reach, len(slots)); near.slot < end; near.slot++ {
+				if slots[near.slot].id >= id {
+					return near
+				}
+			}
+		}
+	}
+	return l.seek(id)
+}
+
 // skipHoles returns the first live slot at or after p.
 func (l *lane) skipHoles(p position) (position, bool) {
 	for ; p.chunk < len(l.chunks); p = (position{chunk: p.chunk + 1}) {
@@ -49,7 +66,7 @@ func (l *lane) skipHoles(p position) (position, bool) {
 }
 
 func (l *lane) find(id MessageID) (position, bool) {
-	p := l.seek(id)
+	p := l.seekNear(id, l.removedAt)
 	if p.chunk == len(l.chunks) {
 		return p, false
 	}
@@ -83,6 +100,7 @@ func (l *lane) add(r *Ref, share *sharing) {
 
 func (l *lane) remove(p position, share *sharing) {
 	l.count--
+	l.removedAt = p
 	if l.chunks[p.chunk].live == 1 {
 		l.dropChunk(p.chunk)
 		return

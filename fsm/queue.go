@@ -85,12 +85,22 @@ func (q *Queue) locate(id MessageID) (*lane, position, bool) {
 }
 
 // Next returns the first message of that priority stored after the given id.
-func (q *Queue) Next(priority int, after MessageID) (Ref, bool) {
+func (q *Queue) Next(priority int, after MessageID) (ref Ref, ok bool) {
+	ok = q.NextNear(new(Bookmark), priority, after, &ref)
+	return ref, ok
+}
+
+// Bookmark spares a reader who goes through a lane in order the search. One that is out of date costs only that.
+type Bookmark struct{ position }
+
+// NextNear is Next into ref, and moves the bookmark there.
+func (q *Queue) NextNear(bookmark *Bookmark, priority int, after MessageID, ref *Ref) bool {
 	l := &q.lanes[priority]
-	if p, ok := l.skipHoles(l.seek(after + 1)); ok {
-		return l.get(p), true
+	p, ok := l.skipHoles(l.seekNear(after+1, bookmark.position))
+	if ok {
+		bookmark.position, *ref = p, l.get(p)
 	}
-	return Ref{}, false
+	return ok
 }
 
 // After yields the messages of that priority stored after the given id. No record may be applied meanwhile.

@@ -19,6 +19,9 @@ const (
 // Priority returns the message's priority.
 func (id MessageID) Priority() int { return int(id % (1 << priorityBits)) }
 
+// Step returns the id without its priority. No two messages have the same, and those stored together count up by one.
+func (id MessageID) Step() uint64 { return uint64(id >> priorityBits) }
+
 // Time returns when the message was stored, in Unix milliseconds. It never runs backwards.
 func (id MessageID) Time() int64 { return int64(id >> (counterBits + priorityBits)) }
 
