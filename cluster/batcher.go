@@ -9,8 +9,11 @@ import (
 const (
 	// One batch is replicated while the one before it syncs. More would only make each smaller.
 	maxInFlight = 2
+	// A batch costs the same syncs and hand-offs at any size, so a small one does better to go on growing than to be the second.
+	minSecondBatch = 64 << 10
 	// linger is how long a batch that nobody waits for may wait for one that somebody does.
-	linger = 5 * time.Millisecond
+	// With the timer's slack that is at most 5 ms.
+	linger = 4 * time.Millisecond
 )
 
 // batcher turns a term's records into entries. The term's lock guards it. It has no goroutine:
@@ -82,9 +85,20 @@ func (b *batcher) seal() {
 	}
 }
 
+func (b *batcher) due() bool {
+	switch len(b.inFlight) {
+	case 0:
+		return len(b.sealed) > 0 || b.hurried
+	case maxInFlight:
+		return false
+	default:
+		return len(b.sealed) > 0 || b.hurried && b.open.Len() >= minSecondBatch
+	}
+}
+
 // advance proposes what is due, as far as slots are free.
 func (b *batcher) advance() {
-	for len(b.inFlight) < maxInFlight && (len(b.sealed) > 0 || b.hurried) {
+	for b.due() {
 		if len(b.sealed) == 0 {
 			b.seal()
 			b.hurried = false

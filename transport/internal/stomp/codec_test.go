@@ -167,8 +167,8 @@ func newRoundTrip(t testing.TB) func() {
 		check(err)
 		c.message = message.Message{Properties: c.message.Properties[:0]}
 		check(c.readMessage(f, &c.message))
-		c.receipt = c.version.appendReceipt(c.receipt[:0], f.get("receipt"))
-		check(s.Reply(c.receipt))
+		c.receipts = c.version.appendReceipt(c.receipts[:0], f.get("receipt"))
+		check(s.Reply(c.receipts))
 		check(s.Deliver(delivery))
 		f, err = c.decoder.next()
 		check(err)

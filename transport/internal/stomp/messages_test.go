@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -143,4 +144,24 @@ func TestDestinationOptions(t *testing.T) {
 		c.Send("/queue/a", "x")
 		c.Receive("x")
 	}
+}
+
+func TestReceiptsDoNotWaitBehindAHeldSendOrHalfAFrame(t *testing.T) {
+	address := start(t, func(c *broker.Config) {
+		c.Policies = []broker.Policy{{Match: message.ParseDestination("full"), MaxMessages: 2, HoldTimeout: time.Hour}}
+	})
+	send := func(body string) string { return stomptest.Encode("SEND", body, "destination:full", "receipt:"+body) }
+	c := stomptest.Dial(t, address)
+	c.Raw(send("a") + send("b") + send("c") + send("d") + "SEND\ndest")
+	wantReceipts := func(ids ...string) {
+		for _, id := range ids {
+			wantHeaders(t, c.Expect("RECEIPT"), "receipt-id:"+id)
+		}
+	}
+	wantReceipts("a", "b")
+	stomptest.Dial(t, address).Subscribe("full", "ack:auto").Receive("a", "b", "c", "d")
+	wantReceipts("c", "d")
+	c.Raw("ination:other\nreceipt:e\n\n\x00" + stomptest.Encode("SEND", "", "receipt:f"))
+	wantReceipts("e")
+	wantHeaders(t, c.Fails("destination"), "receipt-id:f")
 }

@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -29,7 +30,12 @@ func (c *connection) send(f *frame) error {
 	if err := c.readMessage(f, m); err != nil {
 		return err
 	}
-	return c.session.Send(m, broker.SendOptions{Tx: tx})
+	err = c.session.Send(m, broker.SendOptions{Tx: tx, NoHold: len(c.receipts) > 0})
+	if errors.Is(err, broker.ErrWouldHold) {
+		c.flushReceipts() // They must not wait with it.
+		err = c.session.Send(m, broker.SendOptions{Tx: tx})
+	}
+	return err
 }
 
 func (c *connection) readMessage(f *frame, m *message.Message) error {

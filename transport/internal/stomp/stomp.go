@@ -40,10 +40,9 @@ type connection struct {
 	subscriptions subscriptions
 	transactions  map[string]*broker.Tx
 	acks          ackRun
+	receipts      []byte // that the broker is yet to be given
 
-	// These are reused from frame to frame.
-	message message.Message
-	receipt []byte
+	message message.Message // reused from frame to frame
 }
 
 func newConnection(b *broker.Broker, conn *serve.Conn) *connection {
@@ -83,14 +82,14 @@ var errDisconnect = errors.New("the client disconnected")
 
 // read handles frames until the connection is over, and returns the last frame for the client, if any.
 func (c *connection) read() []byte {
-	c.decoder.input.BeforeRead = c.acks.flush
+	c.decoder.input.BeforeRead = c.flush
 	for {
 		f, err := c.decoder.next()
 		if err == nil {
 			err = c.handle(f)
 		}
 		if err != nil {
-			if earlier := c.acks.flush(); earlier != nil {
+			if earlier := c.flush(); earlier != nil {
 				err = earlier
 			}
 			return c.farewell(f, err)
@@ -99,6 +98,9 @@ func (c *connection) read() []byte {
 }
 
 func (c *connection) handle(f *frame) error {
+	if f.command != "SEND" {
+		c.flushReceipts()
+	}
 	if f.command != "ACK" {
 		if err := c.acks.flush(); err != nil {
 			return err
@@ -133,13 +135,32 @@ func (c *connection) handle(f *frame) error {
 	}
 }
 
-// confirm sends the receipt that f asks for, unless handling it failed with err.
+// maxReceiptRun bounds the bytes of receipts that wait for the end of a run of SENDs.
+const maxReceiptRun = 8 << 10
+
+// confirm sends the receipt that f asks for, unless handling it failed with err. The SENDs of one read
+// are confirmed together, which keeps them in one batch. A WebSocket message takes only one frame.
 func (c *connection) confirm(f *frame, err error) error {
 	if id, ok := f.lookup("receipt"); ok && err == nil {
-		c.receipt = c.version.appendReceipt(c.receipt[:0], id)
-		c.session.Confirm(c.receipt)
+		c.receipts = c.version.appendReceipt(c.receipts, id)
+		if f.command != "SEND" || c.conn.WebSocket || len(c.receipts) >= maxReceiptRun {
+			c.flushReceipts()
+		}
 	}
 	return err
+}
+
+func (c *connection) flushReceipts() {
+	if len(c.receipts) > 0 {
+		c.session.Confirm(c.receipts)
+		c.receipts = c.receipts[:0]
+	}
+}
+
+// flush gives the broker what was gathered from the frames so far.
+func (c *connection) flush() error {
+	c.flushReceipts()
+	return c.acks.flush()
 }
 
 // farewell returns the frame that tells the client why the connection ends with err, while reading
