@@ -16,6 +16,12 @@ import (
 
 const helpWidth = 120
 
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == "serve" {
+		pace.RelaxTimers()
+	}
+}
+
 func newServeCommand() *cobra.Command {
 	sources := &config.Sources{Environment: os.Environ()}
 	var exitWithStdin, killable bool

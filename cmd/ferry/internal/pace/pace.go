@@ -1,5 +1,4 @@
-// Package pace keeps the garbage collector's headroom small. Go's default lets the heap grow to
-// twice what is live, which would double the cost of every waiting message.
+// Package pace tunes the Go runtime for a broker: how often it collects garbage, and how often its threads wake.
 package pace
 
 import (
@@ -17,7 +16,8 @@ const (
 	maxPercent = 100 * minHeadroom / (4 << 20)
 )
 
-// Start sets the collector's target after each collection, unless GOGC or GOMEMLIMIT is set.
+// Start keeps the collector's headroom small, unless GOGC or GOMEMLIMIT is set. Go's default lets
+// the heap grow to twice what is live, which would double the cost of every waiting message.
 func Start() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		adjust(struct{}{})
