@@ -31,7 +31,7 @@ type link struct {
 	index   int // of its address
 	socket  net.Conn
 	conn    net.Conn // the socket, or TLS over it
-	frames  *frame.Reader
+	frames  frameReader
 	silence time.Duration // that means the broker is gone; zero if it promised no heart-beats
 	beat    time.Duration // between the client's heart-beats
 }
@@ -48,7 +48,7 @@ func (c *Client) dial(ctx context.Context, index int) (*link, error) {
 	if address.TLS {
 		l.conn = tls.Client(socket, tlsConfig(c.options.TLS, address.HostPort))
 	}
-	l.frames = frame.NewReaderSize(l, bufferSize)
+	l.frames.input = bufio.NewReaderSize(l, bufferSize)
 	keep := context.AfterFunc(ctx, l.close)
 	err = c.login(l)
 	if !keep() {
@@ -85,32 +85,30 @@ func (c *Client) login(l *link) error {
 	if _, err := io.WriteString(l.conn, hello+"\n\x00"); err != nil {
 		return err
 	}
-	f, err := l.next()
+	f, err := l.frames.next()
 	switch {
 	case errors.Is(err, io.EOF):
 		return errors.New("the connection was closed with no answer: is this the right port, and does it need ssl://?")
-	case errors.Is(err, frame.ErrInvalidCommand):
-		return errors.New("the answer is not STOMP: is this the right port?")
 	case err != nil:
 		return err
-	case f.Command == frame.ERROR && f.Header.Get(retryHeader) == "true":
+	case f.command == frame.ERROR && f.headers.get(retryHeader) == "true":
 		return errors.New(refusal(f).Reason) // The search goes on, as after a refused connection.
-	case f.Command == frame.ERROR:
+	case f.command == frame.ERROR:
 		return refusal(f)
-	case f.Command != frame.CONNECTED || f.Header.Get(frame.Version) != "1.2":
+	case f.command != frame.CONNECTED || f.headers.get(frame.Version) != "1.2":
 		return &RefusedError{"it does not speak STOMP 1.2"}
 	}
-	if promised, _, err := frame.ParseHeartBeat(f.Header.Get(frame.HeartBeat)); err == nil && promised > 0 {
+	if promised, _, err := frame.ParseHeartBeat(f.headers.get(frame.HeartBeat)); err == nil && promised > 0 {
 		l.silence = missedBeats * max(promised, l.beat)
 	}
 	return nil
 }
 
-func refusal(f *frame.Frame) *RefusedError {
-	if reason := f.Header.Get(frame.Message); reason != "" {
+func refusal(f incoming) *RefusedError {
+	if reason := f.headers.get(frame.Message); reason != "" {
 		return &RefusedError{reason}
 	}
-	return &RefusedError{string(f.Body)}
+	return &RefusedError{string(f.body)}
 }
 
 func (l *link) close() { _ = l.socket.Close() }
@@ -122,15 +120,6 @@ func (l *link) Read(p []byte) (int, error) {
 		}
 	}
 	return l.conn.Read(p)
-}
-
-// next returns the next frame that is not a heart-beat.
-func (l *link) next() (*frame.Frame, error) {
-	for {
-		if f, err := l.frames.Read(); f != nil || err != nil {
-			return f, err
-		}
-	}
 }
 
 // write sends the outbox as it fills, and heart-beats, until stop is closed or a write fails.

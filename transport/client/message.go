@@ -11,21 +11,22 @@ import (
 type Message struct {
 	Body []byte
 
-	header       *frame.Header
+	headers      headerLines
 	subscription *Subscription
 	link         *link
 	settled      bool // guarded by the client's mu
 }
 
 // Header returns the value of a header such as message-id, destination or reply-to, or "".
-func (m *Message) Header(name string) string { return m.header.Get(name) }
+func (m *Message) Header(name string) string { return m.headers.get(name) }
 
 // Headers returns a copy of all the headers.
 func (m *Message) Headers() map[string]string {
-	headers := make(map[string]string, m.header.Len())
-	for i := m.header.Len() - 1; i >= 0; i-- { // The first of a repeated header counts.
-		name, value := m.header.GetAt(i)
-		headers[name] = value
+	headers := map[string]string{}
+	for name, value := range m.headers.all {
+		if _, repeated := headers[name]; !repeated {
+			headers[name] = unescape(value)
+		}
 	}
 	return headers
 }
@@ -73,7 +74,7 @@ func (m *Message) settle(ctx context.Context, command string) error {
 // settlement returns the frame that settles m, if one can still be sent. The caller holds the client's mu.
 func (m *Message) settlement(command string) (*frame.Frame, error) {
 	s := m.subscription
-	id, needed := m.header.Contains(frame.Ack)
+	id, needed := m.headers.lookup(frame.Ack)
 	switch {
 	case m.settled:
 		return nil, errors.New("the message is already acknowledged")

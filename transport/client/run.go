@@ -53,7 +53,7 @@ func (c *Client) use(ctx context.Context, l *link) error {
 	defer l.close()
 	defer close(stop)
 	for {
-		f, err := l.next()
+		f, err := l.frames.next()
 		if err == nil {
 			err = c.take(f)
 		}
@@ -64,18 +64,18 @@ func (c *Client) use(ctx context.Context, l *link) error {
 }
 
 // take never waits for the application, so receipts are not held up behind messages.
-func (c *Client) take(f *frame.Frame) error {
+func (c *Client) take(f incoming) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f.Command == frame.MESSAGE {
-		if s := c.subscriptions[f.Header.Get(frame.Subscription)]; s != nil {
+	if f.command == frame.MESSAGE {
+		if s := c.subscriptions[f.headers.get(frame.Subscription)]; s != nil {
 			s.add(f)
 		}
 		return nil
 	}
-	id, _ := strconv.ParseUint(f.Header.Get(frame.ReceiptId), 10, 64) // No operation has the id 0.
+	id, _ := strconv.ParseUint(f.headers.get(frame.ReceiptId), 10, 64) // No operation has the id 0.
 	op := c.pending[id]
-	switch f.Command {
+	switch f.command {
 	case frame.RECEIPT:
 		if op != nil {
 			c.finish(op, nil)
@@ -93,7 +93,7 @@ func (c *Client) take(f *frame.Frame) error {
 		}
 		return err
 	default:
-		return fmt.Errorf("the broker sent a %s frame", f.Command)
+		return fmt.Errorf("the broker sent a %s frame", f.command)
 	}
 }
 

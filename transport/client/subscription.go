@@ -137,8 +137,8 @@ func (s *Subscription) open() *operation {
 	return s.opening
 }
 
-func (s *Subscription) add(f *frame.Frame) {
-	s.inbox = append(s.inbox, &Message{Body: f.Body, header: f.Header, subscription: s, link: s.client.link})
+func (s *Subscription) add(f incoming) {
+	s.inbox = append(s.inbox, &Message{Body: f.body, headers: f.headers, subscription: s, link: s.client.link})
 	signal(s.arrived)
 }
 
