@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,8 +55,9 @@ func (n *testNode) flipBody(serial uint64) string {
 	return n.flip("journal/*", fmt.Sprintf("<body %d>", serial))
 }
 
+// flipSnapshot hits the newest, since a power cut can bring back the one before.
 func (n *testNode) flipSnapshot() {
-	path := n.files("snapshots/*.snap")[0]
+	path := slices.Max(n.files("snapshots/*.snap"))
 	data, err := os.ReadFile(path)
 	n.cluster.must(err)
 	n.cluster.flipAt(path, data, len(data)-20)

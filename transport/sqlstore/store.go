@@ -34,9 +34,6 @@ func Open(config Config, logger *slog.Logger) (*Store, error) {
 	return &Store{config: config, db: db, log: logger, status: report.SQL{Mode: config.Mode}}, nil
 }
 
-// Close closes the connections.
-func (s *Store) Close() error { return s.db.Close() }
-
 // Follow writes b's checkpoints until b is done, through any failure of the database.
 // In the mode Sync, b must have been made with AwaitCheckpoints.
 func (s *Store) Follow(b *broker.Broker) {

@@ -3,6 +3,7 @@ package disk_test
 import (
 	"bytes"
 	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -33,7 +34,7 @@ func TestADirectoryHasOneOwner(t *testing.T) {
 func TestDurableWritesAreSeenThroughThePageCache(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "file")
-	must(t, disk.Replace(disk.OS, path, make([]byte, disk.BlockSize)))
+	must(t, os.WriteFile(path, make([]byte, disk.BlockSize), 0o600))
 	file, err := disk.OS.Open(path, disk.Durable)
 	must(t, err)
 	blocks := disk.Blocks(2 * disk.BlockSize)

@@ -1,9 +1,7 @@
 package disk
 
 import (
-	"errors"
 	"io"
-	"path/filepath"
 )
 
 // ReadFile returns the whole of a file that is known to be small.
@@ -20,24 +18,6 @@ func ReadFile(fs FS, path string) ([]byte, error) {
 	data := make([]byte, size)
 	_, err = io.ReadFull(io.NewSectionReader(file, 0, size), data)
 	return data, err
-}
-
-// Replace durably gives path new contents. After a crash it has either those or the old ones,
-// and path+".tmp" may be left over.
-func Replace(fs FS, path string, data []byte) error {
-	temporary := path + ".tmp"
-	file, err := fs.Open(temporary, Create)
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(WriteSynced(file, data, 0), file.Close()); err == nil {
-		err = fs.Rename(temporary, path)
-	}
-	if err != nil {
-		_ = fs.Remove(temporary)
-		return err
-	}
-	return fs.SyncDir(filepath.Dir(path))
 }
 
 // WriteSynced writes data at offset and syncs the file.

@@ -134,7 +134,6 @@ func (j *Journal) rewrite(ctx context.Context, sparse []*file, blobs Blobs) erro
 	var packs []*file
 	for _, f := range sparse {
 		w.victims[f.generation] = f
-		w.builder.flags |= f.flags & isImported
 		if f.is(isPack) {
 			packs = append(packs, f)
 		} else {

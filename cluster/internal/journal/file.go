@@ -31,10 +31,9 @@ func checksum(generation uint64, data []byte) uint32 {
 type fileFlags uint32
 
 const (
-	isPack     fileFlags = 1 << iota
-	isSealed             // it will not grow, and the manifest says what it holds
-	isIndexed            // a segment whose index was written
-	isImported           // a pack that may hide entries which were never committed
+	isPack    fileFlags = 1 << iota
+	isSealed            // it will not grow, and the manifest says what it holds
+	isIndexed           // a segment whose index was written
 )
 
 // file is a segment or a pack. A segment's fields are guarded by Journal.mu; a pack's never change.

@@ -66,7 +66,7 @@ func (j *Journal) Import(blobs []fsm.Blob, stored [][]byte) error {
 	slices.SortFunc(order, func(a, b int) int { return compareBlobs(blobs[a], blobs[b]) })
 	order = slices.CompactFunc(order, func(a, b int) bool { return blobs[a] == blobs[b] })
 
-	builder := packBuilder{flags: isImported, data: make([]byte, 0, min(size, 2*j.packSize()))}
+	builder := packBuilder{data: make([]byte, 0, min(size, 2*j.packSize()))}
 	for n, i := range order {
 		if builder.add(blobs[i], stored[i]); builder.size() <= j.packSize() && n < len(order)-1 {
 			continue

@@ -16,7 +16,6 @@ type loader struct {
 	j       *Journal
 	present map[string]*file // segments and packs in the directory, by name
 	scanned []*file          // segments that were not sealed and hold entries
-	lost    []*file          // imported packs that are gone
 }
 
 func (l *loader) load() error {
@@ -39,7 +38,6 @@ func (l *loader) load() error {
 	if err := l.addFiles(m.files); err != nil {
 		return err
 	}
-	l.distrustHidden()
 	if err := l.checkLog(); err != nil {
 		return err
 	}
@@ -93,8 +91,6 @@ func (l *loader) addFiles(files []*file) error {
 			}
 		case l.isWhole(f):
 			packs = append(packs, f)
-		case f.is(isImported):
-			l.lost = append(l.lost, f)
 		}
 	}
 	l.j.packs = newPackSet(packs)
@@ -186,18 +182,6 @@ func (l *loader) addUnsealed(segments []*file) error {
 func (l *loader) continues(index uint64) bool {
 	n := len(l.j.segments)
 	return n > 0 && l.j.segments[n-1].last+1 == index
-}
-
-// distrustHidden gives up the segments that a lost pack may have hidden. They may hold entries that
-// were never committed, and would pass for the blobs which were imported in their place.
-func (l *loader) distrustHidden() {
-	l.j.segments = slices.DeleteFunc(l.j.segments, func(segment *file) bool {
-		low, high := segment.span()
-		return slices.ContainsFunc(l.lost, func(pack *file) bool {
-			packLow, packHigh := pack.span()
-			return packLow <= high && low <= packHigh
-		})
-	})
 }
 
 // checkLog reads the entries that Raft will replay, and makes the log what can be read without a gap.

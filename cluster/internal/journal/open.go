@@ -11,11 +11,11 @@ type Recovery struct {
 	// Fresh means that there was no journal. A node that had one before has lost it.
 	Fresh bool
 	// MayLack means that the node may lack something that it once confirmed, because this Open or an
-	// earlier one dropped a tail or salvaged. It stays set until CaughtUp is called.
+	// earlier one dropped a tail. It stays set until CaughtUp is called.
 	MayLack bool
 	// Dropped is where the log was cut off, if its last write was torn.
 	Dropped *Damage
-	// Damage is what Salvage gave up.
+	// Damage is what keeps the journal from opening.
 	Damage []*Damage
 	// Repaired is damage that cost nothing, because there was a second copy.
 	Repaired []*Damage
@@ -24,8 +24,7 @@ type Recovery struct {
 // Open opens the journal in dir, or starts one. The caller must hold the directory's lock.
 //
 // A torn tail is dropped and reported. If Open finds any other damage, it changes nothing and fails
-// with a *Damage, unless Options.Salvage is set. It reads only the log after the snapshot:
-// finding damage in older data is left to reads and to Scrub.
+// with a *Damage. It reads only the log after the snapshot: finding damage in older data is left to reads and to Scrub.
 func Open(fs disk.FS, dir string, options Options) (*Journal, Recovery, error) {
 	if err := fs.MakeDir(dir); err != nil {
 		return nil, Recovery{}, err
@@ -33,7 +32,7 @@ func Open(fs disk.FS, dir string, options Options) (*Journal, Recovery, error) {
 	j := newJournal(fs, dir, options)
 	l := loader{j: j}
 	err := l.load()
-	if err == nil && len(l.Damage) > 0 && !options.Salvage {
+	if err == nil && len(l.Damage) > 0 {
 		err = l.Damage[0]
 	}
 	if err == nil {

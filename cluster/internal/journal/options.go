@@ -16,9 +16,6 @@ type Options struct {
 	// SnapshotIndex is the index of the newest durable snapshot. Open checks every entry after it,
 	// so that Raft can replay them, and empties a log that ends before it.
 	SnapshotIndex uint64
-	// Salvage makes Open carry on after damage, with the log cut off before it and without the files
-	// that are gone. Set it only if other nodes can make up for the loss.
-	Salvage bool
 	// Alone means that no other node has the log. A last write that is known to have been synced is then
 	// damage if it is bad, where otherwise it is dropped like a torn one and fetched again.
 	Alone bool

@@ -61,7 +61,6 @@ func searchPage(page []byte, blob fsm.Blob) (offset int64, found bool) {
 
 // packBuilder gathers the blobs of one pack, which must come in address order.
 type packBuilder struct {
-	flags   fileFlags
 	data    []byte
 	records []byte
 }
@@ -82,7 +81,7 @@ func (b *packBuilder) add(blob fsm.Blob, stored []byte) {
 // finish returns the pack's contents, which are valid until the next add, and empties the builder.
 func (b *packBuilder) finish() (*file, []byte) {
 	f := &file{
-		flags: isPack | isSealed | b.flags, generation: newGeneration(),
+		flags: isPack | isSealed, generation: newGeneration(),
 		first: le.Uint64(b.records), last: le.Uint64(b.records[len(b.records)-recordSize:]),
 		count: uint32(len(b.records) / recordSize), end: b.size(),
 	}

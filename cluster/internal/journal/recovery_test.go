@@ -97,20 +97,22 @@ func TestRecoveryTellsTornFromDamaged(t *testing.T) {
 
 			before := takeImage(t, dir)
 			report, err := Verify(quick, dir, 0, nil)
-			if must(t, err); (len(report.Damage) > 0) != c.damaged || !report.MayLack {
-				t.Fatalf("Verify found %v and dropped %v", report.Damage, report.Dropped)
+			if must(t, err); (len(report.Damage) > 0) != c.damaged || !report.MayLack || report.LastIndex != uint64(c.left) {
+				t.Fatalf("Verify found %v, dropped %v and kept %d", report.Damage, report.Dropped, report.LastIndex)
 			}
 			if c.damaged {
 				_, _, err := Open(quick, dir, options)
 				_ = asDamage(t, err)
 			}
 			if !reflect.DeepEqual(before, takeImage(t, dir)) {
-				t.Fatal("the files were changed without Salvage")
+				t.Fatal("the files were changed")
+			}
+			if c.damaged {
+				return
 			}
 
-			options.Salvage = c.damaged
 			j, recovery := open(t, quick, dir, options)
-			if !recovery.MayLack || recovery.Fresh || !c.damaged && recovery.Dropped == nil {
+			if !recovery.MayLack || recovery.Fresh || recovery.Dropped == nil {
 				t.Fatalf("got %+v", recovery)
 			}
 			entries = append(entries[:c.left], fill(t, j, 2, 55)...)
@@ -168,9 +170,12 @@ func TestNoFlippedBitGoesUnnoticed(t *testing.T) {
 func healFlip(t *testing.T, dir string, options Options, live contents, entries []entry) (noticed, harmed bool) {
 	report, err := Verify(quick, dir, options.SnapshotIndex, live.visit)
 	must(t, err)
-	options.Salvage = true
+	noticed = len(report.Damage) > 0 || report.Dropped != nil
 	j, recovery, err := Open(quick, dir, options)
-	must(t, err)
+	if err != nil {
+		_ = asDamage(t, err)
+		return noticed, true
+	}
 	defer kill(j)
 	kept := entries[:j.Synced()-options.SnapshotIndex]
 	if checkLog(t, j, kept); len(kept) < len(entries) && !recovery.MayLack {
@@ -185,7 +190,7 @@ func healFlip(t *testing.T, dir string, options Options, live contents, entries 
 		}
 	}
 	live.check(t, j)
-	return len(report.Damage) > 0 || report.Dropped != nil, harmed || len(kept) < len(entries)
+	return noticed, harmed || len(kept) < len(entries)
 }
 
 func TestOneBadManifestIsRepaired(t *testing.T) {
@@ -209,7 +214,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	le.PutUint32(b[4:], formatVersion+1)
 	b = b[:len(b)-checksumSize]
 	must(t, os.WriteFile(filepath.Join(dir, manifestNames[0]), le.AppendUint32(b, checksum(0, b)), 0o600))
-	if _, _, err := Open(quick, dir, Options{Salvage: true}); !errors.Is(err, ErrNewer) {
+	if _, _, err := Open(quick, dir, Options{}); !errors.Is(err, ErrNewer) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -224,10 +229,9 @@ func TestALostImportDoesNotUncoverStaleEntries(t *testing.T) {
 	live.check(t, j)
 	must(t, errors.Join(j.DeleteRange(1, 2), j.Close(), os.Remove(glob(t, dir, packSuffix)[0])))
 
-	options.SnapshotIndex, options.Salvage = 2, true
-	j, _ = open(t, quick, dir, options)
-	must(t, j.Missing(2, live.visit, live.fetchInto(j)))
-	live.check(t, j)
+	options.SnapshotIndex = 2
+	_, _, err := Open(quick, dir, options)
+	_ = asDamage(t, err)
 }
 
 func TestOpenReadsNothingBeforeTheSnapshot(t *testing.T) {

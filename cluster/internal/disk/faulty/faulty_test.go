@@ -68,7 +68,7 @@ func (m *machine) read(name string) string {
 func TestAPowerCutLosesWhatWasNotSynced(t *testing.T) {
 	m := newMachine(t)
 	for _, name := range []string{"written", "emptied", "removed", "renamed", "replaced"} {
-		must(t, disk.Replace(m, m.path(name), []byte(name)))
+		must(t, replace(m, m.path(name), []byte(name)))
 	}
 	must(t, m.write("written", disk.Write, []byte("W"), 0).Sync())
 	m.write("written", disk.Write, []byte("over and beyond"), 3)
@@ -108,7 +108,7 @@ func TestTearingMixesWholeSectors(t *testing.T) {
 	outcomes := map[string]bool{}
 	m := newMachine(t)
 	for seed := range uint64(40) {
-		must(t, disk.Replace(m, m.path("file"), bytes.Repeat([]byte("o"), 2048)))
+		must(t, replace(m, m.path("file"), bytes.Repeat([]byte("o"), 2048)))
 		m.write("file", disk.Write, bytes.Repeat([]byte("n"), 2048), 512)
 		m.cut(faulty.Loss{Tear: true, Seed: seed})
 		var outcome []byte
@@ -128,9 +128,9 @@ func TestReplaceIsAtomicAtEveryStep(t *testing.T) {
 	m := newMachine(t)
 	for step, done := 1, false; !done; step++ {
 		for seed := range uint64(8) {
-			must(t, disk.Replace(m, m.path("file"), []byte("old")))
+			must(t, replace(m, m.path("file"), []byte("old")))
 			m.Set(faulty.Faults{CrashAt: step})
-			done = disk.Replace(m, m.path("file"), []byte("newer")) == nil
+			done = replace(m, m.path("file"), []byte("newer")) == nil
 			m.cut(faulty.Loss{Tear: seed > 0, Seed: seed})
 			if got := m.read("file"); got != "newer" && (done || got != "old") {
 				t.Fatalf("step %d, seed %d: %q", step, seed, got)
@@ -206,4 +206,22 @@ func TestAnotherProcessIsControlledThroughFiles(t *testing.T) {
 	if must(t, err); m.read("file") != "xx" {
 		t.Fatalf("after the power cut: %q", m.read("file"))
 	}
+}
+
+// replace durably gives path new contents. After a crash it has either those or the old ones,
+// and path+".tmp" may be left over.
+func replace(fs disk.FS, path string, data []byte) error {
+	temporary := path + ".tmp"
+	file, err := fs.Open(temporary, disk.Create)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(disk.WriteSynced(file, data, 0), file.Close()); err == nil {
+		err = fs.Rename(temporary, path)
+	}
+	if err != nil {
+		_ = fs.Remove(temporary)
+		return err
+	}
+	return fs.SyncDir(filepath.Dir(path))
 }
