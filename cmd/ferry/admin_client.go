@@ -16,15 +16,25 @@ import (
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
 
+const (
+	defaultAdmin = "127.0.0.1:8161"
+	// devAdmins lets "ferry status" show a "ferry dev" cluster whose first node is down.
+	// Other commands guess no further, since the next port may be another cluster's.
+	devAdmins = defaultAdmin + ",127.0.0.1:8162,127.0.0.1:8163"
+)
+
 // adminFlags are what every client of the admin API takes.
 type adminFlags struct {
 	loginFlags
-	addresses string
-	json      bool
+	addresses, fallback string
+	json                bool
 }
 
 func addAdminFlags(cmd *cobra.Command) *adminFlags {
-	f, flags := &adminFlags{}, cmd.Flags()
+	f, flags := &adminFlags{fallback: defaultAdmin}, cmd.Flags()
+	if cmd.Name() == "status" {
+		f.fallback = devAdmins
+	}
 	flags.StringVar(&f.addresses, "admin", "", "`HOST:PORT` or URL of any node's admin port, or a comma list ($FERRY_ADMIN; default 127.0.0.1:8161)")
 	f.addTo(cmd)
 	flags.BoolVar(&f.json, "json", false, "print JSON")
@@ -36,7 +46,7 @@ func (f *adminFlags) client() (*api.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	addresses := cmp.Or(f.addresses, os.Getenv("FERRY_ADMIN"), "127.0.0.1:8161")
+	addresses := cmp.Or(f.addresses, os.Getenv("FERRY_ADMIN"), f.fallback)
 	user, password := f.credentials()
 	return api.NewClient(api.Options{
 		Addresses: strings.Fields(strings.ReplaceAll(addresses, ",", " ")),
