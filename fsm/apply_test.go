@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"bytes"
+	"fmt"
 	"runtime"
 	"strings"
 	"testing"
@@ -77,13 +78,56 @@ func TestOtherProducersNeverEvictAWindow(t *testing.T) {
 		})
 	}
 	send("quiet", 1, 3)
-	for i := range 2 * maxRuns {
+	for i := range keptRuns {
 		send(strings.Repeat("x", i%50+1), uint64(2*i))
 	}
 	before := l.state.Messages()
 	send("quiet", 1, 2, 3, 2)
 	if stored := l.state.Messages() - before; stored != 1 {
 		t.Errorf("%d of the sends were stored, want only the number that had been skipped", stored)
+	}
+}
+
+func TestAProducerCostsBoundedMemoryHoweverItSpreadsItsSends(t *testing.T) {
+	const sends = 3*keptRuns + 5
+	for name, nth := range map[string]func(n int) (topic int, sequence uint64){
+		"wide gaps":                func(n int) (int, uint64) { return 0, uint64(n+1) << 45 },
+		"taking turns":             func(n int) (int, uint64) { return n % 1000, uint64(n + 1) },
+		"a topic for each":         func(n int) (int, uint64) { return n, uint64(n + 1) },
+		"each counted from 1 anew": func(n int) (int, uint64) { return n, 1 },
+	} {
+		state := New()
+		send := func(n int) (*Identity, message.Destination) {
+			topic, sequence := nth(n)
+			return &Identity{Producer: "p", Sequence: sequence}, message.Destination{Kind: message.Topic, Name: fmt.Sprintf("%06d", topic)}
+		}
+		for n := range sends {
+			identity, d := send(n)
+			if state.Resent(identity, d) {
+				t.Fatalf("%s: send %d is taken for a resend", name, n)
+			}
+			if state.remember(identity, d, 0); n == 2*keptRuns-1 { // A replica that starts from here has to agree.
+				var snapshot bytes.Buffer
+				_, err := state.View().WriteTo(&snapshot)
+				if err == nil {
+					state, err = Restore(&snapshot)
+				}
+				if err != nil {
+					t.Fatalf("%s: %v", name, err)
+				}
+			}
+		}
+		remembered := 0
+		for n := range sends {
+			if state.Resent(send(n)) {
+				remembered++
+			} else if n >= sends-keptRuns {
+				t.Fatalf("%s: send %d of %d is forgotten", name, n, sends)
+			}
+		}
+		if p := state.producers["p"]; remembered > 2*keptRuns || p.runs != remembered || len(p.windows) > remembered {
+			t.Errorf("%s: %d sends are remembered, in %d runs and %d windows", name, remembered, p.runs, len(p.windows))
+		}
 	}
 }
 

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// maxRuns bounds a window. A producer that numbers its sends without gaps needs one run for all of them.
-	maxRuns = 16384
+	// keptRuns is how many of a producer's newest runs are always remembered. One that numbers its sends without
+	// gaps needs a single run, and one that takes turns between destinations needs a run for each send.
+	keptRuns = 32768
 	// closedProducerTicks covers a resend that was in flight when its producer closed.
 	closedProducerTicks = 6
 )
@@ -59,15 +60,13 @@ func (w *window) add(sequence uint64) {
 		w.runs[i].first = sequence
 	default:
 		w.runs = slices.Insert(w.runs, i, run{sequence, sequence})
-		if len(w.runs) > maxRuns {
-			w.runs = w.runs[1:]
-		}
 	}
 }
 
 // producer is forgotten only after it has been silent for long, never to make room for another.
 type producer struct {
 	windows []window // by destination
+	runs    int      // in all of them
 	silence uint64   // in ticks
 	closed  bool
 }
@@ -80,6 +79,49 @@ func (p *producer) search(d message.Destination) (int, bool) {
 	return slices.BinarySearchFunc(p.windows, d, func(w window, d message.Destination) int {
 		return compareDestinations(w.destination, d)
 	})
+}
+
+func (p *producer) add(d message.Destination, sequence uint64) {
+	i, ok := p.search(d)
+	if !ok {
+		p.windows = slices.Insert(p.windows, i, window{destination: d.Clone()})
+	}
+	w := &p.windows[i]
+	before := len(w.runs)
+	w.add(sequence)
+	if p.runs += len(w.runs) - before; p.runs > 2*keptRuns {
+		p.forgetOldest()
+	}
+}
+
+// forgetOldest keeps the keptRuns runs with the highest numbers.
+func (p *producer) forgetOldest() {
+	ends := make([]uint64, 0, p.runs)
+	for _, w := range p.windows {
+		for _, r := range w.runs {
+			ends = append(ends, r.last)
+		}
+	}
+	slices.Sort(ends)
+	oldestKept := ends[len(ends)-keptRuns]
+	firstTie, _ := slices.BinarySearch(ends, oldestKept)
+	tiesToDrop := len(ends) - keptRuns - firstTie
+	for i := range p.windows {
+		w := &p.windows[i]
+		n, _ := w.search(oldestKept)
+		if tiesToDrop > 0 && n < len(w.runs) && w.runs[n].last == oldestKept {
+			n, tiesToDrop = n+1, tiesToDrop-1
+		}
+		w.runs = slices.Clone(w.runs[n:])
+	}
+	p.dropWindows(func(w window) bool { return len(w.runs) == 0 })
+}
+
+func (p *producer) dropWindows(drop func(window) bool) {
+	p.windows, p.runs = slices.DeleteFunc(p.windows, drop), 0
+	for _, w := range p.windows {
+		p.runs += len(w.runs)
+	}
 }
 
 func (p *producer) clone() *producer {
@@ -139,11 +181,7 @@ func (s *State) remember(identity *Identity, d message.Destination, keepIDs int)
 		p = new(producer)
 		s.producers[strings.Clone(identity.Producer)] = p
 	}
-	i, ok := p.search(d)
-	if !ok {
-		p.windows = slices.Insert(p.windows, i, window{destination: d.Clone()})
-	}
-	p.windows[i].add(identity.Sequence)
+	p.add(d, identity.Sequence)
 	p.silence = 0
 }
 
@@ -171,7 +209,7 @@ func (s *State) tick(keep uint64) {
 		if p.silence++; p.silence > keep || p.closed && p.silence > closedProducerTicks {
 			delete(s.producers, name)
 		} else {
-			p.windows = slices.DeleteFunc(p.windows, isGone)
+			p.dropWindows(isGone)
 		}
 	}
 }

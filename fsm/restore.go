@@ -120,7 +120,8 @@ func (x *restorer) section(kind section, r *wire.Reader) {
 		x.producer = &producer{silence: r.Uvarint(), closed: r.Bool()}
 		s.producers[name] = x.producer
 	case kind == windowSection && x.producer != nil:
-		x.producer.windows = append(x.producer.windows, readWindow(r))
+		w := readWindow(r)
+		x.producer.windows, x.producer.runs = append(x.producer.windows, w), x.producer.runs+len(w.runs)
 	case kind == duplicateIDsSection:
 		for recent := s.recentIDsOf(readDestination(r)); r.Len() >= len(DuplicateID{}); {
 			recent.add(DuplicateID(r.Take(uint64(len(DuplicateID{})))), math.MaxInt)
