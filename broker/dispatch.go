@@ -89,7 +89,11 @@ func (t *taker) serve() bool {
 	} else {
 		fresh = f.pass(ref.ID)
 	}
-	if q.setAside(&ref) || ref.Group != 0 && !q.claimGroup(t, &ref) {
+	if q.setAside(&ref) {
+		return true
+	}
+	may, gainsGroup := q.claimGroup(t, &ref)
+	if !may {
 		return true
 	}
 	var gate uint64
@@ -99,7 +103,7 @@ func (t *taker) serve() bool {
 		gate = q.markAlone(&ref)
 	}
 	q.held.add(ref.ID)
-	t.consumer.assign(parcel{queue: q, ref: ref, parts: q.broker.state.Parts(&ref)}, gate)
+	t.consumer.assign(parcel{queue: q, ref: ref, parts: q.broker.state.Parts(&ref), firstOfGroup: gainsGroup}, gate)
 	if t.hungry && *f.hungry.Front() == t {
 		f.hungry.Pop().hungry = false
 		t.wake()

@@ -86,7 +86,9 @@ func TestGroupWaitsForItsOwnerWhileOthersPass(t *testing.T) {
 	ack(t, first[0])
 	owner.expectOnly(owned, "a2")
 	owner.hangUp()
-	other.expectOnly(passing, "a2 a3")
+	if moved := other.expectOnly(passing, "a2 a3"); !first[0].FirstOfGroup || !moved[0].FirstOfGroup || moved[1].FirstOfGroup {
+		t.Errorf("first of its group: a1 %v, a2 %v, a3 %v", first[0].FirstOfGroup, moved[0].FirstOfGroup, moved[1].FirstOfGroup)
+	}
 }
 
 func TestExclusiveConsumerHandsOverInOrder(t *testing.T) {

@@ -33,8 +33,12 @@ type groups struct {
 	passedOver bool
 }
 
-// claimGroup reports whether t may have a grouped message. If not, the message is left to its group's owner.
-func (q *queue) claimGroup(t *taker, ref *fsm.Ref) bool {
+// claimGroup reports whether t may have a message, and whether that gives it the message's group.
+// If it may not, the message is left to its group's owner.
+func (q *queue) claimGroup(t *taker, ref *fsm.Ref) (may, gains bool) {
+	if ref.Group == 0 {
+		return true, false
+	}
 	g := &q.groups
 	o, owned := g.owners[ref.Group]
 	switch {
@@ -43,20 +47,20 @@ func (q *queue) claimGroup(t *taker, ref *fsm.Ref) bool {
 		o = ownership{taker: t}
 	case o.taker.feed != t.feed:
 		g.passedOver = true
-		return false
+		return false, false
 	case o.taker != t:
 		if o.taker.park(ref.ID) {
 			o.parked++
 		}
 		g.owners[ref.Group] = o
-		return false
+		return false, false
 	}
 	o.unsettled++
 	if g.owners[ref.Group] = o; ref.Is(fsm.EndsGroup) && o.parked == 0 {
 		delete(g.owners, ref.Group)
 		q.revisitPassedOver()
 	}
-	return true
+	return true, !owned
 }
 
 func (q *queue) makeRoomForGroup() {

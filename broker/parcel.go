@@ -11,6 +11,8 @@ type parcel struct {
 	ref   fsm.Ref
 	parts []fsm.Blob
 	live  *liveMessage
+
+	firstOfGroup bool
 }
 
 func (p *parcel) isEndOfBrowse() bool { return p.live == nil && p.ref.ID == 0 }

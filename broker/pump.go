@@ -32,6 +32,8 @@ type Delivery struct {
 	Deliveries int
 	// Retained is set on what DeliverRetained brings.
 	Retained bool
+	// FirstOfGroup is set on the message with which its group comes to this consumer.
+	FirstOfGroup bool
 }
 
 // pageBytes bounds one read of the journal, and so the memory of a pump whose client does not read.
@@ -170,7 +172,7 @@ func (s *Session) write(r *round, sink Sink) error {
 // deliver runs without the lock.
 func (s *Session) deliver(r *round, p *parcel, payload []byte, sink Sink) error {
 	c, d := p.consumer, &r.delivery
-	*d = Delivery{Consumer: c, Context: c.options.Context, Tag: p.tag, Message: &r.message}
+	*d = Delivery{Consumer: c, Context: c.options.Context, Tag: p.tag, Message: &r.message, FirstOfGroup: p.firstOfGroup}
 	wanted, err := true, error(nil)
 	switch {
 	case p.live != nil:

@@ -86,7 +86,7 @@ func (o *output) appendDispatch(buffer []byte, to *consumer, d *broker.Delivery)
 	if err := o.converter.ToWire(m, o.encoder.Version, &o.message); err != nil {
 		return buffer, err
 	}
-	o.message.ID.BrokerSequence = o.sequence
+	o.message.ID.BrokerSequence, o.message.FirstOfGroup = o.sequence, d.FirstOfGroup
 	o.message.Redeliveries += int32(d.Deliveries)
 	o.dispatch = codec.MessageDispatch{
 		Consumer: to.id, Destination: m.Destination, Message: &o.message, Redeliveries: o.message.Redeliveries,
