@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -122,22 +124,69 @@ func (r *restorer) subscription(row *ackRow) (s *subscription, err error) {
 	return s, err
 }
 
+// Rows are handed over in bundles, a few of which may wait.
+const (
+	bundleRows   = 512
+	bundleBytes  = 1 << 20
+	bundlesAhead = 4
+)
+
+// readMessages fetches rows while it stores earlier ones, so that the database's waits for its disk cost no time.
 func (r *restorer) readMessages(t *transaction) error {
-	row := messageRow{key: key{id: math.MinInt64}}
-	var priority, read int64
+	bundles := make(chan []messageRow, bundlesAhead)
+	both, ctx := errgroup.WithContext(t.ctx)
+	both.Go(func() error {
+		defer close(bundles)
+		return fetchMessages(ctx, t, bundles)
+	})
+	both.Go(func() error {
+		var read int64
+		for bundle := range bundles {
+			for i := range bundle {
+				row := &bundle[i]
+				r.sum.addMessage(row.key)
+				if err := r.addMessage(t.ctx, row); err != nil {
+					return fmt.Errorf("the row of %s with ID %d, for %q: %w", t.messages, row.id, row.container, err)
+				}
+			}
+			read += int64(len(bundle))
+			r.progress(read)
+		}
+		return nil
+	})
+	return both.Wait()
+}
+
+func fetchMessages(ctx context.Context, t *transaction, bundles chan<- []messageRow) error {
+	var (
+		row      = messageRow{key: key{id: math.MinInt64}}
+		priority int64
+		bundle   []messageRow
+		size     int
+	)
+	handOver := func() error {
+		select {
+		case bundles <- bundle:
+			bundle, size = make([]messageRow, 0, bundleRows), 0
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 	statement := fmt.Sprintf("SELECT ID, CONTAINER, COALESCE(PRIORITY, 0), COALESCE(XID, ''), MSG FROM %s WHERE ID > ? ORDER BY ID LIMIT %d", t.messages, t.maxRows)
 	for {
 		rows, err := t.query(statement, []any{row.id}, []any{&row.id, &row.container, &priority, &row.xid, &row.data}, func() error {
-			r.sum.addMessage(row.key)
 			row.priority = message.ClampPriority(priority)
-			if err := r.addMessage(t.ctx, &row); err != nil {
-				return fmt.Errorf("the row of %s with ID %d, for %q: %w", t.messages, row.id, row.container, err)
+			if bundle, size = append(bundle, row), size+len(row.data); len(bundle) < bundleRows && size < bundleBytes {
+				return nil
 			}
-			return nil
+			return handOver()
 		})
-		read += int64(rows)
-		if r.progress(read); err != nil || rows < t.maxRows {
+		if err != nil {
 			return err
+		}
+		if rows < t.maxRows {
+			return handOver()
 		}
 	}
 }
