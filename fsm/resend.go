@@ -67,6 +67,7 @@ func (w *window) add(sequence uint64) {
 type producer struct {
 	windows []window // by destination
 	runs    int      // in all of them
+	highest uint64   // no window holds a higher number, so a new send needs no search
 	silence uint64   // in ticks
 	closed  bool
 }
@@ -89,6 +90,7 @@ func (p *producer) add(d message.Destination, sequence uint64) {
 	w := &p.windows[i]
 	before := len(w.runs)
 	w.add(sequence)
+	p.highest = max(p.highest, sequence)
 	if p.runs += len(w.runs) - before; p.runs > 2*keptRuns {
 		p.forgetOldest()
 	}
@@ -118,9 +120,16 @@ func (p *producer) forgetOldest() {
 }
 
 func (p *producer) dropWindows(drop func(window) bool) {
-	p.windows, p.runs = slices.DeleteFunc(p.windows, drop), 0
+	p.windows, p.runs, p.highest = slices.DeleteFunc(p.windows, drop), 0, 0
 	for _, w := range p.windows {
-		p.runs += len(w.runs)
+		p.count(w)
+	}
+}
+
+// count adds a window to the producer's totals.
+func (p *producer) count(w window) {
+	if p.runs += len(w.runs); len(w.runs) > 0 {
+		p.highest = max(p.highest, w.runs[len(w.runs)-1].last)
 	}
 }
 
@@ -157,7 +166,7 @@ func (s *State) Resent(identity *Identity, d message.Destination) bool {
 			}
 		}
 	}
-	if p := s.producers[identity.Producer]; p != nil {
+	if p := s.producers[identity.Producer]; p != nil && identity.Sequence <= p.highest {
 		if i, ok := p.search(d); ok {
 			_, found := p.windows[i].search(identity.Sequence)
 			return found

@@ -121,7 +121,8 @@ func (x *restorer) section(kind section, r *wire.Reader) {
 		s.producers[name] = x.producer
 	case kind == windowSection && x.producer != nil:
 		w := readWindow(r)
-		x.producer.windows, x.producer.runs = append(x.producer.windows, w), x.producer.runs+len(w.runs)
+		x.producer.windows = append(x.producer.windows, w)
+		x.producer.count(w)
 	case kind == duplicateIDsSection:
 		for recent := s.recentIDsOf(readDestination(r)); r.Len() >= len(DuplicateID{}); {
 			recent.add(DuplicateID(r.Take(uint64(len(DuplicateID{})))), math.MaxInt)
