@@ -107,12 +107,8 @@ func TestAProducerCostsBoundedMemoryHoweverItSpreadsItsSends(t *testing.T) {
 				t.Fatalf("%s: send %d is taken for a resend", name, n)
 			}
 			if state.remember(identity, d, 0); n == 2*keptRuns-1 { // A replica that starts from here has to agree.
-				var snapshot bytes.Buffer
-				_, err := state.View().WriteTo(&snapshot)
-				if err == nil {
-					state, err = Restore(&snapshot)
-				}
-				if err != nil {
+				var err error
+				if state, err = Restore(bytes.NewReader(encodeState(t, state))); err != nil {
 					t.Fatalf("%s: %v", name, err)
 				}
 			}
@@ -127,6 +123,32 @@ func TestAProducerCostsBoundedMemoryHoweverItSpreadsItsSends(t *testing.T) {
 		}
 		if p := state.producers["p"]; remembered > 2*keptRuns || p.runs != remembered || len(p.windows) > remembered {
 			t.Errorf("%s: %d sends are remembered, in %d runs and %d windows", name, remembered, p.runs, len(p.windows))
+		}
+	}
+}
+
+func TestOnlyTheLastUsedTopicsKeepTheirDuplicateIDs(t *testing.T) {
+	state, identity := New(), &Identity{Duplicate: DuplicateID{1}}
+	topic := func(n int) message.Destination { return message.Destination{Kind: message.Topic, Name: fmt.Sprint(n)} }
+	queue := testDestinations[0]
+	state.remember(identity, queue, 10)
+	for n := range 2 * keptTopics {
+		state.remember(identity, topic(n), 10)
+	}
+	state.remember(&Identity{Duplicate: DuplicateID{2}}, topic(0), 10)
+	replica, err := Restore(bytes.NewReader(encodeState(t, state)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range []*State{state, replica} {
+		s.remember(identity, topic(2*keptTopics), 10)
+		for n := range 2*keptTopics + 1 {
+			if want := n == 0 || n > keptTopics+1; s.Resent(identity, topic(n)) != want {
+				t.Fatalf("topic %d remembers its id: %v", n, !want)
+			}
+		}
+		if !s.Resent(identity, queue) {
+			t.Error("topics pushed out a queue's id")
 		}
 	}
 }

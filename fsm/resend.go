@@ -16,9 +16,6 @@ const (
 	closedProducerTicks = 6
 )
 
-// DuplicateID is a hash of a message's _AMQ_DUPL_ID. Zero means none.
-type DuplicateID [16]byte
-
 // Identity is what makes a send recognisable when it is repeated.
 type Identity struct {
 	Producer  string
@@ -142,29 +139,10 @@ func (p *producer) clone() *producer {
 	return &copied
 }
 
-// recentIDs is the last duplicate ids of one destination.
-type recentIDs struct {
-	order []DuplicateID // only ever cut at the front and appended to, so a View can share it
-	known map[DuplicateID]struct{}
-}
-
-func (r *recentIDs) add(id DuplicateID, limit int) {
-	r.order = append(r.order, id)
-	r.known[id] = struct{}{}
-	for len(r.order) > limit {
-		delete(r.known, r.order[0])
-		r.order = r.order[1:]
-	}
-}
-
 // Resent reports whether a send with that identity has been stored for the destination.
 func (s *State) Resent(identity *Identity, d message.Destination) bool {
-	if identity.Duplicate != (DuplicateID{}) {
-		if recent := s.duplicateIDs[d]; recent != nil {
-			if _, ok := recent.known[identity.Duplicate]; ok {
-				return true
-			}
-		}
+	if identity.Duplicate != (DuplicateID{}) && s.duplicateIDs.has(d, identity.Duplicate) {
+		return true
 	}
 	if p := s.producers[identity.Producer]; p != nil && identity.Sequence <= p.highest {
 		if i, ok := p.search(d); ok {
@@ -180,7 +158,7 @@ func (s *State) Producers() int { return len(s.producers) }
 
 func (s *State) remember(identity *Identity, d message.Destination, keepIDs int) {
 	if identity.Duplicate != (DuplicateID{}) {
-		s.recentIDsOf(d).add(identity.Duplicate, keepIDs)
+		s.duplicateIDs.add(d, identity.Duplicate, keepIDs)
 	}
 	if identity.Producer == "" {
 		return
@@ -192,15 +170,6 @@ func (s *State) remember(identity *Identity, d message.Destination, keepIDs int)
 	}
 	p.add(d, identity.Sequence)
 	p.silence = 0
-}
-
-func (s *State) recentIDsOf(d message.Destination) *recentIDs {
-	recent := s.duplicateIDs[d]
-	if recent == nil {
-		recent = &recentIDs{known: map[DuplicateID]struct{}{}}
-		s.duplicateIDs[d.Clone()] = recent
-	}
-	return recent
 }
 
 // tick ages the producers. Ticks come only from a serving leader, so neither an outage

@@ -124,8 +124,8 @@ func (x *restorer) section(kind section, r *wire.Reader) {
 		x.producer.windows = append(x.producer.windows, w)
 		x.producer.count(w)
 	case kind == duplicateIDsSection:
-		for recent := s.recentIDsOf(readDestination(r)); r.Len() >= len(DuplicateID{}); {
-			recent.add(DuplicateID(r.Take(uint64(len(DuplicateID{})))), math.MaxInt)
+		for d := readDestination(r); r.Len() >= len(DuplicateID{}); {
+			s.duplicateIDs.add(d, DuplicateID(r.Take(uint64(len(DuplicateID{})))), math.MaxInt)
 		}
 	case kind != endSection:
 		r.Fail()

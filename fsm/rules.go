@@ -24,7 +24,7 @@ func (s *State) drop(id QueueID) {
 	}
 	delete(s.queues, id)
 	if q.Role == Plain {
-		delete(s.duplicateIDs, q.Destination)
+		s.duplicateIDs.forget(q.Destination)
 	}
 	if len(s.large) == 0 {
 		s.messages -= int64(q.count)

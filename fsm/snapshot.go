@@ -27,8 +27,8 @@ const (
 	stagedSection // of the stage before
 	noteSection
 	producerSection
-	windowSection // of the producer before
-	duplicateIDsSection
+	windowSection       // of the producer before
+	duplicateIDsSection // in the order of their destinations' last use
 	endSection
 )
 
@@ -125,8 +125,8 @@ func (w *snapshotWriter) writeResends(s *State) {
 			w.emit(windowSection, fields)
 		}
 	}
-	for _, d := range slices.SortedFunc(maps.Keys(s.duplicateIDs), compareDestinations) {
-		for ids := range slices.Chunk(s.duplicateIDs[d].order, sectionTarget/len(DuplicateID{})) {
+	for _, d := range s.duplicateIDs.byLastUse() {
+		for ids := range slices.Chunk(s.duplicateIDs.lists[d].order, sectionTarget/len(DuplicateID{})) {
 			fields := appendDestination(w.fields, d)
 			for _, id := range ids {
 				fields = append(fields, id[:]...)

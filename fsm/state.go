@@ -37,7 +37,7 @@ type State struct {
 	retained     map[string]Ref // by topic
 	notes        map[string]map[string]string
 	producers    map[string]*producer
-	duplicateIDs map[message.Destination]*recentIDs
+	duplicateIDs duplicateIDs
 
 	messages, bytes int64
 	share           sharing
@@ -69,7 +69,7 @@ func New() *State {
 		retained:     map[string]Ref{},
 		notes:        map[string]map[string]string{},
 		producers:    map[string]*producer{},
-		duplicateIDs: map[message.Destination]*recentIDs{},
+		duplicateIDs: duplicateIDs{lists: map[message.Destination]*recentIDs{}},
 	}
 }
 

@@ -22,8 +22,8 @@ func (s *State) View() *View {
 	for name, p := range s.producers {
 		frozen.producers[name] = p.clone()
 	}
-	for d, recent := range s.duplicateIDs {
-		frozen.duplicateIDs[d] = &recentIDs{order: recent.order}
+	for d, recent := range s.duplicateIDs.lists {
+		frozen.duplicateIDs.lists[d] = &recentIDs{order: recent.order, lastUse: recent.lastUse}
 	}
 	return view
 }
