@@ -18,7 +18,7 @@ const (
 )
 
 // RelaxTimers lets the kernel wake this process's sleeping threads a little late. While a thread waits for
-// the disk, Go's monitor thread otherwise wakes 14,000 times a second, and each time takes a core from the work.
+// the disk, Go's monitor thread otherwise wakes every 70 µs, and each time takes a core from the work.
 //
 // A thread gets its slack from the one that made it, and the monitor is made before any Go code runs. So
 // RelaxTimers starts the program again in this process. Call it from init, which runs on the main thread.
