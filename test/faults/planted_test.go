@@ -91,12 +91,16 @@ func plant(t *testing.T) (binary string) {
 
 func TestPlantedBugsAreCaught(t *testing.T) {
 	const faultsEach = 4
+	// A snapshot of entries that a bug then loses would break the node itself, and end the run before the checker has its say.
+	const noSnapshots = 1 << 30
 	binary := plant(t)
 	var running sync.WaitGroup
 	for name, bug := range bugs {
 		running.Go(func() {
 			t.Run(name, func(t *testing.T) {
-				r := startRun(t, 3, harness.Options{Binary: binary, Env: []string{"PLANTED=" + name}}, new(tally))
+				options := harness.Options{Nodes: 3, Binary: binary, Env: []string{"PLANTED=" + name}}
+				r := startTraffic(newRig(t, options, noSnapshots), 3, new(tally))
+				r.eventually(r.traffic.Progress())
 				for _, faults := range plan(1, kindsMatching(t, bug.kinds), faultsEach, len(r.nodes)) {
 					r.play(faults)
 				}

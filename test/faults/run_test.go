@@ -32,15 +32,7 @@ type run struct {
 // startRun takes the cluster's shape from the seed. It returns once every node has a snapshot.
 func startRun(t *testing.T, seed uint64, options harness.Options, tally *tally) *run {
 	options.Nodes = sizeOf(seed)
-	r := &run{rig: newRig(t, options, 256<<10<<(seed%3)), tally: tally}
-	t.Cleanup(r.keepEvidence)
-	r.start()
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
-	defer cancel()
-	var err error
-	r.traffic, err = traffic.Start(ctx, r.cluster.Addresses(), &r.history, seed, *pace)
-	r.must(err)
-	t.Cleanup(r.traffic.Stop)
+	r := startTraffic(newRig(t, options, 256<<10<<(seed%3)), seed, tally)
 	for _, n := range r.nodes {
 		r.eventually(func() error {
 			if status, err := n.status(); err != nil || status.SnapshotIndex == 0 {
@@ -49,6 +41,19 @@ func startRun(t *testing.T, seed uint64, options harness.Options, tally *tally) 
 			return nil
 		})
 	}
+	return r
+}
+
+func startTraffic(rig *rig, seed uint64, tally *tally) *run {
+	r := &run{rig: rig, tally: tally}
+	r.Cleanup(r.keepEvidence)
+	r.start()
+	ctx, cancel := context.WithTimeout(r.Context(), harness.Patience)
+	defer cancel()
+	var err error
+	r.traffic, err = traffic.Start(ctx, r.cluster.Addresses(), &r.history, seed, *pace)
+	r.must(err)
+	r.Cleanup(r.traffic.Stop)
 	return r
 }
 
