@@ -21,8 +21,9 @@ const (
 // leadership turns Raft's leadership into terms, and makes the changes that only a leader can.
 type leadership struct {
 	*replica
-	term     atomic.Pointer[Term] // from the proposal of its first batch to its end
-	led      atomic.Uint64        // the last Raft term in which one began
+	term     atomic.Pointer[Term]           // from the proposal of its first batch to its end
+	led      atomic.Uint64                  // the last Raft term in which one began
+	entering atomic.Pointer[roster.Profile] // of the node that is being admitted
 	retiring atomic.Bool
 	changed  signal
 	review   signal
@@ -124,8 +125,11 @@ func (l *leadership) begin() error {
 	}
 	t := newTerm(l.replica, l.raft.CurrentTerm())
 	l.term.Store(t)
-	first := fsm.NewBatch(t.number, 1, nil).Seal(l.config.world.now().UnixMilli())
-	if err := l.raft.Apply(first, 0).Error(); err != nil {
+	first := fsm.NewBatch(t.number, 1, nil)
+	if l.isNew() && len(l.lackingRules(fsm.Rules)) == 0 {
+		first.Upgrade(fsm.Rules)
+	}
+	if err := l.raft.Apply(first.Seal(l.config.world.now().UnixMilli()), 0).Error(); err != nil {
 		return err
 	}
 	if !l.leading() || l.obstacle() != "" {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ferrymq/ferry/cluster/internal/link"
 	"github.com/ferrymq/ferry/cluster/internal/roster"
-	"github.com/ferrymq/ferry/fsm"
 )
 
 const (
@@ -29,7 +28,14 @@ func (l *leadership) admit(applicant roster.Profile) admission {
 	defer cancel()
 	err := l.vet(ctx, applicant)
 	if err == nil {
-		err = l.steer(ctx, func() error { return l.add(applicant.Peer) })
+		err = l.steer(ctx, func() error {
+			release, err := l.holdRules(applicant)
+			defer release()
+			if err != nil {
+				return err
+			}
+			return l.add(applicant.Peer)
+		})
 	}
 	if err != nil {
 		return admission{Refusal: err.Error()}
@@ -42,8 +48,6 @@ func (l *leadership) vet(ctx context.Context, applicant roster.Profile) error {
 	switch {
 	case len(l.config.Join) == 0:
 		return errors.New("it runs without --join, and so accepts no members")
-	case applicant.Rules < l.machine.rules.Load():
-		return errors.New("the cluster uses features of a newer ferry")
 	case !taken && len(l.members()) >= maxMembers:
 		return fmt.Errorf("a cluster has at most %d nodes", maxMembers)
 	case !l.answers(ctx, applicant.Peer):
@@ -85,13 +89,12 @@ func (l *leadership) configure(m roster.Member) error {
 	return add(raft.ServerID(m.ID), raft.ServerAddress(m.String()), 0, changeTimeout).Error()
 }
 
-// govern promotes newcomers, records new addresses, and switches on the rules that all members have.
+// govern promotes newcomers and records new addresses.
 func (l *leadership) govern(ctx context.Context) {
 	for l.review.await(ctx, 0) {
 		if _, due := l.nextChange(); due {
 			_ = l.steer(ctx, l.makeChange) // The next review tries again.
 		}
-		l.upgradeRules()
 	}
 }
 
@@ -117,22 +120,6 @@ func (l *leadership) makeChange() error {
 		l.logger.Info("a node has caught up, and now votes", "node", m.Name())
 	}
 	return err
-}
-
-func (l *leadership) upgradeRules() {
-	t, view, rules := l.serving(), l.roster.View(), uint64(fsm.Rules)
-	for _, m := range l.members() {
-		profile, reachable := l.profileOf(m.ID, view)
-		if !reachable {
-			return
-		}
-		rules = min(rules, profile.Rules)
-	}
-	if t != nil && rules > l.machine.rules.Load() {
-		t.Lock()
-		defer t.Unlock()
-		t.Batch(upgradeSize).Upgrade(rules)
-	}
 }
 
 // freshView asks all nodes anew, for decisions that must not rest on old news.

@@ -21,6 +21,7 @@ type Term struct {
 	mu        *sync.Mutex
 	state     *fsm.State
 	batcher   batcher
+	rules     uint64        // of a switch that this term has proposed
 	confirmed uint64        // the last batch applied
 	progress  chan struct{} // closed at the next, if someone awaits that
 	observer  func(number uint64, effects []fsm.Effect)

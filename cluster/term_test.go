@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"regexp"
 	"slices"
 	"testing"
 
@@ -99,4 +100,21 @@ func TestAnIdleClusterAppendsNothing(t *testing.T) {
 	c.eventually("the rules are in force", func() bool { return leader.Status().Rules == fsm.Rules })
 	index := leader.Status().LastIndex
 	c.never("the log grows", func() bool { return leader.Status().LastIndex != index })
+}
+
+func TestTheBrokerIDIsTheClustersOwn(t *testing.T) {
+	c := startCluster(t, 3)
+	id := c.term().BrokerID()
+	if !regexp.MustCompile(`^ID:ferry-\d{4,5}-\d{13}-0:1$`).MatchString(id) {
+		t.Errorf("%q is not in ActiveMQ's form", id)
+	}
+	c.leader().kill()
+	if next := c.term().BrokerID(); next != id {
+		t.Errorf("%s became %s", id, next)
+	}
+	other := c.addNode(nil)
+	c.start(other)
+	if _, term := c.leaderOf([]*testNode{other}); term.BrokerID() == id {
+		t.Errorf("two clusters are %s", id)
+	}
 }
