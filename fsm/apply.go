@@ -93,12 +93,20 @@ func (s *State) forgetLeader() {
 			q.lanes[i].suspectMarked(&s.share)
 		}
 	}
+	for _, x := range s.extended {
+		x.forgetLeader(s)
+	}
 }
 
 func (s *State) applyNext(r *wire.Reader, index uint64) error {
 	var stage StageID
 	flags := r.Byte()
 	rec := record{kind: kind(flags & kindMask)}
+	if rec.kind == 0 {
+		if rec.kind = kind(r.Byte()); rec.kind < firstExtended {
+			return wire.ErrMalformed
+		}
+	}
 	if flags&inStage != 0 {
 		stage = StageID(r.Uvarint())
 	}
@@ -173,17 +181,36 @@ func (s *State) perform(rec *record) (err error) {
 		s.rules = max(s.rules, r.Uvarint())
 		err = checkRules(s.rules)
 	default:
-		err = fmt.Errorf("record of kind %d: it was written by a newer ferry", rec.kind)
+		return s.performExtended(*rec)
 	}
+	return s.checkRead(rec.kind, &r, err)
+}
+
+// performExtended takes a copy, so that the records of version 1 stay off the heap.
+func (s *State) performExtended(rec record) error {
+	x, err := s.extensionFor(rec.kind)
 	if err != nil {
 		return err
 	}
-	return r.Err()
+	r := wire.NewReader(rec.fields)
+	return s.checkRead(rec.kind, &r, x.apply(s, &rec, &r))
+}
+
+// checkRead returns what went wrong with a record that was read from r.
+func (s *State) checkRead(k kind, r *wire.Reader, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case r.Len() > 0 && s.rules >= 2:
+		return fmt.Errorf("record of kind %d has %d bytes of unknown fields: it was written by a newer ferry", k, r.Len())
+	default:
+		return r.Err()
+	}
 }
 
 func checkRules(rules uint64) error {
-	if rules > Rules {
-		return fmt.Errorf("the cluster uses version %d of the apply rules and this build has only %d: upgrade ferry", rules, Rules)
+	if rules > newestRules {
+		return fmt.Errorf("the cluster uses version %d of the apply rules and this build has only %d: upgrade ferry", rules, newestRules)
 	}
 	return nil
 }

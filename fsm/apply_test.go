@@ -40,7 +40,7 @@ func TestBatchFromAnotherTermOrAfterAGapChangesNothing(t *testing.T) {
 
 func TestDataFromANewerBuildIsRefusedByName(t *testing.T) {
 	upgrade := NewBatch(1, 1, nil)
-	upgrade.Upgrade(Rules + 1)
+	upgrade.Upgrade(NewestRules() + 1)
 	for want, data := range map[string][]byte{
 		"upgrade ferry":    upgrade.Seal(0),
 		"format 2":         {entryFormat + 1},

@@ -49,15 +49,25 @@ func (b *Batch) In(stage StageID) *Batch {
 }
 
 // begin starts a record, and returns the offset of its fields for end.
-func (b *Batch) begin(k kind, upload StageID) int {
-	b.data = append(b.data, byte(k)|bitIf[byte](b.stage != 0, inStage)|bitIf[byte](upload != 0, withUpload))
+func (b *Batch) begin(k kind, upload StageID) int { return b.beginWith(k, 0, upload) }
+
+// beginWithBlob is begin for a record whose end is followed by addBlob.
+func (b *Batch) beginWithBlob(k kind, upload StageID) int { return b.beginWith(k, withBlob, upload) }
+
+func (b *Batch) beginWith(k kind, flags byte, upload StageID) int {
+	flags |= bitIf[byte](b.stage != 0, inStage) | bitIf[byte](upload != 0, withUpload)
+	if k < firstExtended {
+		b.data = append(b.data, byte(k)|flags)
+	} else {
+		b.data = append(b.data, flags, byte(k))
+	}
 	if b.stage != 0 {
 		b.data = binary.AppendUvarint(b.data, uint64(b.stage))
 	}
 	if upload != 0 {
 		b.data = binary.AppendUvarint(b.data, uint64(upload))
 	}
-	b.ordered = b.ordered || b.stage != 0 || upload != 0 || k != sendRecord|withBlob && k != removeRecord && k != markRecord
+	b.ordered = b.ordered || b.stage != 0 || upload != 0 || k != sendRecord && k != removeRecord && k != markRecord
 	b.stage = 0
 	b.data = append(b.data, 0)
 	return len(b.data)
@@ -103,7 +113,7 @@ func (b *Batch) Drop(queue QueueID) { b.addNumbers(dropRecord, uint64(queue)) }
 
 // Send stores the message that header and body make up.
 func (b *Batch) Send(s *Send, header, body []byte) {
-	at := b.begin(sendRecord|withBlob, s.Upload)
+	at := b.beginWithBlob(sendRecord, s.Upload)
 	b.end(at, s.append(b.data))
 	b.priorities |= 1 << s.Priority
 	b.ordered = b.ordered || s.competes()
@@ -112,7 +122,8 @@ func (b *Batch) Send(s *Send, header, body []byte) {
 
 // Part adds to the rest of a body, for a later Send that names upload. Abort discards the parts.
 func (b *Batch) Part(upload StageID, part []byte) {
-	b.addNumbers(partRecord|withBlob, uint64(upload))
+	at := b.beginWithBlob(partRecord, 0)
+	b.end(at, appendNumbers(b.data, uint64(upload)))
 	b.addBlob(nil, part)
 }
 

@@ -10,9 +10,10 @@ import (
 // An entry is a header and then records:
 //
 //	entry:  format byte, term, number, time (eight bytes each)
-//	record: kind byte, [stage], [upload], fields behind their length, [blob behind its length]
+//	record: kind byte, [extended kind byte], [stage], [upload], fields behind their length, [blob behind its length]
 //
-// The high bits of the kind announce the optional parts.
+// The high bits of the kind announce the optional parts. If its low bits are zero, an extended kind follows (extension.go).
+// Version 1 of the rules ignores what follows the fields that it knows. From version 2 on, that is an error.
 const (
 	entryFormat     = 1
 	entryHeaderSize = 1 + 3*8

@@ -49,16 +49,21 @@ type restorer struct {
 func (x *restorer) read(source io.Reader) error {
 	in := bufio.NewReaderSize(source, 2*sectionTarget)
 	format, err := in.ReadByte()
-	if err == nil && format != snapshotFormat {
-		return fmt.Errorf("snapshot has format %d and this build reads %d: it was written by a newer ferry", format, snapshotFormat)
+	if err == nil && (format == 0 || format > snapshotFormat) {
+		return fmt.Errorf("snapshot has format %d and this build reads up to %d: it was written by a newer ferry", format, snapshotFormat)
 	}
 	var fields []byte
 	for kind := section(0); err == nil && kind != endSection; {
 		if kind, fields, err = readSection(in, fields); err == nil {
 			r := wire.NewReader(fields)
-			x.section(kind, &r)
+			if x.section(kind, &r); format >= 2 && r.Len() > 0 {
+				r.Fail()
+			}
 			err = r.Err()
 		}
+	}
+	if newer := checkRules(x.state.rules); newer != nil {
+		return newer
 	}
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
@@ -66,7 +71,7 @@ func (x *restorer) read(source io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("snapshot: %w", err)
 	}
-	return checkRules(x.state.rules)
+	return nil
 }
 
 func readSection(in *bufio.Reader, buffer []byte) (section, []byte, error) {
@@ -127,6 +132,8 @@ func (x *restorer) section(kind section, r *wire.Reader) {
 		for d := readDestination(r); r.Len() >= len(DuplicateID{}); {
 			s.duplicateIDs.add(d, DuplicateID(r.Take(uint64(len(DuplicateID{})))), math.MaxInt)
 		}
+	case s.rules >= 2 && s.extensions[kind/blockSize] != nil:
+		s.extensions[kind/blockSize].restore(x, kind, r)
 	case kind != endSection:
 		r.Fail()
 	}
@@ -147,7 +154,7 @@ func (x *restorer) readRefs(r *wire.Reader) {
 func (x *restorer) readRef(r *wire.Reader, previous *Ref) Ref {
 	present := r.Uvarint()
 	ref := Ref{
-		Flags: Flags(present % (1 << refFlagBits)),
+		Flags: Flags(present%(1<<refFlagBits)|present>>refMoreFlagsFrom<<refFlagBits) &^ removed,
 		ID:    previous.ID + MessageID(r.Varint()),
 		Blob:  Blob{previous.Blob.At + Address(r.Varint()), uint32(r.Uvarint())},
 		death: previous.death,

@@ -12,7 +12,10 @@ import (
 
 // A snapshot is its format byte and then sections: a kind byte, and fields behind their length.
 // Its bytes depend on the state alone, not on how a replica happens to lay that out in memory.
-const snapshotFormat = 1
+//
+// Format 2 adds the sections of the extensions and more flags, and a section that is longer than its fields is an error.
+// A state writes format 1 until version 2 of the rules is in force, so that every member can read it.
+const snapshotFormat = 2
 
 // section is the kind of a part of a snapshot. The values are stored.
 type section uint8
@@ -35,7 +38,11 @@ const (
 // sectionTarget is the size at which a section of references or ids is cut.
 const sectionTarget = 32 << 10
 
-const refFlagBits = 6
+// A reference starts with a number: its first flags, the bits that announce its rarer fields, and its other flags.
+const (
+	refFlagBits      = 6
+	refMoreFlagsFrom = 16
+)
 
 // The bits, above a reference's flags, that announce its rarer fields.
 const (
@@ -65,7 +72,7 @@ func (w *snapshotWriter) emit(kind section, fields []byte) {
 func (v *View) WriteTo(out io.Writer) (int64, error) {
 	s := v.frozen
 	w := &snapshotWriter{out: bufio.NewWriterSize(out, 2*sectionTarget), written: 1}
-	_ = w.out.WriteByte(snapshotFormat)
+	_ = w.out.WriteByte(byte(min(s.rules, snapshotFormat)))
 	w.emit(progressSection, appendNumbers(nil,
 		s.index, s.rules, s.term, s.number, uint64(s.lastID), uint64(s.lastQueue), uint64(s.lastStage)))
 	for _, at := range slices.Sorted(maps.Keys(s.large)) {
@@ -86,6 +93,9 @@ func (v *View) WriteTo(out io.Writer) (int64, error) {
 		}
 	}
 	w.writeResends(s)
+	for _, x := range s.extended {
+		x.write(w)
+	}
 	w.emit(endSection, nil)
 	return w.written, w.out.Flush()
 }
@@ -148,7 +158,7 @@ func appendRef(dst []byte, ref, previous *Ref) []byte {
 	present := bitIf[uint64](ref.Deliveries != 0, refHasDeliveries) | bitIf[uint64](ref.Group != 0, refHasGroup) |
 		bitIf[uint64](ref.Deadline != 0, refHasDeadline) | bitIf[uint64](ref.Repeats != 0, refHasRepeats) |
 		bitIf[uint64](ref.NotBefore != 0, refHasNotBefore) | bitIf[uint64](ref.death != previous.death, refHasNewDeath)
-	dst = binary.AppendUvarint(dst, uint64(ref.Flags)|present)
+	dst = binary.AppendUvarint(dst, uint64(ref.Flags%(1<<refFlagBits))|present|uint64(ref.Flags>>refFlagBits)<<refMoreFlagsFrom)
 	dst = binary.AppendVarint(dst, int64(ref.ID-previous.ID))
 	dst = binary.AppendVarint(dst, int64(ref.Blob.At-previous.Blob.At))
 	dst = binary.AppendUvarint(dst, uint64(ref.Blob.Size))

@@ -40,7 +40,9 @@ func (s *State) addToStage(id StageID, rec record) error {
 	switch rec.kind {
 	case sendRecord, removeRecord, failRecord, moveRecord, noteRecord, clearRetainedRecord:
 	default:
-		return fmt.Errorf("a record of kind %d cannot be staged", rec.kind)
+		if x, err := s.extensionFor(rec.kind); err != nil || !x.stageable(rec.kind) {
+			return fmt.Errorf("a record of kind %d cannot be staged", rec.kind)
+		}
 	}
 	rec.fields, rec.head = bytes.Clone(rec.fields), nil
 	st := s.stageOf(id)

@@ -14,7 +14,14 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-// Rules is the newest version of the apply rules that this build has.
+// NewestRules returns the newest version of the apply rules that this build has.
+func NewestRules() uint64 { return newestRules }
+
+const newestRules = 2
+
+// Rules is the version of the apply rules that an empty log starts with, and that every build has.
+//
+// Deprecated: A constant cannot follow the releases. Use NewestRules.
 const Rules = 1
 
 // progress is the part of the state that is only numbers.
@@ -38,6 +45,7 @@ type State struct {
 	notes        map[string]map[string]string
 	producers    map[string]*producer
 	duplicateIDs duplicateIDs
+	extensions   extensions
 
 	messages, bytes int64
 	share           sharing
@@ -70,6 +78,7 @@ func New() *State {
 		notes:        map[string]map[string]string{},
 		producers:    map[string]*producer{},
 		duplicateIDs: duplicateIDs{lists: map[message.Destination]*recentIDs{}},
+		extensions:   newExtensions(),
 	}
 }
 

@@ -25,6 +25,9 @@ func (s *State) View() *View {
 	for d, recent := range s.duplicateIDs.lists {
 		frozen.duplicateIDs.lists[d] = &recentIDs{order: recent.order, lastUse: recent.lastUse}
 	}
+	for block, x := range s.extended {
+		frozen.extensions[block] = x.freeze()
+	}
 	return view
 }
 
@@ -80,6 +83,11 @@ func (v *View) Blobs(yield func(Blob) bool) {
 	}
 	for _, body := range v.frozen.large {
 		if !all(body.parts...) {
+			return
+		}
+	}
+	for _, x := range v.frozen.extended {
+		if !x.blobs(yield) {
 			return
 		}
 	}
