@@ -74,12 +74,14 @@ func summary(c *config.Config) string {
 func newConfigImportCommand() *cobra.Command {
 	var output string
 	var assignments []string
+	var strict bool
 	cmd := &cobra.Command{
 		Use:   "import ACTIVEMQ_XML",
 		Short: "Write the config that matches an ActiveMQ broker's",
 		Long: `Write a ferry config with an ActiveMQ Classic broker's connectors, destination policies, limits,
 users, permissions and JDBC adapter. Everything else in the XML is listed with its line, on
-standard error and at the end of the config. Passwords are hashed, except the database's.`,
+standard error and at the end of the config: either why ferry does not need it, or what will be
+different. Passwords are hashed, except the database's.`,
 		Example: `  ferry config import /etc/activemq/activemq.xml --output ferry.toml
   ferry config import activemq.xml --set port=61616 > ferry.toml`,
 		Args: takes,
@@ -101,13 +103,18 @@ standard error and at the end of the config. Passwords are hashed, except the da
 			} else {
 				err = writeNewFile(output, result.Config)
 			}
-			if err == nil {
-				cmd.PrintErr(result.Report)
+			if err != nil {
+				return err
 			}
-			return err
+			cmd.PrintErr(result.Report)
+			if strict && result.Differences > 0 {
+				return fmt.Errorf("ferry will differ from ActiveMQ in what is listed above as not carried over (%d in all)", result.Differences)
+			}
+			return nil
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write this new `FILE` instead of standard output")
+	cmd.Flags().BoolVar(&strict, "strict", false, "exit with status 1 if anything will be different; the config is still written")
 	cmd.Flags().StringArrayVar(&assignments, "set", nil, "give a ${placeholder} its value, as `NAME=VALUE`; repeats")
 	return cmd
 }

@@ -25,7 +25,10 @@ type element struct {
 type attribute struct {
 	name, value string
 	used        bool
+	settled     bool // it was reported, or its value does not matter
 }
+
+func (a *attribute) settle() { a.used, a.settled = true, true }
 
 func parseXML(text string) (*element, error) {
 	decoder := xml.NewDecoder(strings.NewReader(text))
@@ -127,11 +130,11 @@ func (e *element) takeIf(name, value string) {
 	a.used = strings.EqualFold(a.value, value)
 }
 
-// takeAll marks e and all within it as used.
+// takeAll marks e and all within it as dealt with.
 func (e *element) takeAll() {
 	e.used = true
 	for _, a := range e.attributes {
-		a.used = true
+		a.settle()
 	}
 	for _, child := range e.children {
 		child.takeAll()

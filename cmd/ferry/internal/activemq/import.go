@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -17,17 +16,14 @@ import (
 type Result struct {
 	// Config is the TOML text. It ends with the Report, as comments.
 	Config string
-	// Report lists what is left to do, and everything that was not carried over.
+	// Report lists what is left to do, what will be different, and what ferry does not need.
 	Report string
+	// Differences counts the things that will not behave as they did on ActiveMQ.
+	Differences int
 }
 
-// A finding is a part of the XML that the config does not reflect.
-type finding struct {
-	line      int
-	what, why string
-	harmless  bool // ferry has no need of it
-}
-
+// An importer reads the XML in steps. Each part of it ends in one of three ways: a step takes it and
+// writes its setting, or reports it with needless, or with skip. What no step took is listed at the end.
 type importer struct {
 	dir        string
 	root       *element
@@ -36,6 +32,15 @@ type importer struct {
 	policies   []*policy
 	findings   []finding
 	toDo       []string
+}
+
+// steps each carry one subject over from the <broker> element.
+var steps = []func(*importer, *element){
+	(*importer).connectors,
+	(*importer).limits,
+	(*importer).store,
+	(*importer).destinations,
+	(*importer).security,
 }
 
 // Import converts a file. properties gives values for its ${placeholders}.
@@ -61,24 +66,18 @@ func Import(path string, properties map[string]string) (Result, error) {
 	}
 	im := &importer{dir: dir, root: root}
 	im.resolvePlaceholders(root, properties)
-	im.connectors(broker)
-	im.limits(broker)
-	im.store(broker)
-	im.destinations(broker)
-	im.security(broker)
+	for _, step := range steps {
+		step(im, broker)
+	}
 	im.listLeftovers(root)
 	return im.result(filepath.Base(path)), nil
-}
-
-func (im *importer) skip(e *element, what, why string) {
-	im.findings = append(im.findings, finding{line: e.line, what: what, why: why})
 }
 
 // value takes an attribute, or lists it and returns nothing if its value is not known.
 func (im *importer) value(e *element, name string) string {
 	text := e.take(name)
 	if why := unknownValue(text); why != "" {
-		im.skip(e, describe(e, name), why)
+		im.skipAttribute(e, name, why)
 		return ""
 	}
 	return text
@@ -92,7 +91,21 @@ func (im *importer) number(e *element, name string, otherwise int64) int64 {
 		return n
 	}
 	if text != "" {
-		im.skip(e, describe(e, name), "it is not a whole number")
+		im.skipAttribute(e, name, "it is not a whole number")
+	}
+	return otherwise
+}
+
+// flag takes an attribute that is true or false, or returns otherwise.
+func (im *importer) flag(e *element, name string, otherwise bool) bool {
+	switch strings.ToLower(im.value(e, name)) {
+	case "true", "yes", "on", "1":
+		return true
+	case "false", "no", "off", "0":
+		return false
+	case "":
+	default:
+		im.skipAttribute(e, name, "it is neither true nor false")
 	}
 	return otherwise
 }
@@ -100,86 +113,3 @@ func (im *importer) number(e *element, name string, otherwise int64) int64 {
 func isTrue(text string) bool { return strings.EqualFold(text, "true") }
 
 func milliseconds(n int64) string { return config.Quote(fmt.Sprintf("%dms", n)) }
-
-func (im *importer) result(source string) Result {
-	slices.SortStableFunc(im.findings, func(a, b finding) int { return a.line - b.line })
-	var lost, harmless []string
-	for _, f := range im.findings {
-		line := fmt.Sprintf("line %d: %s: %s", f.line, f.what, f.why)
-		if f.harmless {
-			harmless = append(harmless, line)
-		} else {
-			lost = append(lost, line)
-		}
-	}
-	report := paragraph("Still to do:", im.toDo) + paragraph("Not carried over:", lost) + paragraph("Not needed by ferry:", harmless)
-	var text strings.Builder
-	fmt.Fprintf(&text, "# Imported from %s. Check it with \"ferry config check\".\n%s\n", config.Quote(source), &im.out)
-	for line := range strings.Lines(report) {
-		text.WriteString("# " + line)
-	}
-	return Result{Config: text.String(), Report: report}
-}
-
-func paragraph(title string, lines []string) string {
-	if len(lines) == 0 {
-		return ""
-	}
-	text := title + "\n"
-	for _, line := range lines {
-		// Names from the XML must not break out of their comment.
-		text += "  " + strings.Map(func(r rune) rune {
-			if r < ' ' || r == 0x7F {
-				return ' '
-			}
-			return r
-		}, line) + "\n"
-	}
-	return text
-}
-
-// document is TOML in the making. Its zero value is empty.
-type document struct{ tables []*table }
-
-type table struct {
-	header string // empty for the top of the file
-	keys   []string
-	values map[string]string
-}
-
-func (d *document) table(path ...string) *table {
-	for i, part := range path {
-		path[i] = config.QuoteKey(part)
-	}
-	header := strings.Join(path, ".")
-	if i := slices.IndexFunc(d.tables, func(t *table) bool { return t.header == header }); i >= 0 {
-		return d.tables[i]
-	}
-	t, place := &table{header: header, values: map[string]string{}}, len(d.tables)
-	if header == "" {
-		place = 0
-	}
-	d.tables = slices.Insert(d.tables, place, t)
-	return t
-}
-
-// set takes a value that is TOML already.
-func (t *table) set(key, value string) {
-	if t.values[key] == "" {
-		t.keys = append(t.keys, key)
-	}
-	t.values[key] = value
-}
-
-func (d *document) String() string {
-	var text strings.Builder
-	for _, t := range d.tables {
-		if len(t.keys) > 0 && t.header != "" {
-			fmt.Fprintf(&text, "\n[%s]\n", t.header)
-		}
-		for _, key := range t.keys {
-			fmt.Fprintf(&text, "%s = %s\n", key, t.values[key])
-		}
-	}
-	return text.String()
-}

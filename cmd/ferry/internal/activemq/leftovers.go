@@ -51,11 +51,15 @@ func byName(names map[string]string) map[string]string {
 	return reasons
 }
 
-// listLeftovers reports every element and attribute under e that nothing took.
+// listLeftovers reports every element and attribute under e that nothing took,
+// and those that were taken with a placeholder in place of their value.
 func (im *importer) listLeftovers(e *element) {
 	for _, a := range e.attributes {
-		if !a.used && a.name != "id" {
+		switch {
+		case !a.used && a.name != "id":
 			im.leftover(e, a.name, describe(e, a.name))
+		case a.used && !a.settled && placeholder.MatchString(a.value):
+			im.skipAttribute(e, a.name, unknownValue(a.value))
 		}
 	}
 	for _, child := range e.children {
@@ -69,7 +73,7 @@ func (im *importer) listLeftovers(e *element) {
 
 func (im *importer) leftover(e *element, name, what string) {
 	why := cmp.Or(needless[name], missing[name], "ferry has no such setting")
-	im.findings = append(im.findings, finding{line: e.line, what: what, why: why, harmless: needless[name] != ""})
+	im.report(finding{line: e.line, what: what, why: why, harmless: needless[name] != ""})
 }
 
 // describe names an element or one of its attributes. It shows no value that could be a secret.
