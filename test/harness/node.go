@@ -24,6 +24,7 @@ type Node struct {
 	AdminAddress   string
 	Args           []string // further flags; a later flag overrides an earlier one, but --listen and --join add up
 	Env            []string
+	Binary         string // what this node runs, if not the cluster's
 
 	t       testing.TB
 	cluster *Cluster
@@ -62,7 +63,7 @@ func (n *Node) Start() {
 	n.must(err)
 	defer log.Close()
 	// The node ends when its standard input does, so it cannot outlive a test that is killed.
-	cmd := exec.Command(n.cluster.binary(), append([]string{"serve", "--exit-with-stdin"}, n.Flags()...)...)
+	cmd := exec.Command(n.binary(), append([]string{"serve", "--exit-with-stdin"}, n.Flags()...)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = environment(n.Env...), log, log
 	p := &process{cmd: cmd, exited: make(chan struct{})}
 	p.stdin, err = cmd.StdinPipe()
@@ -73,6 +74,13 @@ func (n *Node) Start() {
 		close(p.exited)
 	}()
 	n.process.Store(p)
+}
+
+func (n *Node) binary() string {
+	if n.Binary != "" {
+		return n.Binary
+	}
+	return n.cluster.binary()
 }
 
 // Kill ends the process with SIGKILL, if it runs, and waits until it is gone.
