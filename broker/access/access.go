@@ -38,7 +38,7 @@ type Account struct {
 	// "CN=billing,O=Example", or with this alternative name after "DNS:", "URI:" or "email:".
 	Certificate string
 
-	Read, Write, Admin []message.Destination // names or patterns
+	Read, Write, Admin, Monitor []message.Destination // names or patterns
 }
 
 // Credentials are what a client offers.
@@ -54,6 +54,7 @@ type Control struct {
 	checks     *queue
 	directory  atomic.Pointer[directory]
 	generation atomic.Uint64
+	denied     atomic.Uint64
 	reloading  sync.Mutex
 }
 
@@ -170,12 +171,28 @@ func (c *Control) Generation() uint64 {
 // Open reports whether there are no users, so that any credentials are accepted.
 func (c *Control) Open() bool { return c == nil || c.directory.Load().everybody != nil }
 
+// FailedLogins counts the logins that named a user and were denied.
+func (c *Control) FailedLogins() uint64 {
+	if c == nil {
+		return 0
+	}
+	return c.denied.Load()
+}
+
 // Login returns the user that the credentials prove, or ErrDenied, ErrBusy or ctx's error.
 // A certificate decides unless the client names another user that has a password.
 func (c *Control) Login(ctx context.Context, credentials Credentials) (*User, error) {
 	if c == nil {
 		return nil, nil
 	}
+	user, err := c.login(ctx, credentials)
+	if credentials.User != "" && errors.Is(err, ErrDenied) { // Browsers first ask without a name.
+		c.denied.Add(1)
+	}
+	return user, err
+}
+
+func (c *Control) login(ctx context.Context, credentials Credentials) (*User, error) {
 	d := c.directory.Load()
 	if d.everybody != nil {
 		return d.everybody, nil

@@ -12,24 +12,25 @@ type Right uint8
 
 // The rights.
 const (
-	Read  Right = iota // consume, subscribe and browse
-	Write              // send
-	Admin              // purge, delete, pause and the like
+	Read    Right = iota // consume, subscribe and browse
+	Write                // send
+	Admin                // purge, delete, pause and the like
+	Monitor              // see figures, and no message
 )
 
-func (r Right) String() string { return [...]string{"read", "write", "admin"}[r] }
+func (r Right) String() string { return [...]string{"read", "write", "admin", "monitor"}[r] }
 
 // rights holds the patterns granted for each Right.
-type rights [Admin + 1][]message.Destination
+type rights [Monitor + 1][]message.Destination
 
 var (
 	allQueues = message.Destination{Kind: message.Queue, Name: ">"}
 	allTopics = message.Destination{Kind: message.Topic, Name: ">"}
-	allRights = &rights{{allQueues, allTopics}, {allQueues, allTopics}, {allQueues, allTopics}}
+	allRights = &rights{{allQueues, allTopics}, {allQueues, allTopics}, {allQueues, allTopics}, {allQueues, allTopics}}
 )
 
 func rightsOf(a Account) *rights {
-	return &rights{Read: slices.Clone(a.Read), Write: slices.Clone(a.Write), Admin: slices.Clone(a.Admin)}
+	return &rights{Read: slices.Clone(a.Read), Write: slices.Clone(a.Write), Admin: slices.Clone(a.Admin), Monitor: slices.Clone(a.Monitor)}
 }
 
 // User is somebody who has logged in. Its methods take no lock and follow reloads.
@@ -74,6 +75,16 @@ func (u *User) May(right Right, d message.Destination) bool {
 // MayOperate reports whether the user may act on the cluster as a whole, as in a handover or a
 // backup. That takes the admin right to every queue and topic.
 func (u *User) MayOperate() bool { return u.May(Admin, allQueues) && u.May(Admin, allTopics) }
+
+// MaySee reports whether the user may know of d and its figures, which any right to it allows.
+func (u *User) MaySee(d message.Destination) bool {
+	return u.May(Read, d) || u.May(Write, d) || u.May(Admin, d) || u.May(Monitor, d)
+}
+
+// MayWatch reports whether the user may see the figures of the whole cluster, such as all its connections.
+func (u *User) MayWatch() bool {
+	return u.MayOperate() || u.May(Monitor, allQueues) && u.May(Monitor, allTopics)
+}
 
 func covered(patterns []message.Destination, d message.Destination) bool {
 	if d.Kind.IsTemporary() {

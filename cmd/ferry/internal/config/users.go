@@ -13,7 +13,7 @@ import (
 )
 
 // grants are the patterns given for each right, as they were written.
-type grants struct{ read, write, admin []string }
+type grants struct{ read, write, admin, monitor []string }
 
 type user struct {
 	name, passwordHash, certificate string
@@ -27,6 +27,7 @@ func (g *grants) settings() []setting {
 		{key: "read", value: list(&g.read, "", CheckPattern)},
 		{key: "write", value: list(&g.write, "", CheckPattern)},
 		{key: "admin", value: list(&g.admin, "", CheckPattern)},
+		{key: "monitor", value: list(&g.monitor, "", CheckPattern)},
 	}
 }
 
@@ -78,8 +79,8 @@ func (c *Config) resolveUsers() (found problems) {
 				found = append(found, fmt.Errorf("%s: there is no [groups.%s]%s", u.place, QuoteKey(name), suggest(name, slices.Sorted(maps.Keys(c.groups)))))
 			}
 		}
-		if len(account.Read)+len(account.Write)+len(account.Admin) == 0 {
-			c.Warnings = append(c.Warnings, u.place+": this user has no rights; add read, write, admin or groups")
+		if len(account.Read)+len(account.Write)+len(account.Admin)+len(account.Monitor) == 0 {
+			c.Warnings = append(c.Warnings, u.place+": this user has no rights; add read, write, admin, monitor or groups")
 		}
 		c.Access.Accounts = append(c.Access.Accounts, account)
 	}
@@ -93,6 +94,7 @@ func (g *grants) addTo(account *access.Account) {
 	account.Read = append(account.Read, patterns(g.read...)...)
 	account.Write = append(account.Write, patterns(g.write...)...)
 	account.Admin = append(account.Admin, patterns(g.admin...)...)
+	account.Monitor = append(account.Monitor, patterns(g.monitor...)...)
 }
 
 // patterns reads names as clients do, so that a bare one is a queue. Only ">" alone means both kinds.
