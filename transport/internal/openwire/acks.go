@@ -75,11 +75,9 @@ func (c *consumer) isWhole(span []entry, ack *codec.MessageAck) bool {
 	return countOpen(span) <= int(ack.Count)
 }
 
-func (e entry) isOpen() bool { return e.state == dispatched || e.state == delivered }
-
 func countOpen(entries []entry) (n int) {
 	for _, e := range entries {
-		if e.isOpen() {
+		if e.Open() {
 			n++
 		}
 	}
@@ -95,10 +93,10 @@ func (c *consumer) applyPiecemeal(ack *codec.MessageAck, first, last place, tx *
 	var ends, known []int
 	for i, e := range entries {
 		isEnd := i >= first.start && i < first.end || i >= last.start && i < last.end
-		if e.isOpen() && isEnd {
+		if e.Open() && isEnd {
 			ends = append(ends, i)
 		}
-		if e.isOpen() && (isEnd || e.state == delivered || first.stale && !last.stale && i < last.end) {
+		if e.Open() && (isEnd || e.delivered || first.stale && !last.stale && i < last.end) {
 			known = append(known, i)
 		}
 	}
@@ -118,24 +116,22 @@ func (c *consumer) applyPiecemeal(ack *codec.MessageAck, first, last place, tx *
 
 // apply carries an acknowledgement out on entries that follow one another.
 func (c *consumer) apply(ack *codec.MessageAck, span []entry, tx *broker.Tx) (err error) {
-	if !slices.ContainsFunc(span, entry.isOpen) {
+	if !slices.ContainsFunc(span, entry.Open) {
 		return errUnmatchedAck
 	}
-	tags, state := broker.Range{First: span[0].tag, Last: span[len(span)-1].tag}, settled
+	tags, settles := broker.Range{First: span[0].tag, Last: span[len(span)-1].tag}, true
 	switch {
 	case ack.Kind == codec.DeliveredAck:
 		c.source.Widen(tags)
-		state = delivered
+		settles = false
 	case ack.Kind == codec.RedeliveredAck:
-		state = delivered
+		settles = false
 	case ack.Kind == codec.PoisonAck && !c.browser:
 		err = c.source.Return(tags, broker.Refused, ack.PoisonCause.String(), nil)
 	case ack.Kind == codec.ExpiredAck && !c.browser:
 		err = c.source.Return(tags, broker.Expired, "", nil)
 	default:
-		if err = c.source.Ack(tags, tx); tx != nil {
-			state = transacted
-		}
+		err = c.source.Ack(tags, tx)
 	}
 	if err != nil {
 		return err
@@ -144,8 +140,10 @@ func (c *consumer) apply(ack *codec.MessageAck, span []entry, tx *broker.Tx) (er
 		c.ledger.seen = max(c.ledger.seen, tags.Last)
 	}
 	for i := range span {
-		if e := &span[i]; e.isOpen() {
-			e.state, e.tx = state, tx
+		if e := &span[i]; e.Open() {
+			if e.delivered = true; settles {
+				e.Settle(tx)
+			}
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve/settle"
 )
 
 // ledger finds a consumer's deliveries by the message ids that acknowledgements quote.
@@ -24,18 +25,10 @@ type entry struct {
 	tag      broker.Tag
 	sequence int64
 	identity uint64
-	state    entryState
-	tx       *broker.Tx // while transacted
+	settle.Standing
+	// delivered says that the client's application is known to have had it.
+	delivered bool
 }
-
-type entryState uint8
-
-const (
-	dispatched entryState = iota
-	delivered             // the client says that its application has it
-	transacted            // acknowledged in a transaction, which may end on another connection
-	settled
-)
 
 // minPrune is the size below which a ledger is not worth pruning.
 const minPrune = 64
@@ -77,7 +70,7 @@ func (l *ledger) find(id *codec.MessageID) place {
 			return place{start: i, end: i + 1}
 		}
 	}
-	i := slices.IndexFunc(l.entries, func(e entry) bool { return e.identity == want && e.state != settled })
+	i := slices.IndexFunc(l.entries, func(e entry) bool { return e.identity == want && !e.Done() })
 	if i < 0 {
 		return place{stale: true}
 	}
@@ -95,22 +88,9 @@ func (l *ledger) seenUpTo(sequence int64) broker.Tag {
 
 // refresh learns how the transactions of these entries ended.
 func refresh(entries []entry) {
-	var tx *broker.Tx
-	var ended, committed bool
+	var outcomes settle.Refresher
 	for i := range entries {
-		e := &entries[i]
-		if e.state != transacted {
-			continue
-		}
-		if e.tx != tx {
-			tx = e.tx
-			ended, committed = tx.Ended()
-		}
-		if committed {
-			e.state, e.tx = settled, nil
-		} else if ended {
-			e.state, e.tx = delivered, nil
-		}
+		outcomes.Refresh(&entries[i].Standing)
 	}
 }
 
@@ -120,7 +100,7 @@ func (l *ledger) prune() {
 		return
 	}
 	refresh(l.entries)
-	l.entries = slices.DeleteFunc(l.entries, func(e entry) bool { return e.state == settled })
+	l.entries = slices.DeleteFunc(l.entries, entry.Done)
 	l.pruneAt = 2 * len(l.entries)
 	if cap(l.entries) > 4*max(l.pruneAt, minPrune) {
 		l.entries = slices.Clone(l.entries)

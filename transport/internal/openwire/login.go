@@ -10,6 +10,7 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve/held"
 )
 
 const (
@@ -30,7 +31,7 @@ type login struct {
 	members string // as last announced, under loginLock
 
 	producers    map[key]*producer
-	held         heldSends
+	held         held.Sends[key] // by producer: one socket carries many sessions
 	consumers    map[key]*consumer
 	listeners    int // consumers that hear of temporary destinations
 	transactions map[int64]*broker.Tx
@@ -116,7 +117,7 @@ func (c *connection) dawdle() {
 // logOut leaves the socket open, because the client's close fails unless it can still send ShutdownInfo.
 func (c *connection) logOut(command *codec.RemoveInfo) error {
 	c.closeAll(func(key) bool { return true }, command.LastDelivered)
-	c.held.wait()
+	c.held.Wait()
 	var response []byte
 	if command.ResponseRequired {
 		response = c.replier.encode(&codec.Response{CorrelationID: command.CommandID})
@@ -132,7 +133,7 @@ func (c *connection) closeSession(last []byte) {
 	for _, consumer := range c.consumers {
 		consumer.stop()
 	}
-	c.held.wait()
+	c.held.Wait()
 	<-c.pumped
 	c.setLogin(nil)
 }

@@ -65,9 +65,9 @@ func (c *connection) send(w *codec.Message) error {
 	case err != nil:
 	case !owed.awaited():
 		// Nothing but the socket can slow this producer down.
-		c.held.waitFor(from)
+		c.held.WaitFor(from)
 		err = c.session.Send(&c.message, broker.SendOptions{})
-	case c.held.has(from):
+	case c.held.Has(from):
 		c.hold(from, owed)
 		return nil
 	default:
@@ -77,6 +77,16 @@ func (c *connection) send(w *codec.Message) error {
 		}
 	}
 	return c.replier.settle(&owed, err)
+}
+
+// hold sets the message that was just read aside.
+func (c *connection) hold(producer key, owed receipt) {
+	m, replies := c.message.Clone(), c.newReplier(c.session)
+	c.held.Add(producer, c.frameSize, func() {
+		if replies.settle(&owed, replies.session.Send(m, broker.SendOptions{})) != nil {
+			c.conn.Interrupt()
+		}
+	})
 }
 
 func (c *connection) sendInTransaction(id *codec.TransactionID, unreadable error) error {
