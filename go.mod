@@ -28,6 +28,16 @@ require (
 )
 
 require (
+	github.com/Azure/go-ntlmssp v0.1.1 // indirect
+	github.com/go-asn1-ber/asn1-ber v1.5.8 // indirect
+	github.com/go-ldap/ldap/v3 v3.4.15
+	github.com/google/uuid v1.6.0 // indirect
+	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0
+	github.com/pires/go-proxyproto v0.15.0
+	software.sslmate.com/src/go-pkcs12 v0.8.0
+)
+
+require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/armon/go-metrics v0.4.1 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
