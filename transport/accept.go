@@ -128,7 +128,7 @@ func (t *term) admit(p *port, socket *net.TCPConn) {
 		t.logger.Warn("refused a client", "client", socket.RemoteAddr().String(), "error", refusal)
 		counts = []*int{&t.refusing}
 	}
-	if t.sockets == nil || refusal != nil && t.refusing >= maxRefusing {
+	if t.sockets == nil || refusal != nil && t.refusing >= t.files.refusals() {
 		_ = socket.Close()
 		return
 	}
@@ -145,6 +145,8 @@ func (t *term) admit(p *port, socket *net.TCPConn) {
 func (t *term) checkRoom(p *port) error {
 	var text string
 	switch {
+	case t.connections >= t.maxConnections && t.cappedByFiles:
+		text = fmt.Sprintf("the node is at its limit of %d connections, which follows from its limit of %d open files", t.maxConnections, t.files)
 	case t.connections >= t.maxConnections:
 		text = fmt.Sprintf("the node is at its limit of %d connections", t.maxConnections)
 	case p.maxConnections > 0 && p.connections >= p.maxConnections:

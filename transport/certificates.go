@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"strings"
 	"sync"
+	"time"
+
+	"github.com/ferrymq/ferry/transport/internal/handshake"
 )
 
 // certificates keeps the TLS settings in step with their files.
@@ -16,18 +17,23 @@ type certificates struct {
 	files      TLS
 	clientAuth tls.ClientAuthType
 	logger     *slog.Logger
+	tickets    handshake.Tickets
+	handshakes *handshake.Queue
 
-	mu      sync.Mutex
-	stamp   string // of the files when they were last read, well or not
-	configs map[tls.ClientAuthType]*tls.Config
+	mu       sync.Mutex
+	stamp    string // of the files when they were last read, well or not
+	inUse    credentials
+	configs  map[tls.ClientAuthType]*tls.Config
+	refusal  error        // why the files' present content is not in use
+	untimely *credentials // that content, if only its dates were wrong
 }
 
 // loadCertificates returns nil if TLS is not configured.
 func loadCertificates(files TLS, logger *slog.Logger) (*certificates, error) {
-	c := &certificates{files: files, logger: logger}
+	c := &certificates{files: files, logger: logger, handshakes: handshake.NewQueue()}
 	switch files.ClientAuth {
 	case "":
-		if files.ClientCA != "" {
+		if files.checksClients() {
 			c.clientAuth = tls.VerifyClientCertIfGiven
 		}
 	case "none":
@@ -39,9 +45,12 @@ func loadCertificates(files TLS, logger *slog.Logger) (*certificates, error) {
 		return nil, fmt.Errorf("TLS client authentication is %q, not none, want or need", files.ClientAuth)
 	}
 	switch {
-	case c.clientAuth != tls.NoClientCert && files.ClientCA == "":
-		return nil, errors.New("TLS client authentication needs a client CA file")
-	case files.Cert == "" && files.Key == "" && files.ClientCA == "":
+	case c.clientAuth != tls.NoClientCert && !files.checksClients():
+		return nil, errors.New("TLS client authentication needs a client CA file or a trust store")
+	case files.KeyStore != "" && files.Cert+files.Key != "":
+		return nil, errors.New("TLS takes a key store, or a certificate file and a key file, and not both")
+	case files.KeyStore != "":
+	case files.Cert == "" && files.Key == "" && !files.checksClients():
 		return nil, nil
 	case files.Cert == "" || files.Key == "":
 		return nil, errors.New("TLS needs both a certificate file and a key file")
@@ -59,48 +68,72 @@ func (c *certificates) reload() error {
 func (c *certificates) config(clientAuth tls.ClientAuthType) *tls.Config {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.stamp != c.stampFiles() {
-		if err := c.read(); err != nil {
-			c.logger.Warn("keeping the previous TLS certificates", "error", err)
-		}
-	}
+	c.refresh()
 	return c.configs[max(clientAuth, c.clientAuth)]
 }
 
-func (c *certificates) stampFiles() string {
-	var stamp strings.Builder
-	for _, name := range []string{c.files.Cert, c.files.Key, c.files.ClientCA} {
-		if info, err := os.Stat(name); err == nil {
-			fmt.Fprintln(&stamp, info.ModTime().UnixNano(), info.Size())
+func (c *certificates) refresh() {
+	switch {
+	case c.stamp != c.files.stamp():
+		if err := c.read(); err != nil {
+			c.logger.Warn("keeping the previous TLS certificates", "error", err)
 		}
+	case c.untimely != nil && c.untimely.checkDates(time.Now()) == nil:
+		c.use(*c.untimely)
 	}
-	return stamp.String()
 }
 
+// read never gives up valid credentials for ones that are not. With no valid ones in use it takes
+// what there is, since clients that check no dates or use no TLS can still be served.
 func (c *certificates) read() error {
-	c.stamp = c.stampFiles()
-	pair, err := tls.LoadX509KeyPair(c.files.Cert, c.files.Key)
-	if err != nil {
-		return fmt.Errorf("cannot load the TLS certificate %s with the key %s: %w", c.files.Cert, c.files.Key, err)
+	c.stamp, c.untimely = c.files.stamp(), nil
+	next, err := c.files.load()
+	if now := time.Now(); err == nil && c.configs != nil && c.inUse.checkDates(now) == nil {
+		if err = next.checkDates(now); err != nil {
+			c.untimely = &next
+		}
 	}
+	if c.refusal = err; err == nil {
+		c.use(next)
+	}
+	return err
+}
+
+func (c *certificates) use(next credentials) {
 	authorities := x509.NewCertPool()
-	if c.files.ClientCA != "" {
-		text, err := os.ReadFile(c.files.ClientCA)
-		if err != nil {
-			return fmt.Errorf("cannot load the TLS client CA: %w", err)
-		}
-		if !authorities.AppendCertsFromPEM(text) {
-			return fmt.Errorf("the TLS client CA file %s holds no PEM certificate", c.files.ClientCA)
-		}
+	for _, authority := range next.authorities {
+		authorities.AddCert(authority)
 	}
-	c.configs = map[tls.ClientAuthType]*tls.Config{}
+	c.inUse, c.refusal, c.untimely, c.configs = next, nil, nil, map[tls.ClientAuthType]*tls.Config{}
 	for _, clientAuth := range []tls.ClientAuthType{tls.NoClientCert, tls.VerifyClientCertIfGiven, tls.RequireAndVerifyClientCert} {
 		c.configs[clientAuth] = &tls.Config{
 			MinVersion:   tls.VersionTLS12,
-			Certificates: []tls.Certificate{pair},
+			Certificates: []tls.Certificate{next.pair},
 			ClientAuth:   clientAuth,
 			ClientCAs:    authorities,
 		}
+		c.tickets.UseIn(c.configs[clientAuth])
 	}
-	return nil
+}
+
+// CertificateStatus describes the certificate that new TLS clients get.
+type CertificateStatus struct {
+	// Expires is zero without TLS.
+	Expires time.Time
+	// Invalid says why clients fail with the certificates in use.
+	Invalid error
+	// Refused says why what the files hold now has not taken their place.
+	Refused error
+}
+
+// CertificateStatus looks at the TLS files again, and reports on them.
+func (s *Server) CertificateStatus() CertificateStatus {
+	c := s.certificates
+	if c == nil {
+		return CertificateStatus{}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refresh()
+	return CertificateStatus{Expires: c.inUse.pair.Leaf.NotAfter, Invalid: c.inUse.checkDates(time.Now()), Refused: c.refusal}
 }

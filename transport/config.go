@@ -34,7 +34,10 @@ type Config struct {
 	MaxInactivity time.Duration
 	// UpdateClusterClients tells OpenWire clients the addresses of all nodes.
 	UpdateClusterClients bool
-	Logger               *slog.Logger
+	// ProxyProtocol lists the IP addresses and networks of load balancers. Their connections must begin
+	// with a PROXY protocol header, which gives the client's own address.
+	ProxyProtocol []string
+	Logger        *slog.Logger
 }
 
 // DefaultConfig returns the default limits, and no address.
@@ -49,13 +52,19 @@ func DefaultConfig() Config {
 	}
 }
 
-// TLS names the PEM files of the client ports.
+// TLS names the files of the client ports. Cert, Key and ClientCA are in PEM.
 type TLS struct {
 	Cert, Key string
 	// ClientCA holds the authorities that sign clients' certificates.
 	ClientCA string
-	// ClientAuth is none, want or need. With a ClientCA the default is want.
+	// ClientAuth is none, want or need. With a ClientCA or a TrustStore the default is want.
 	ClientAuth string
+	// KeyStore is a JKS or PKCS12 file that takes the place of Cert and Key.
+	KeyStore, KeyStorePassword string
+	// KeyAlias picks one of a JKS file's keys, and KeyPassword opens it if the store's password does not.
+	KeyAlias, KeyPassword string
+	// TrustStore is a JKS or PKCS12 file of authorities, as ClientCA is.
+	TrustStore, TrustStorePassword string
 }
 
 // options returns what a listener starts from. MaxFrameSize stays zero unless it was set,

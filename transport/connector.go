@@ -35,6 +35,7 @@ type connector struct {
 
 	clientAuth     tls.ClientAuthType // in addition to what TLS.ClientAuth asks
 	maxConnections int                // zero leaves only the server's limit
+	ignoresProxies bool               // takes no PROXY header, even from a proxy's address
 	options        serve.Options
 	unknownOptions []string
 

@@ -44,6 +44,10 @@ func (c *connector) setOption(name, value string) (err error) {
 		err = c.raiseClientAuth(tls.RequireAndVerifyClientCert, value)
 	case "wantClientAuth":
 		err = c.raiseClientAuth(tls.VerifyClientCertIfGiven, value)
+	case "proxyProtocol":
+		var takes bool
+		takes, err = parseBool(value)
+		c.ignoresProxies = !takes
 	case "auto.protocols":
 		err = c.setProtocols(value)
 	default:

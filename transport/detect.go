@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -16,12 +15,19 @@ var errSilent = errors.New("the client sent nothing")
 
 // negotiate takes conn through TLS and WebSocket as the port and the client want, and finds its protocol.
 func (t *term) negotiate(p *port, conn *serve.Conn) (service, error) {
-	if err := conn.SetDeadline(time.Now().Add(conn.Options.HandshakeTimeout)); err != nil {
+	deadline := time.Now().Add(conn.Options.HandshakeTimeout)
+	if err := conn.SetDeadline(deadline); err != nil {
+		return service{}, err
+	}
+	if err := t.lookBehindProxy(p, conn); err != nil {
 		return service{}, err
 	}
 	opening := lookAhead(conn)
 	if opening.more() != nil {
 		return service{}, errSilent
+	}
+	if err := refuseProxyHeader(opening.prefix); err != nil {
+		return service{}, err
 	}
 	switch wantsTLS := opening.prefix[0] == tlsHandshakeRecord; {
 	case wantsTLS && p.tls == never:
@@ -29,7 +35,7 @@ func (t *term) negotiate(p *port, conn *serve.Conn) (service, error) {
 	case !wantsTLS && p.tls == always:
 		return service{}, errors.New("this listener needs TLS, and the client does not speak it")
 	case wantsTLS:
-		if err := t.startTLS(p, conn); err != nil {
+		if err := t.startTLS(p, conn, deadline); err != nil {
 			return service{}, err
 		}
 		if opening = lookAhead(conn); opening.more() != nil {
@@ -50,9 +56,9 @@ func (t *term) negotiate(p *port, conn *serve.Conn) (service, error) {
 	return opening.detect(p.services)
 }
 
-func (t *term) startTLS(p *port, conn *serve.Conn) error {
-	secure := tls.Server(conn.Conn, t.certificates.config(p.clientAuth))
-	if err := secure.Handshake(); err != nil {
+func (t *term) startTLS(p *port, conn *serve.Conn, deadline time.Time) error {
+	secure, err := t.certificates.handshakes.Run(conn, t.certificates.config(p.clientAuth), deadline)
+	if err != nil {
 		return fmt.Errorf("TLS handshake: %w", err)
 	}
 	if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/ferrymq/ferry/transport/internal/proxied"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
 
@@ -17,7 +18,10 @@ type Server struct {
 	connectors     []*connector
 	certificates   *certificates // nil without TLS
 	origins        origins
+	proxies        proxied.Trusted
+	files          descriptors
 	maxConnections int
+	cappedByFiles  bool         // the limit on open files has lowered maxConnections
 	logger         *slog.Logger // for what clients cause, so with a limit on its rate
 
 	mu sync.Mutex // guards the connectors' addresses, whose ports may be chosen late
@@ -27,11 +31,17 @@ type Server struct {
 func New(config Config) (*Server, error) {
 	logger := cmp.Or(config.Logger, slog.Default())
 	s := &Server{maxConnections: cmp.Or(config.MaxConnections, defaultMaxConnections), logger: throttled(logger)}
+	if s.files = descriptors(fileLimit()); s.files.clients() < s.maxConnections {
+		s.maxConnections, s.cappedByFiles = s.files.clients(), true
+	}
 	options, err := config.options()
 	if err != nil {
 		return nil, err
 	}
 	if s.origins, err = parseOrigins(config.AllowedOrigins); err != nil {
+		return nil, err
+	}
+	if s.proxies, err = proxied.ParseTrusted(config.ProxyProtocol); err != nil {
 		return nil, err
 	}
 	if s.certificates, err = loadCertificates(config.TLS, logger); err != nil {
@@ -58,8 +68,8 @@ func (s *Server) addConnector(text string, options serve.Options, logger *slog.L
 		return errors.New("it needs a TLS certificate and key")
 	case s.certificates == nil:
 		c.tls = never
-	case c.clientAuth != tls.NoClientCert && s.certificates.files.ClientCA == "":
-		return errors.New("it asks for client certificates, which needs a TLS client CA file")
+	case c.clientAuth != tls.NoClientCert && !s.certificates.files.checksClients():
+		return errors.New("it asks for client certificates, which needs a TLS client CA file or a trust store")
 	case c.tls == allowed && s.certificates.clientAuth == tls.RequireAndVerifyClientCert:
 		c.tls = always // Or a client could avoid the requirement by not using TLS.
 	}

@@ -39,7 +39,14 @@ func NewAuthority(t testing.TB) *Authority {
 // Issue returns a certificate with that common name, good for a client and for a server on loopback.
 func (a *Authority) Issue(name string) Certificate {
 	a.t.Helper()
+	return a.IssueFor(name, time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour))
+}
+
+// IssueFor is Issue with the time during which the certificate is valid.
+func (a *Authority) IssueFor(name string, from, until time.Time) Certificate {
+	a.t.Helper()
 	template := newTemplate(name)
+	template.NotBefore, template.NotAfter = from, until
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 	template.DNSNames, template.IPAddresses = []string{"localhost"}, []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback}

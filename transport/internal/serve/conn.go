@@ -42,6 +42,8 @@ type Conn struct {
 	Logger    *slog.Logger
 	// Refusal, if set, is the answer to any login: the client is served only so that it can be told.
 	Refusal error
+	// Queued is how long the client has waited for the node's processors before its login.
+	Queued time.Duration
 
 	deadlines   sync.Mutex // keeps a new deadline from undoing Interrupt
 	interrupted atomic.Bool
@@ -62,7 +64,12 @@ func (c *Conn) Connect(ctx context.Context, b *broker.Broker, client broker.Clie
 	if c.Refusal != nil {
 		return nil, c.Refusal
 	}
-	return b.Connect(ctx, client)
+	asked := time.Now()
+	session, err := b.Connect(ctx, client)
+	if err == nil {
+		c.noteLogin(time.Since(asked))
+	}
+	return session, err
 }
 
 // Interrupt makes reads fail from now on, and gives each write only a few seconds, which lets a
