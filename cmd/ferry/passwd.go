@@ -17,7 +17,7 @@ import (
 )
 
 func newPasswdCommand() *cobra.Command {
-	keys := []string{"groups", "read", "write", "admin"}
+	keys := []string{"groups", "read", "write", "admin", "monitor"}
 	lists := map[string]*[]string{}
 	cmd := &cobra.Command{
 		Use:   "passwd [USER]",
@@ -52,6 +52,7 @@ A bare name is a queue, and ">" alone is every queue and topic.`,
 	lists["read"] = cmd.Flags().StringSlice("read", nil, "let USER consume from and browse these `PATTERNS`")
 	lists["write"] = cmd.Flags().StringSlice("write", nil, "let USER send to these `PATTERNS`")
 	lists["admin"] = cmd.Flags().StringSlice("admin", nil, "let USER purge, move and pause these `PATTERNS`; '>' also runs the cluster")
+	lists["monitor"] = cmd.Flags().StringSlice("monitor", nil, "let USER see the figures of these `PATTERNS`, and no message")
 	lists["groups"] = cmd.Flags().StringSlice("groups", nil, "give USER the rights of these `GROUPS`")
 	return cmd
 }

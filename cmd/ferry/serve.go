@@ -34,8 +34,8 @@ Each flag is also a FERRY_* variable and a key of the config file, in that order
 --tls-cert is FERRY_TLS_CERT, and cert under [tls]. Any address beyond loopback needs users
 (or --allow-anonymous) and a cluster secret.
 
-Users and certificates are read again when their files change, or at SIGHUP. At SIGTERM a leader
-hands over before it exits.`,
+Users, policies, limits and certificates are read again when their files change, or at SIGHUP.
+At SIGTERM a leader hands over before it exits.`,
 		Example: `  ferry serve
 
   # One of three machines. Only --id differs between them.
@@ -55,8 +55,9 @@ hands over before it exits.`,
 			if exitWithStdin {
 				ctx = untilEnd(ctx, cmd.InOrStdin())
 			}
+			level := new(slog.LevelVar)
 			return node.Run(ctx, node.Options{
-				Config: settings, Sources: sources, Logger: newLogger(cmd.ErrOrStderr(), settings),
+				Config: settings, Sources: sources, Logger: loggerAt(level, cmd.ErrOrStderr(), settings), LogLevel: level,
 				Version: version(), Killable: killable,
 			})
 		},
@@ -92,7 +93,11 @@ func untilEnd(ctx context.Context, r io.Reader) context.Context {
 }
 
 func newLogger(w io.Writer, settings *config.Config) *slog.Logger {
-	var level slog.Level
+	return loggerAt(new(slog.LevelVar), w, settings)
+}
+
+// loggerAt returns a logger that follows level, which starts as the settings say.
+func loggerAt(level *slog.LevelVar, w io.Writer, settings *config.Config) *slog.Logger {
 	_ = level.UnmarshalText([]byte(settings.LogLevel)) // Its choices are slog's names.
 	options := &slog.HandlerOptions{Level: level}
 	if settings.LogFormat == "json" {

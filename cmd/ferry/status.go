@@ -16,9 +16,9 @@ import (
 func newStatusCommand() *cobra.Command {
 	return adminCommand(&cobra.Command{
 		Use:   "status",
-		Short: "Show each node's role and lag, and the URL for clients",
-		Long: `Show each node's role and how many log entries it lags behind the leader, and the URL for clients.
-Any node can be asked. The exit status is 1 if the cluster has no leader.`,
+		Short: "Show what is wrong, each node's role and lag, and the URL for clients",
+		Long: `Show each node's role and how many log entries it lags behind the leader, the URL for clients, and
+the problems that the console and the alerts have, gravest first. Any node can be asked. The exit status is 1 if the cluster has no leader.`,
 		Example: "  ferry status --admin mq1:8161,mq2:8161,mq3:8161",
 		Args:    takes,
 	}, func(ctx context.Context, r *adminRun) error {
@@ -43,8 +43,11 @@ func printStatus(r *adminRun, status api.Status) error {
 	err := printTable(r, status.Members, []any{"NODE", "ROLE", "VOTES", "LAG", "CLIENTS", "ADMIN", "VERSION"}, func(m cluster.Member) []any {
 		return []any{m.Name, roleOf(m), yesOrNo(m.Voter), m.Lag, strings.Join(m.ClientURLs, ","), m.AdminAddress, m.Version}
 	})
-	if err != nil || !status.Serving {
+	if err != nil {
 		return err
+	}
+	if !status.Serving {
+		return printFindings(r, &status)
 	}
 	lines := []string{
 		"",
@@ -55,7 +58,10 @@ func printStatus(r *adminRun, status api.Status) error {
 	if status.SQL != nil {
 		lines = append(lines, describeSQL(status.SQL)...)
 	}
-	return r.print(nil, append(lines, "URL      "+status.FailoverURL)...)
+	if err := r.print(nil, append(lines, "URL      "+status.FailoverURL)...); err != nil {
+		return err
+	}
+	return printFindings(r, &status)
 }
 
 func roleOf(m cluster.Member) string { return cmp.Or(string(m.Role), "unreachable") }

@@ -20,7 +20,14 @@ func (s *Server) status(r *request) (any, error) {
 	return s.awaitLeader(r, statusWait, s.localStatus, s.localStatus)
 }
 
-func (s *Server) localStatus(*request) (any, error) {
+func (s *Server) localStatus(r *request) (any, error) {
+	status := s.clusterStatus()
+	status.Problems, status.Panels = s.problems(&status, r.user), s.watch.panelsFor(r.user)
+	status.Viewer = api.Viewer{Name: r.user.Name(), Operates: r.user.MayOperate(), Watches: r.user.MayWatch()}
+	return status, nil
+}
+
+func (s *Server) clusterStatus() api.Status {
 	status := api.Status{Status: s.node.Status(), SQL: s.sqlStatus()}
 	status.Serving = s.leading() != nil
 	if !status.Serving {
@@ -33,7 +40,7 @@ func (s *Server) localStatus(*request) (any, error) {
 	if len(urls) > 0 {
 		status.FailoverURL = "failover:(" + strings.Join(urls, ",") + ")"
 	}
-	return status, nil
+	return status
 }
 
 func (s *Server) nodeStatus(*request) (any, error) { return s.node.Status(), nil }

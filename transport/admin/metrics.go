@@ -38,6 +38,7 @@ func (s *Server) metrics() http.HandlerFunc {
 		var now scrape
 		status, b := s.node.Status(), s.leading()
 		now.node(status, s.config.Version, b != nil)
+		s.watched(&now)
 		if b != nil {
 			now.members(status.Members)
 			now.totals(b.Totals())

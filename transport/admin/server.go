@@ -38,6 +38,8 @@ type Config struct {
 	AllowedHosts []string
 	// SQL reports on the SQL store, if there is one. It returns nil unless this node leads.
 	SQL func() *report.SQL
+	// CertificateEnd says when the node's TLS certificate expires, or returns the zero time if it has none.
+	CertificateEnd func() time.Time
 	// Kill ends the process at once. Only the nodes of a development cluster have it.
 	Kill func()
 }
@@ -51,6 +53,7 @@ type Server struct {
 	public      *http.Server
 	link        *http.Server // for what other members pass on
 	peers       peers
+	watch       watch
 	connections atomic.Int32
 	broker      atomic.Pointer[broker.Broker]
 }
@@ -67,11 +70,12 @@ func New(config Config) *Server {
 	routes := s.routes()
 	s.public = s.newHTTPServer(s.guard(routes))
 	s.public.ConnState = s.limitConnections
-	s.link = s.newHTTPServer(routes)
+	s.link = s.newHTTPServer(s.linkRoutes(routes))
 	s.link.BaseContext = func(net.Listener) context.Context {
 		return context.WithValue(context.Background(), fromMemberKey{}, true)
 	}
 	go func() { _ = s.link.Serve(s.node.AdminListener()) }() // It ends with the node or with Close.
+	s.startWatching()
 	return s
 }
 
@@ -106,6 +110,7 @@ func (s *Server) Serve(listener net.Listener) error {
 
 // Close gives the requests under way a moment to finish, and then closes all connections.
 func (s *Server) Close() error {
+	s.watch.end()
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	for _, server := range []*http.Server{s.public, s.link} {

@@ -24,6 +24,18 @@ type Status struct {
 	cluster.Status
 	FailoverURL string      `json:"failoverUrl"`
 	SQL         *report.SQL `json:"sql,omitempty"`
+	// Problems has all that is wrong, as far as the user may know of it, gravest first.
+	Problems []report.Problem `json:"problems"`
+	Panels   []report.Panel   `json:"panels,omitempty"`
+	Viewer   Viewer           `json:"viewer"`
+}
+
+// Viewer is the user who asked.
+type Viewer struct {
+	Name string `json:"name"`
+	// Operates says that the user may act on the whole cluster, and Watches that it may see all its figures.
+	Operates bool `json:"operates"`
+	Watches  bool `json:"watches"`
 }
 
 // Digest is a checksum of one node's state. Replicas at the same index have the same sum.

@@ -219,10 +219,10 @@ func TestPrintedSettingsReadBack(t *testing.T) {
 	first := mustLoad(t, "[policies.'>']\nmax_bytes = 1025\nageing = '90m'\nredelivery_back_off = 1.5", "--data=/var/a b", "--max-store-size=1.5g")
 	second := mustLoad(t, first.String())
 	second.Cluster.Dir = first.Cluster.Dir // It is not absolute on Windows.
-	if changed := first.NeedsRestart(second); len(changed) > 0 {
-		t.Errorf("%v changed on the way through:\n%s", changed, first)
+	if first.String() != second.String() {
+		t.Errorf("%s\nchanged on the way through to:\n%s", first, second)
 	}
-	if changed := first.NeedsRestart(mustLoad(t, testUser, "--data=/var/a b")); !slices.Equal(changed, []string{"limits.max_store_size", "policies"}) {
+	if changed := first.NeedsRestart(mustLoad(t, first.String()+testUser, "--data=/var/a b", "--cache-size=1g", "--log-level=debug", "--cluster-secret="+testSecret)); !slices.Equal(changed, []string{"cluster_secret", "limits.cache_size"}) {
 		t.Errorf("a restart is needed for %v", changed)
 	}
 }

@@ -10,7 +10,10 @@ import (
 )
 
 // String returns the settings in force as TOML, with secrets hidden.
-func (c *Config) String() string {
+func (c *Config) String() string { return secretDigest.ReplaceAllString(c.text(), `"(hidden)"`) }
+
+// text is String with a digest of each secret, by which a change can be noticed.
+func (c *Config) text() string {
 	var out strings.Builder
 	settings := c.settings()
 	slices.SortStableFunc(settings, func(a, b setting) int {
@@ -48,25 +51,4 @@ func writeTable(out *strings.Builder, kind, name string, settings, unset []setti
 			fmt.Fprintf(out, "%s = %s\n", s.key, s.show())
 		}
 	}
-}
-
-// NeedsRestart lists the keys in which next differs from c, and that a running node cannot take over.
-func (c *Config) NeedsRestart(next *Config) []string {
-	var keys []string
-	after := next.settings()
-	for i, s := range c.settings() {
-		if s.show != nil && s.key != "allow_anonymous" && s.show() != after[i].show() {
-			keys = append(keys, s.key)
-		}
-	}
-	for key, differs := range map[string]bool{
-		"policies":       !slices.Equal(c.Broker.Policies, next.Broker.Policies),
-		"cluster_secret": c.Cluster.Secret != next.Cluster.Secret,
-		"sql.url":        c.SQL.URL != next.SQL.URL,
-	} {
-		if differs {
-			keys = append(keys, key)
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(keys)))
 }

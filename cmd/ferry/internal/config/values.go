@@ -1,10 +1,12 @@
 package config
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,13 +66,16 @@ func checked(v value, checks ...func(string) error) value {
 	return v
 }
 
+var secretDigest = regexp.MustCompile(`"\(hidden [0-9a-f]+\)"`)
+
+// secret shows a digest in the place of a value. Config.String leaves out that too.
 func secret(v value) value {
 	show := v.show
 	v.show = func() string {
 		if shown := show(); shown == `""` {
 			return shown
 		}
-		return `"(hidden)"`
+		return fmt.Sprintf(`"(hidden %x)"`, sha256.Sum256([]byte(show())))
 	}
 	return v
 }

@@ -28,6 +28,7 @@ type Options struct {
 	Config   *config.Config
 	Sources  *config.Sources // loaded again at each reload
 	Logger   *slog.Logger
+	LogLevel *slog.LevelVar // of Logger, if it is to follow the config file
 	Version  string
 	Killable bool // through the admin API, for "ferry dev"
 }
@@ -40,6 +41,8 @@ type node struct {
 	admin   *admin.Server
 	sql     *sqlstore.Store               // nil without --sql
 	broker  atomic.Pointer[broker.Broker] // nil unless this node leads
+
+	reloaders []reloader
 }
 
 // Check does all that can go wrong at a start, short of opening a port or the data directory.
@@ -50,6 +53,7 @@ func Check(c *config.Config, logger *slog.Logger) error {
 
 func prepare(options Options) (n *node, err error) {
 	n = &node{Options: options}
+	n.onReload(n.reloadLogLevel)
 	if err := n.prepareSQL(); err != nil {
 		return nil, err
 	}
@@ -154,7 +158,7 @@ func (n *node) clusterConfig() cluster.Config {
 
 func (n *node) adminConfig() admin.Config {
 	c := admin.Config{
-		Node: n.member, Access: n.access, Logger: n.Logger, Version: n.Version,
+		Node: n.member, Access: n.access, Logger: n.Logger, Version: n.Version, CertificateEnd: n.certificateEnd,
 		AllowedHosts: append(slices.Clone(n.Config.AdminHosts), n.Config.AdvertisedHost("")),
 	}
 	for _, address := range append([]string{n.Config.Admin}, n.Config.Cluster.Join...) {
