@@ -3,7 +3,7 @@ package codec
 // Type is the number that names an object's layout on the wire.
 type Type uint8
 
-// The types. Those that only pass between the brokers of a network are left out.
+// The types. Those that only pass between the brokers of a network are in network.go.
 const (
 	TypeWireFormatInfo         Type = 1
 	TypeBrokerInfo             Type = 2
@@ -117,6 +117,8 @@ var constructors = [256]func() Object{
 	TypeConsumerID:             construct[ConsumerID],
 	TypeProducerID:             construct[ProducerID],
 	TypeBrokerID:               construct[BrokerID],
+	TypeNetworkBridgeFilter:    construct[NetworkBridgeFilter],
+	TypeBrokerSubscriptionInfo: construct[BrokerSubscriptionInfo],
 }
 
 // Type implements Object.
