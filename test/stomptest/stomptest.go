@@ -147,20 +147,24 @@ func (c *Conn) request(command, body string, headers []string) Frame {
 	return f
 }
 
-// Refused writes a frame, and expects an ERROR for it that mentions cause, and then the end.
+// Refused writes a frame that asks for a receipt, and expects an ERROR for it that mentions cause.
 func (c *Conn) Refused(cause, command, body string, headers ...string) {
 	c.t.Helper()
-	c.inbox = []Frame{c.request(command, body, headers)}
-	c.Fails(cause)
+	c.checkError(c.request(command, body, headers), cause)
+}
+
+func (c *Conn) checkError(f Frame, cause string) {
+	c.t.Helper()
+	if f.Command != "ERROR" || !strings.Contains(f.Body, cause) || f.Headers["message"] == "" {
+		c.t.Fatalf("want an ERROR that mentions %q, got %+v", cause, f)
+	}
 }
 
 // Fails expects an ERROR that mentions cause, and then the end of the connection.
 func (c *Conn) Fails(cause string) Frame {
 	c.t.Helper()
 	f := c.Expect("ERROR")
-	if !strings.Contains(f.Body, cause) || f.Headers["message"] == "" {
-		c.t.Fatalf("the ERROR does not mention %q: %+v", cause, f)
-	}
+	c.checkError(f, cause)
 	c.Ends()
 	return f
 }
@@ -174,14 +178,20 @@ func (c *Conn) Ends() {
 	_ = c.Close()
 }
 
-// Expect returns the next frame, which must have that command.
-func (c *Conn) Expect(command string) (f Frame) {
+// Next returns the next frame.
+func (c *Conn) Next() (f Frame) {
 	c.t.Helper()
-	if len(c.inbox) > 0 {
-		f, c.inbox = c.inbox[0], c.inbox[1:]
-	} else {
-		f = c.read()
+	if len(c.inbox) == 0 {
+		return c.read()
 	}
+	f, c.inbox = c.inbox[0], c.inbox[1:]
+	return f
+}
+
+// Expect returns the next frame, which must have that command.
+func (c *Conn) Expect(command string) Frame {
+	c.t.Helper()
+	f := c.Next()
 	if f.Command != command {
 		c.t.Fatalf("want %s, got %.300v", command, f)
 	}
@@ -263,5 +273,8 @@ func (c *Conn) next() (f Frame, err error) {
 		c.t.Fatalf("%+v does not end after its content-length", f)
 	}
 	f.Body = string(body) + strings.TrimSuffix(rest, "\x00")
+	if next, _ := c.input.Peek(min(c.input.Buffered(), 1)); string(next) == "\n" {
+		_, _ = c.input.Discard(1) // It ends the frame, and is no heart-beat.
+	}
 	return f, err
 }

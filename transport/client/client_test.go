@@ -262,3 +262,20 @@ func TestDurableSubscription(t *testing.T) {
 	check(t, receive(ctx, t, s, "fresh").Nack(ctx))
 	stomptest.Dial(t, address).Subscribe("ActiveMQ.DLQ").Receive("fresh")
 }
+
+func TestReplyToARequesterThatHasGoneFailsOnlyThatSend(t *testing.T) {
+	ctx, address := start(t)
+	c := dial(ctx, t, address, client.Options{})
+	check(t, c.Send(ctx, "requests", []byte("request")))
+	requests, err := c.Subscribe(ctx, "requests")
+	check(t, err)
+	m, err := requests.Receive(ctx)
+	check(t, err)
+	err = c.Send(ctx, "/remote-temp-queue/ID:gone:1", []byte("reply"))
+	if _, refused := errors.AsType[*client.RefusedError](err); !refused {
+		t.Fatalf("want a refusal, got %v", err)
+	}
+	check(t, m.Ack(ctx))
+	check(t, c.Close(ctx))
+	stomptest.Dial(t, address).Subscribe("requests").ReceiveOnly("requests")
+}

@@ -82,11 +82,12 @@ func (c *Client) take(f incoming) error {
 		}
 		return nil
 	case frame.ERROR:
-		// The broker now closes the connection. What came after the refused frame is sent again.
 		err := refusal(f)
 		if op != nil {
 			c.finish(op, err)
-		} else if pending := c.pendingInOrder(); len(pending) > 0 {
+			return nil // Only that operation has failed. A broker that thinks otherwise closes the connection.
+		}
+		if pending := c.pendingInOrder(); len(pending) > 0 {
 			if pending[0].strikes++; pending[0].strikes == maxStrikes {
 				c.finish(pending[0], err)
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
 	"github.com/ferrymq/ferry/transport/internal/serve"
+	"github.com/ferrymq/ferry/transport/internal/serve/held"
 )
 
 var errClosedByClient = errors.New("the client closed the connection")
@@ -32,6 +33,8 @@ type connection struct {
 	out        output          // the pump's
 	message    message.Message // for the one send that is being stored
 	goroutines sync.WaitGroup
+	// held has the deliveries behind a send that has to wait. Their links get no more credit until they have caught up.
+	held held.Queue
 
 	// mu guards what follows and all that hangs from it. It is held across calls to the broker,
 	// but never across Send or a write to the socket, which may block.
@@ -39,7 +42,6 @@ type connection struct {
 	sessions     map[uint16]*session
 	links        int
 	partialBytes int // of messages that have not arrived in full
-	held         heldSends
 	transactions map[uint64]*transaction
 	lastNumber   uint64 // given to a transaction or a dynamic node
 	token        [tokenSize]byte
@@ -58,7 +60,7 @@ func newConnection(b *broker.Broker, conn *serve.Conn) *connection {
 		sessions:     map[uint16]*session{},
 	}
 	c.out = output{connection: c, writer: serve.NewWriter(conn)}
-	c.held.progress.L = &c.mu
+	c.held.Failed = conn.Interrupt
 	return c
 }
 
@@ -75,6 +77,7 @@ func (c *connection) serve() {
 	c.goroutines.Go(c.out.run)
 	c.close(c.read())
 	c.goroutines.Wait()
+	_ = c.held.Wait() // They fail only because the session is closed.
 }
 
 // read acts on frames until the connection is over, and returns why it is.

@@ -15,14 +15,15 @@ import (
 )
 
 const (
-	soleConnection = "sole-connection-for-container"
+	delayedDelivery = "DELAYED_DELIVERY"
+	soleConnection  = "sole-connection-for-container"
 	// closeExisting is the value of solePolicy by which a newcomer asks to replace the holder.
 	solePolicy, closeExisting = "sole-connection-enforcement-policy", int64(1)
 
 	minIdleTimeout = 100 * time.Millisecond
 )
 
-var offeredCapabilities = []string{"ANONYMOUS-RELAY", "DELAYED_DELIVERY", sharedSubscriptions, soleConnection}
+var offeredCapabilities = []string{"ANONYMOUS-RELAY", delayedDelivery, sharedSubscriptions, soleConnection}
 
 // handshake takes the connection as far as the broker's open. It writes its own refusals.
 func (c *connection) handshake() error {

@@ -3,6 +3,7 @@ package amqp
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
@@ -18,7 +19,7 @@ type inbound struct {
 	settleSecond  bool
 	deliveryCount uint32
 	reportedCount uint32 // deliveryCount when credit was last asked for
-	held          int    // deliveries in heldSends
+	held          int    // deliveries that are held
 	current       arrival
 	partial       bool // current awaits more frames
 }
@@ -48,6 +49,7 @@ func (l *inbound) open(request, reply *codec.Attach) (err error) {
 	}
 	if err == nil {
 		reply.Target = target
+		reply.Offered = slices.DeleteFunc(slices.Clone(request.Desired), func(name string) bool { return name != delayedDelivery })
 	}
 	return err
 }
@@ -100,13 +102,36 @@ func (c *connection) transfer(frame *codec.Frame) error {
 	if l == nil {
 		return err
 	}
-	if len(c.held.queue) == 0 {
+	if !c.held.Any() {
 		if err := l.process(&a, false); !errors.Is(err, broker.ErrWouldHold) {
 			return err
 		}
 	}
 	c.hold(l, a)
 	return nil
+}
+
+// hold sets a delivery aside. It lets go of mu, which the held ones need.
+func (c *connection) hold(l *inbound, a arrival) {
+	a.payload = bytes.Clone(a.payload)
+	l.held++
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	c.held.Add(len(a.payload), func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		err := l.process(&a, true)
+		l.held--
+		l.renewCredit()
+		return err
+	})
+}
+
+// awaitHeld keeps the end of a link, session or connection behind the sends that came before it.
+func (c *connection) awaitHeld() {
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	_ = c.held.Wait() // A failure has interrupted the reader.
 }
 
 // process stores or refuses a delivery, and answers it. An error ends the connection.
@@ -259,7 +284,8 @@ func (l *inbound) answer(a *arrival, state codec.State) {
 	}
 }
 
-// refuse rejects a delivery. One that the client has settled can be refused only by ending its link.
+// refuse rejects a delivery. One that the client has settled can be refused only by ending its link,
+// which is not done for a reply whose requester has gone: the link carries the replies to others too.
 func (l *inbound) refuse(a *arrival, err error) error {
 	cause := explain(err)
 	if cause == nil {
@@ -267,6 +293,10 @@ func (l *inbound) refuse(a *arrival, err error) error {
 	}
 	if !a.settled {
 		l.answer(a, codec.State{Kind: codec.Rejected, Error: cause, Transaction: a.transaction})
+		return nil
+	}
+	if l.destination.IsZero() && broker.CodeOf(err) == broker.NotFound {
+		l.session.conn.Logger.Warn("dropped a settled AMQP message", "error", err)
 		return nil
 	}
 	l.session.fail(l, cause)

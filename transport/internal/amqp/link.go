@@ -1,14 +1,13 @@
 package amqp
 
 import (
-	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve/destopt"
 )
 
 // link is an *inbound, on which the client sends, or an *outbound, on which it receives.
@@ -129,22 +128,13 @@ func kindOf(t *codec.Terminus) message.DestinationKind {
 	return message.Queue
 }
 
-// cutOptions separates ActiveMQ's destination options, as in orders?consumer.exclusive=true.
-func cutOptions(text string) (address string, options url.Values) {
-	address, query, _ := strings.Cut(text, "?")
-	if options, err := url.ParseQuery(query); err == nil && strings.Contains(query, "=") {
-		return address, options
-	}
-	return text, nil
-}
-
 // resolve returns the node that a terminus names. A dynamic one is made, and its address is filled in.
 func (l *linkBase) resolve(t *codec.Terminus) (message.Destination, error) {
 	if len(t.Address) > maxNameLength {
 		return message.Destination{}, refusal(invalidField, "the address is over the limit of %d bytes", maxNameLength)
 	}
 	if !t.Dynamic {
-		address, _ := cutOptions(t.Address)
+		address, _ := destopt.Cut(t.Address)
 		return codec.ParseAddress(address, kindOf(t)).Clone(), nil
 	}
 	c := l.session.connection

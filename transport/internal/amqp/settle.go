@@ -6,24 +6,23 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve/settle"
 )
 
 // delivery is a message that the client has not settled.
 type delivery struct {
 	link *outbound
 	tag  broker.Tag
-	// provisional says that the client has given it an outcome in a transaction that is still open.
-	provisional bool
+	settle.Standing
 }
 
 // run is a link's deliveries with neighbouring ids and tags, which the broker settles in one call.
 type run struct {
-	link    *outbound
+	settle.Run[*outbound]
 	firstID uint32
-	tags    broker.Range
 }
 
-func (r *run) length() uint32 { return uint32(r.tags.Last-r.tags.First) + 1 }
+func (r *run) length() uint32 { return uint32(r.Len()) }
 
 func (s *session) disposition(frame *codec.Frame) error {
 	d, err := frame.Disposition()
@@ -39,16 +38,15 @@ func (s *session) disposition(frame *codec.Frame) error {
 	for id := range s.unsettledBetween(d.First, d.Last) {
 		next := s.unsettled[id]
 		switch {
-		case next.provisional && d.Settled:
+		case next.Provisional() && d.Settled:
 			delete(s.unsettled, id)
-		case next.provisional:
-		case r.link == next.link && id == r.firstID+r.length() && next.tag == r.tags.Last+1:
-			r.tags.Last++
+		case next.Provisional():
+		case id == r.firstID+r.length() && r.Extend(next.link, broker.One(next.tag)):
 		default:
 			if err := s.settleRun(r, &d); err != nil {
 				return err
 			}
-			r = run{next.link, id, broker.One(next.tag)}
+			r = run{settle.Run[*outbound]{Owner: next.link, Tags: broker.One(next.tag)}, id}
 		}
 	}
 	return s.settleRun(r, &d)
@@ -80,12 +78,12 @@ func (s *session) unsettledBetween(first, last uint32) func(yield func(uint32) b
 }
 
 func (s *session) settleRun(r run, d *codec.Disposition) error {
-	if r.link == nil || r.link.detached {
+	if r.Empty() || r.Owner.detached {
 		return nil
 	}
 	outcome := d.State
 	if !outcome.IsOutcome() {
-		outcome = r.link.defaultOutcome
+		outcome = r.Owner.defaultOutcome
 	}
 	if d.State.Transaction != nil {
 		if tx := s.findTransaction(d.State.Transaction); tx != nil {
@@ -93,12 +91,12 @@ func (s *session) settleRun(r run, d *codec.Disposition) error {
 		}
 		outcome = failedDelivery // The transaction has ended, so this outcome can never take effect.
 	}
-	if err := r.link.settle(r.tags, outcome, nil); err != nil {
+	if err := r.Owner.settle(r.Tags, outcome, nil); err != nil {
 		cause := explain(err)
 		if cause == nil {
 			return err
 		}
-		s.fail(r.link, cause)
+		s.fail(r.Owner, cause)
 		return nil
 	}
 	s.remove(r)

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve/destopt"
 )
 
 // Capabilities by which JMS clients ask for shared subscriptions.
@@ -75,11 +75,13 @@ func (l *outbound) describe(request *codec.Attach, s *broker.Subscription) (err 
 	if s.Destination.IsZero() {
 		return refusal(invalidField, "the source has no address and is not dynamic")
 	}
-	_, options := cutOptions(source.Address)
-	s.Exclusive = options.Get("consumer.exclusive") == "true"
-	if s.Priority, err = strconv.Atoi(cmp.Or(options.Get("consumer.priority"), "0")); err != nil {
-		return refusal(invalidField, "consumer.priority is %q, which is not a number", options.Get("consumer.priority"))
+	_, options := destopt.Cut(source.Address)
+	for name, value := range destopt.Consumer(options) {
+		if err := destopt.Set(s, name, value); err != nil {
+			return refusal(invalidField, "consumer.%.100s %v", name, err)
+		}
 	}
+	s.Prefetch = 0 // Credit takes its place.
 	for _, filter := range source.Filters {
 		switch {
 		case filter.NoLocal:
@@ -91,7 +93,9 @@ func (l *outbound) describe(request *codec.Attach, s *broker.Subscription) (err 
 		}
 	}
 	if !s.Destination.Kind.IsTopic() {
-		if s.Browse = source.DistributionMode == "copy"; !s.Browse {
+		if s.Browse = s.Browse || source.DistributionMode == "copy"; s.Browse {
+			source.DistributionMode = "copy"
+		} else {
 			source.DistributionMode = "move"
 		}
 		return nil

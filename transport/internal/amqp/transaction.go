@@ -93,7 +93,7 @@ func (tx *transaction) rollBack() {
 
 // retire gives deliveries a provisional outcome. If the broker refuses it, the commit says why.
 func (tx *transaction) retire(r run, outcome codec.State, settled bool) error {
-	if err := r.link.settle(r.tags, outcome, tx.Tx); err != nil {
+	if err := r.Owner.settle(r.Tags, outcome, tx.Tx); err != nil {
 		if explain(err) == nil {
 			return err
 		}
@@ -101,13 +101,15 @@ func (tx *transaction) retire(r run, outcome codec.State, settled bool) error {
 	}
 	outcome.Error, outcome.Transaction = nil, nil
 	tx.retired = append(tx.retired, retirement{r, outcome})
-	s := r.link.session
+	s := r.Owner.session
 	if settled {
 		s.remove(r)
 		return nil
 	}
 	for offset := range r.length() {
-		s.unsettled[r.firstID+offset] = delivery{r.link, r.tags.First + broker.Tag(offset), true}
+		d := delivery{link: r.Owner, tag: r.Tags.First + broker.Tag(offset)}
+		d.Settle(tx.Tx)
+		s.unsettled[r.firstID+offset] = d
 	}
 	return nil
 }
@@ -116,18 +118,19 @@ func (tx *transaction) retire(r run, outcome codec.State, settled bool) error {
 // a rollback those stay with the client, and the ones that it settled are delivered again.
 func (tx *transaction) finish(committed bool) {
 	for _, r := range tx.retired {
-		s := r.link.session
-		for offset := uint32(0); offset < r.length() && !r.link.detached; offset++ {
-			id, tag := r.firstID+offset, r.tags.First+broker.Tag(offset)
-			switch _, open := s.unsettled[id]; {
-			case committed && open:
+		s := r.Owner.session
+		for offset := uint32(0); offset < r.length() && !r.Owner.detached; offset++ {
+			id, tag := r.firstID+offset, r.Tags.First+broker.Tag(offset)
+			d, open := s.unsettled[id]
+			switch d.Finish(tx.Tx, committed); {
+			case d.Done():
 				delete(s.unsettled, id)
 				s.confirmSettled(id, 1, r.outcome)
 			case open:
-				s.unsettled[id] = delivery{link: r.link, tag: tag}
+				s.unsettled[id] = d
 			case !committed:
 				// This fails only if the consumer is closed, which has returned the message already.
-				_ = r.link.settle(broker.One(tag), failedDelivery, nil)
+				_ = r.Owner.settle(broker.One(tag), failedDelivery, nil)
 			}
 		}
 	}

@@ -5,30 +5,26 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve/settle"
 )
 
 // ackRun gathers consecutive deliveries, to settle them in one call.
 type ackRun struct {
-	consumer *broker.Consumer
-	tags     broker.Range
+	run settle.Run[*broker.Consumer]
 	// madeRoom says that a flight has ended since the pump was last told.
 	madeRoom bool
 }
 
 func (r *ackRun) add(consumer *broker.Consumer, tag broker.Tag) {
-	if consumer == r.consumer && tag == r.tags.Last+1 {
-		r.tags.Last = tag
-		return
-	}
-	r.settle()
-	r.consumer, r.tags = consumer, broker.One(tag)
+	acknowledge(r.run.Add(consumer, broker.One(tag)))
 }
 
-func (r *ackRun) settle() {
-	if r.consumer != nil {
+func (r *ackRun) settle() { acknowledge(r.run.Take()) }
+
+func acknowledge(run settle.Run[*broker.Consumer]) {
+	if !run.Empty() {
 		// It fails only for messages that are gone, or that go back as the connection ends.
-		_ = r.consumer.Ack(r.tags, nil)
-		r.consumer = nil
+		_ = run.Owner.Ack(run.Tags, nil)
 	}
 }
 

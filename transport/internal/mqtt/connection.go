@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
 	"github.com/ferrymq/ferry/transport/internal/serve"
+	"github.com/ferrymq/ferry/transport/internal/serve/held"
 )
 
 // errDisconnected ends a connection at the client's own request.
@@ -32,8 +34,9 @@ type connection struct {
 	encoder codec.Encoder
 	outbox  *outbox
 
-	backlog *backlog
-	// These belong to the reader, or to the backlog while there is one.
+	// held has the requests behind a PUBLISH that a limit holds back.
+	held held.Queue
+	// These belong to the reader, or to the held requests while there are any.
 	inbox         inbox
 	subscriptions subscriptions
 
@@ -43,7 +46,7 @@ type connection struct {
 
 func newConnection(conn *serve.Conn, sessions *registry) *connection {
 	c := &connection{conn: conn, reader: serve.NewReader(conn), registry: sessions, left: make(chan struct{})}
-	c.backlog = newBacklog(func(header codec.Header, body []byte) error { return c.perform(header, body, true) }, conn.Interrupt)
+	c.held.Failed = conn.Interrupt
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.encoder = codec.Encoder{Version: codec.V311, MaxSize: codec.MaxPacketSize}
 	return c
@@ -63,7 +66,7 @@ func (c *connection) serve() {
 	}()
 	err := c.read()
 	c.outbox.settleAcknowledged()
-	c.leave(cmp.Or(c.backlog.failure(), err), true)
+	c.leave(cmp.Or(c.held.Err(), err), true)
 	c.conn.Interrupt()
 	<-written
 }
@@ -81,7 +84,7 @@ func (c *connection) leave(fault error, accepted bool) {
 	if c.link != nil {
 		c.link.Close(nil)
 	}
-	_ = c.backlog.wait() // The closed link is what ends it.
+	_ = c.held.Wait() // The closed link is what ends it.
 	if c.outbox != nil {
 		c.outbox.closeLeavers(true) // Its lock also waits out the last note that the pump writes.
 	}
@@ -191,7 +194,7 @@ func (c *connection) handle(header codec.Header, body []byte) error {
 		c.link.Reply(codec.AppendPingResp(nil))
 		return nil
 	case codec.TypeDisconnect:
-		_ = c.backlog.wait() // serve reports its failure.
+		_ = c.held.Wait() // serve reports its failure.
 		return c.onDisconnect(body)
 	case 0:
 		return codec.Errorf(codec.MalformedPacket, "packet type 0 is reserved")
@@ -202,14 +205,14 @@ func (c *connection) handle(header codec.Header, body []byte) error {
 
 // onRequest handles the packets that must keep their order.
 func (c *connection) onRequest(header codec.Header, body []byte) error {
-	if queued, err := c.backlog.follow(header, body); queued || err != nil {
-		return err
+	if !c.held.Any() {
+		if err := c.perform(header, body, false); !errors.Is(err, broker.ErrWouldHold) {
+			return err
+		}
 	}
-	if err := c.perform(header, body, false); !errors.Is(err, broker.ErrWouldHold) {
-		return err
-	}
-	c.backlog.start(header, body)
-	return nil
+	kept := bytes.Clone(body)
+	c.held.Add(len(kept), func() error { return c.perform(header, kept, true) })
+	return c.held.Err()
 }
 
 func (c *connection) perform(header codec.Header, body []byte, mayHold bool) error {

@@ -81,7 +81,7 @@ func (c *connection) readConnect() (*codec.Connect, error) {
 		return nil, codec.Errorf(codec.BadAuthMethod, "there is no enhanced authentication: use a password or a certificate")
 	case len(request.ClientID) > maxClientIDLength:
 		return nil, codec.Errorf(codec.BadClientID, "the client id is over the limit of %d bytes", maxClientIDLength)
-	case request.ClientID == "" && (request.Version == codec.V31 || request.Version == codec.V311 && !request.CleanStart):
+	case request.ClientID == "" && request.Version < codec.V5 && !request.CleanStart:
 		return nil, codec.Errorf(codec.BadClientID, "the client id is empty")
 	}
 	request.ClientID = strings.Clone(request.ClientID)

@@ -83,7 +83,14 @@ func (c *connection) onPublish(flags byte, body []byte, mayHold bool) error {
 	if err := c.publish(p, mayHold); err != nil {
 		// Only an acknowledgement of MQTT 5 can say no. Otherwise the refusal ends the connection.
 		reason, ok := reasonFor(err)
-		if !ok || p.QoS == 0 || c.encoder.Version < codec.V5 || reason == codec.ProtocolError || reason == codec.SessionTakenOver {
+		canRefuse := p.QoS > 0 && c.encoder.Version >= codec.V5
+		switch {
+		case !ok || reason == codec.ProtocolError || reason == codec.SessionTakenOver:
+			return err
+		case canRefuse:
+		case p.QoS == 0 && broker.CodeOf(err) == broker.NotFound: // a reply whose requester has gone
+			c.conn.Logger.Warn("dropped an MQTT message of QoS 0", "error", err)
+		default:
 			return err
 		}
 		ack.Reason, ack.Text = reason, err.Error()

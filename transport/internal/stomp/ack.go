@@ -1,11 +1,15 @@
 package stomp
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/transport/internal/serve/settle"
 )
 
 // newAckPrefix starts the ack ids of a subscription, which read SUBSCRIPTION-RANDOM-TAG and so need
@@ -21,18 +25,46 @@ type settlement struct {
 	tx   *broker.Tx
 }
 
+// errNeedless is wrapped by the refusal of an ACK or NACK for a message that needs none, or has had one.
+var errNeedless = refuse("the message is not waiting for an acknowledgement")
+
 func (c *connection) ack(f *frame) error {
 	s, err := c.readSettlement(f)
-	if err != nil || s.sub == nil {
+	if err == nil && s.sub != nil {
+		if promisesNothing(f) {
+			return applyRun(c.acks.Add(s.sub, s.tags))
+		}
+		if err = c.flushAcks(); err == nil {
+			err = s.apply(f.command)
+		}
+	}
+	return c.judge(f, err)
+}
+
+func (c *connection) flushAcks() error { return applyRun(c.acks.Take()) }
+
+func applyRun(run settle.Run[*subscription]) error {
+	if run.Empty() {
+		return nil
+	}
+	if err := (settlement{sub: run.Owner, tags: run.Tags}).apply("ACK"); !errors.Is(err, errNeedless) {
 		return err
 	}
-	if _, wantsReceipt := f.lookup("receipt"); !wantsReceipt && s.tx == nil {
-		return c.acks.add(s)
+	return nil
+}
+
+// judge decides what comes of a failed ACK or NACK. A needless one is passed over, unless it wants
+// a receipt. Any other fails its transaction, whose work would otherwise be done a second time.
+func (c *connection) judge(f *frame, err error) error {
+	if errors.Is(err, errNeedless) {
+		if _, wantsReceipt := f.lookup("receipt"); !wantsReceipt {
+			return nil
+		}
+	} else if err != nil {
+		t, _ := c.transaction(f)
+		t.fail(err)
 	}
-	if err := c.acks.flush(); err != nil {
-		return err
-	}
-	return s.apply(f.command)
+	return err
 }
 
 func (c *connection) nack(f *frame) error {
@@ -40,10 +72,10 @@ func (c *connection) nack(f *frame) error {
 		return refuse("NACK needs STOMP 1.1 or later, and this connection uses 1.0")
 	}
 	s, err := c.readSettlement(f)
-	if err != nil || s.sub == nil {
-		return err
+	if err == nil && s.sub != nil {
+		err = s.apply(f.command)
 	}
-	return s.apply(f.command)
+	return c.judge(f, err)
 }
 
 func (s settlement) apply(command string) (err error) {
@@ -54,15 +86,19 @@ func (s settlement) apply(command string) (err error) {
 	}
 	if err == nil {
 		s.sub.quota.advance(s.sub.consumer, uint64(s.tags.Last-s.tags.First)+1, 0)
+	} else if broker.CodeOf(err) == broker.NotFound {
+		return fmt.Errorf("%s: %w", command, errNeedless)
 	}
 	return err
 }
 
 // readSettlement returns no subscription if there is nothing to do.
 func (c *connection) readSettlement(f *frame) (s settlement, err error) {
-	if s.tx, err = c.transaction(f); err != nil {
+	t, err := c.transaction(f)
+	if err != nil {
 		return s, err
 	}
+	s.tx = t.inBroker()
 	var tag broker.Tag
 	if c.version == v12 {
 		s.sub, tag, err = c.findByAckID(f)
@@ -77,6 +113,12 @@ func (c *connection) readSettlement(f *frame) (s settlement, err error) {
 
 func (c *connection) findByAckID(f *frame) (*subscription, broker.Tag, error) {
 	id, err := f.require("id")
+	if !strings.Contains(id, "-") || strings.HasPrefix(id, "ID:") {
+		// Under ack:auto a message has no ack header, so clients send its message-id, or nothing.
+		if c.subscriptions.oldest(isAuto) != nil {
+			return nil, 0, needlessUnderAuto(f)
+		}
+	}
 	if err != nil {
 		return nil, 0, err
 	}
@@ -97,6 +139,14 @@ func (c *connection) findByAckID(f *frame) (*subscription, broker.Tag, error) {
 		}
 	}
 	return nil, 0, refuse("%s of %.100q, which is not the ack header of a message on an open subscription of this connection", f.command, id)
+}
+
+func isAuto(sub *subscription) bool { return sub.mode == ackAuto }
+
+func isCumulative(sub *subscription) bool { return sub.mode == ackCumulative }
+
+func needlessUnderAuto(f *frame) error {
+	return fmt.Errorf("%s under ack:auto: %w", f.command, errNeedless)
 }
 
 func promisesNothing(f *frame) bool {
@@ -121,7 +171,7 @@ func (c *connection) findByMessageID(f *frame, tx *broker.Tx) (*subscription, br
 			return nil, 0, err
 		}
 	} else if c.version == v10 {
-		sub = c.subscriptions.holder(key)
+		sub = cmp.Or(c.subscriptions.holder(key), c.subscriptions.oldest(isAuto), c.subscriptions.oldest(isCumulative))
 	} else {
 		return nil, 0, refuse("%s needs the header subscription", f.command)
 	}
@@ -132,40 +182,12 @@ func (c *connection) findByMessageID(f *frame, tx *broker.Tx) (*subscription, br
 		if sub.browser && id == endOfBrowseID {
 			return nil, 0, nil
 		}
+		if isAuto(sub) {
+			return nil, 0, needlessUnderAuto(f)
+		}
+		if sub.mode == ackCumulative && (tx == nil || sub.unsettled.inTransaction(key)) {
+			return nil, 0, fmt.Errorf("%s of %.100q: %w", f.command, id, errNeedless) // A later one has covered it.
+		}
 	}
 	return nil, 0, refuse("%s of the message %.100q, which is not waiting for one on this connection", f.command, id)
-}
-
-// ackRun gathers ACKs that follow one another in the read buffer into one call to the broker.
-type ackRun struct{ settlement }
-
-// lateAckError is the failure of an ackRun, which comes to light while a later frame is read.
-type lateAckError struct{ cause error }
-
-func (e *lateAckError) Error() string { return e.cause.Error() }
-func (e *lateAckError) Unwrap() error { return e.cause }
-
-func (r *ackRun) add(s settlement) error {
-	follows := s.tags.First == r.tags.Last+1 || s.tags.First == 0 && s.tags.Last > r.tags.Last
-	if s.sub == r.sub && follows {
-		r.tags.Last = s.tags.Last
-		return nil
-	}
-	err := r.flush()
-	if err == nil {
-		r.settlement = s
-	}
-	return err
-}
-
-func (r *ackRun) flush() error {
-	s := r.settlement
-	if s.sub == nil {
-		return nil
-	}
-	r.sub = nil
-	if err := s.apply("ACK"); err != nil {
-		return &lateAckError{err}
-	}
-	return nil
 }

@@ -70,17 +70,26 @@ func TestAbortedAckCanBeRepeatedAndACommittedOneCannot(t *testing.T) {
 			c.Settle("ACK", first, "transaction:t")
 			c.Call("COMMIT", "transaction:t")
 			c.Refused("not waiting", "ACK", "", c.Naming(first)...)
+			c.Call("DISCONNECT")
 			stomptest.Dial(t, address).Subscribe(queue).ReceiveOnly(queue, "b")
 		}
 	}
 }
 
-func TestRepeatedAckIsNotBlamedOnTheNextFrame(t *testing.T) {
-	c := stomptest.Dial(t, start(t)).Subscribe("a")
-	m := c.Receive(fill(c, "a", "a")...)[0]
-	c.Settle("ACK", m)
-	c.Raw(stomptest.Encode("ACK", "", c.Naming(m)...) + stomptest.Encode("SEND", "", "destination:b", "receipt:innocent"))
-	wantHeaders(t, c.Fails("not waiting"), "receipt-id")
+func TestNeedlessAcknowledgementsKeepTheConnection(t *testing.T) {
+	address := start(t)
+	for _, version := range versions {
+		for _, mode := range []string{"auto", "client"} {
+			queue := version + mode
+			c := stomptest.Dial(t, address, "accept-version:"+version).Subscribe(queue, "ack:"+mode)
+			messages := c.Receive(fill(c, queue, "ab")...)
+			c.Post("ACK", "", append(c.Naming(messages[1]), "content-length:7")...)
+			c.Post("ACK", "", c.Naming(messages[0])...)
+			c.Refused("not waiting", "ACK", "", c.Naming(messages[0])...)
+			c.Call("DISCONNECT")
+			stomptest.Dial(t, address).Subscribe(queue).ReceiveOnly(queue)
+		}
+	}
 }
 
 func TestAckFromAnEarlierConnectionSettlesNothing(t *testing.T) {
@@ -89,6 +98,7 @@ func TestAckFromAnEarlierConnectionSettlesNothing(t *testing.T) {
 	stale := earlier.Receive(fill(earlier, "a", "a")...)[0]
 	later.Receive(fill(later, "b", "b")...)
 	later.Refused("ack header", "ACK", "", later.Naming(stale)...)
+	later.Call("DISCONNECT")
 	stomptest.Dial(t, address).Subscribe("b").ReceiveOnly("b", "b")
 }
 

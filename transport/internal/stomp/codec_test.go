@@ -2,6 +2,7 @@ package stomp
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +38,7 @@ func newTestDecoder(v version, input io.Reader) *decoder {
 func decodeAll(v version, input io.Reader) (frames []string, err error) {
 	for d := newTestDecoder(v, input); ; {
 		f, err := d.next()
-		if err != nil {
+		if err = cmp.Or(err, f.flaw); err != nil {
 			return frames, err
 		}
 		frames = append(frames, fmt.Sprintf("%s %q %q", f.command, f.headers, f.body))
@@ -53,6 +54,10 @@ var goodFrames = []struct {
 	{v12, "SEND\na\\cb:\\r\\n\\c\\\\n\n\n\x00", `SEND [{"a:b" "\r\n:\\n"}] ""`},
 	{v12, "SEND\ncontent-length:2\ncontent-length:9\n\n\x00\x00\x00", `SEND [{"content-length" "2"} {"content-length" "9"}] "\x00\x00"`},
 	{v12, "DISCONNECT\n\n\x00\x00", `DISCONNECT [] ""`},
+	{v12, "SEND\npath:C:\\temp\\\n\n\x00", `SEND [{"path" "C:\\temp\\"}] ""`},
+	{v11, "SEND\na:\\r\n\n\x00", `SEND [{"a" "\\r"}] ""`},
+	{v12, "SEND\nword\na:b\n\n\x00", `SEND [{"word" ""} {"a" "b"}] ""`},
+	{v12, "ACK\ncontent-length:5\n\n\x00", `ACK [{"content-length" "5"}] ""`},
 	{v11, "SEND\na:b\r\n\n\x00", `SEND [{"a" "b\r"}] ""`},
 	{v11, "SEND\r\na:b\r\n\r\n\x00", `SEND [{"a" "b"}] ""`},
 	{v10, "SEND\npath: C:\\new\\t \n\n\x00", `SEND [{"path" "C:\\new\\t"}] ""`},
@@ -62,10 +67,6 @@ var badFrames = []struct {
 	version      version
 	input, cause string
 }{
-	{v12, "SEND\na:\\t\n\n\x00", "escape"},
-	{v12, "SEND\na:b\\\n\n\x00", "escape"},
-	{v11, "SEND\na:\\r\n\n\x00", "escape"},
-	{v12, "SEND\nnocolon\n\n\x00", "name:value"},
 	{v12, "SEND\n:v\n\n\x00", "name:value"},
 	{v12, "SEND\na:b\x00", "NUL"},
 	{v12, "SEND\na:\x00b\n\n\x00", "NUL"},

@@ -33,6 +33,9 @@ func (c *connection) connect(f *frame) error {
 	if f.command != "CONNECT" && f.command != "STOMP" {
 		return refuse("the first frame must be CONNECT or STOMP, not %q", f.command)
 	}
+	if f.flaw != nil {
+		return f.flaw
+	}
 	agreed, err := agreeVersion(f)
 	if err != nil {
 		return err
@@ -117,8 +120,8 @@ func (c *connection) login(f *frame) (*broker.Session, error) {
 	session, err := c.conn.Connect(ctx, c.broker, client)
 	// The specification can be read both ways on whether a STOMP frame is escaped, and clients differ.
 	if f.command == "STOMP" && broker.CodeOf(err) == broker.Unauthenticated && strings.Contains(user+password, `\`) {
-		plainUser, _ := unescape([]byte(user), v12)
-		plainPassword, _ := unescape([]byte(password), v12)
+		plainUser := unescape([]byte(user), v12)
+		plainPassword := unescape([]byte(password), v12)
 		client.Credentials = c.conn.Credentials(string(plainUser), string(plainPassword))
 		return c.conn.Connect(ctx, c.broker, client)
 	}
@@ -134,5 +137,5 @@ func (c *connection) connected(f *frame, inbound, outbound time.Duration) []byte
 	request := cmp.Or(f.get("request-id"), f.get("receipt"))
 	dst = v10.appendOptional(dst, "response-id", request)
 	dst = v10.appendOptional(dst, "receipt-id", request)
-	return append(dst, '\n', 0)
+	return append(dst, "\n"+frameEnd...)
 }

@@ -80,19 +80,17 @@ func TestConnectIsNeverUnescaped(t *testing.T) {
 	}
 }
 
-func TestEveryMistakeGetsAnErrorThatNamesItAndEndsTheConnection(t *testing.T) {
+func TestEveryMistakeGetsAnErrorThatNamesIt(t *testing.T) {
 	address := start(t, func(c *broker.Config) { c.Limits.MaxMessageSize = 1000 })
 	const to = "destination:/queue/a"
 	for _, c := range [][]string{
 		{"destination", "SEND"},
 		{"priority", "SEND", to, "priority:high"},
 		{"expires", "SEND", to, "expires:soon"},
-		{"persistent", "SEND", to, "persistent:yes"},
 		{"AMQ_SCHEDULED_DELAY", "SEND", to, "AMQ_SCHEDULED_DELAY:later"},
 		{"JMSXGroupSeq", "SEND", to, "JMSXGroupSeq:x"},
 		{"amq-msg-type", "SEND", to, "amq-msg-type:map"},
 		{"ferry-sequence", "SEND", to, "ferry-producer:p"},
-		{"escape", "SEND", to, `note:a\tb`},
 		{"limit of 1000", "SEND", to, "content-length:1001"},
 		{"no name", "SEND", "destination:/queue/"},
 		{"transaction", "SEND", to, "transaction:none"},
@@ -110,20 +108,21 @@ func TestEveryMistakeGetsAnErrorThatNamesItAndEndsTheConnection(t *testing.T) {
 		{"already connected", "CONNECT"},
 		{"unknown command", "PUBLISH"},
 	} {
-		stomptest.Dial(t, address).Subscribe("/queue/a", "id:1").Refused(c[0], c[1], "", c[2:]...)
+		client := stomptest.Dial(t, address).Subscribe("/queue/b", "id:1")
+		client.Refused(c[0], c[1], "", c[2:]...)
 	}
 	stomptest.Dial(t, address, "accept-version:1.0").Refused("1.1", "NACK", "", "message-id:1")
 	stomptest.Dial(t, address).Subscribe("/queue/a").ReceiveOnly("/queue/a")
 }
 
-func TestErrorComesAfterEarlierReceiptsAndStopsLaterFrames(t *testing.T) {
+func TestASendRefusedWithoutAReceiptStopsLaterFrames(t *testing.T) {
 	address := start(t)
 	c := stomptest.Dial(t, address)
 	c.Raw(stomptest.Encode("SEND", "before", "destination:a", "receipt:1") +
-		stomptest.Encode("SEND", "bad", "destination:a", "receipt:2", "priority:x") +
+		stomptest.Encode("SEND", "bad", "destination:a", "priority:x") +
 		strings.Repeat(stomptest.Encode("SEND", "after", "destination:a", "receipt:3"), 10_000))
 	wantHeaders(t, c.Expect("RECEIPT"), "receipt-id:1")
-	wantHeaders(t, c.Fails("priority"), "receipt-id:2")
+	wantHeaders(t, c.Fails("priority"), "receipt-id")
 	stomptest.Dial(t, address).Subscribe("a").ReceiveOnly("a", "before")
 }
 

@@ -28,15 +28,23 @@ type decoder struct {
 	commandEnd int
 	lines      []line
 	frame      frame
+	// excess is what is left of a body that was refused for its size: so many bytes, and then all up to a NUL.
+	excess   uint64
+	inExcess bool
 }
 
 type line struct{ start, colon, end int }
+
+func (l line) value(data []byte) []byte { return data[min(l.colon+1, l.end):l.end] }
 
 // next returns the next frame. After an error the frame has the headers that could be read.
 func (d *decoder) next() (*frame, error) {
 	d.commandEnd, d.lines = 0, d.lines[:0]
 	clear(d.frame.headers) // They would keep a large buffer alive while the connection is idle.
 	d.frame = frame{headers: d.frame.headers[:0]}
+	if err := d.skipExcess(); err != nil {
+		return &d.frame, err
+	}
 	if err := d.skipHeartBeats(); err != nil {
 		return &d.frame, err
 	}
@@ -46,17 +54,40 @@ func (d *decoder) next() (*frame, error) {
 		bodyEnd, err = d.readBody(bodyStart)
 	}
 	data := d.input.Buffered()
-	if err == nil {
-		err = checkText(data[:bodyStart])
+	f := &d.frame
+	switch {
+	case err != nil:
+	case bytes.IndexByte(data[:bodyStart], 0) >= 0:
+		err = errNULInHead
+	case !utf8.Valid(data[:bodyStart]):
+		f.flaw = refuse("the frame's headers are not UTF-8")
 	}
-	if headErr := d.takeHead(data); err == nil {
-		err = headErr
-	}
-	if err == nil {
-		d.frame.body = data[bodyStart:bodyEnd]
+	d.takeHead(data)
+	if err == nil && d.inExcess {
+		d.input.Discard(bodyStart)
+	} else if err == nil {
+		f.body, f.size = data[bodyStart:bodyEnd], bodyEnd
 		d.input.Discard(bodyEnd + 1)
 	}
-	return &d.frame, err
+	return f, err
+}
+
+func (d *decoder) skipExcess() error {
+	for d.inExcess {
+		data := d.input.Buffered()
+		n := int(min(d.excess, uint64(len(data))))
+		d.excess -= uint64(n)
+		if end := bytes.IndexByte(data[n:], 0); end >= 0 {
+			d.input.Discard(n + end + 1)
+			d.inExcess = false
+			break
+		}
+		d.input.Discard(len(data))
+		if err := d.input.Fill(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *decoder) skipHeartBeats() error {
@@ -98,10 +129,12 @@ func (d *decoder) readHead() (int, error) {
 			}
 		case start == end:
 			return next, nil
-		case colon <= 0:
+		case colon == 0:
 			return 0, refuse("header line %d is not of the form name:value", len(d.lines)+1)
 		case len(d.lines) == maxHeaders:
 			return 0, refuse("the frame has more than the limit of %d headers", maxHeaders)
+		case colon < 0: // As in ActiveMQ, it is a name with an empty value.
+			d.lines = append(d.lines, line{start, end, end})
 		default:
 			d.lines = append(d.lines, line{start, start + colon, end})
 		}
@@ -148,23 +181,14 @@ func checkCommand(command []byte) error {
 	return nil
 }
 
-func checkText(head []byte) error {
-	if bytes.IndexByte(head, 0) >= 0 {
-		return errNULInHead
-	}
-	if !utf8.Valid(head) {
-		return refuse("the frame's headers are not UTF-8")
-	}
-	return nil
-}
-
 // readBody waits for the body and the NUL after it, and returns where that NUL is.
 func (d *decoder) readBody(start int) (int, error) {
 	data := d.input.Buffered()
 	for _, l := range d.lines {
-		if string(data[l.start:l.colon]) == "content-length" {
+		// Only SEND has a body. Some clients copy all of a message's headers to its ACK.
+		if string(data[l.start:l.colon]) == "content-length" && string(data[:d.commandEnd]) == "SEND" {
 			d.frame.sized = true
-			return d.readSizedBody(start, view(data[l.colon+1:l.end]))
+			return d.readSizedBody(start, view(l.value(data)))
 		}
 	}
 	for scanned := start; ; data = d.input.Buffered() {
@@ -172,7 +196,7 @@ func (d *decoder) readBody(start int) (int, error) {
 			return scanned + i, d.checkSize(start, uint64(scanned+i-start))
 		}
 		scanned = len(data)
-		if err := d.checkSize(start, uint64(scanned-start)); err != nil {
+		if err := d.checkSize(start, uint64(scanned-start)); err != nil || d.inExcess {
 			return 0, err
 		}
 		if err := d.input.Fill(); err != nil {
@@ -186,7 +210,8 @@ func (d *decoder) readSizedBody(start int, contentLength string) (int, error) {
 	if err != nil {
 		return 0, refuse("the header content-length is %.100q, which is not a number of bytes", contentLength)
 	}
-	if err := d.checkSize(start, size); err != nil {
+	if err := d.checkSize(start, size); err != nil || d.inExcess {
+		d.excess = size
 		return 0, err
 	}
 	end := start + int(size)
@@ -197,57 +222,54 @@ func (d *decoder) readSizedBody(start int, contentLength string) (int, error) {
 	return end, err
 }
 
+// checkSize makes a body that is too large the frame's flaw, and an error only of a frame that is too long to pass over.
 func (d *decoder) checkSize(head int, body uint64) error {
+	fits := body < uint64(max(d.limits.frame-head, 0))
 	if body > uint64(d.limits.body) {
-		return refuse("the body is too large: at least %d bytes, over the message size limit of %d", body, d.limits.body)
-	}
-	if size := uint64(head) + body + 1; size > uint64(d.limits.frame) {
-		return refuse("the frame is too large: at least %d bytes, over the frame size limit of %d", size, d.limits.frame)
+		tooLarge := refuse("the body is too large: at least %d bytes, over the message size limit of %d", body, d.limits.body)
+		if !fits {
+			return tooLarge
+		}
+		d.frame.flaw, d.inExcess = tooLarge, true
+	} else if !fits {
+		return refuse("the frame is too large: at least %d bytes, over the frame size limit of %d", uint64(head)+body+1, d.limits.frame)
 	}
 	return nil
 }
 
-// takeHead turns the offsets into strings. It goes on after a bad header, to find the receipt.
-func (d *decoder) takeHead(data []byte) (err error) {
+// takeHead turns the offsets into strings.
+func (d *decoder) takeHead(data []byte) {
 	d.frame.command = view(data[:d.commandEnd])
 	if len(d.lines) == 0 {
-		return nil
+		return
 	}
 	escaped := d.version > v10 && bytes.IndexByte(data[:d.lines[len(d.lines)-1].end], '\\') >= 0
 	for _, l := range d.lines {
-		name, value := data[l.start:l.colon], data[l.colon+1:l.end]
+		name, value := data[l.start:l.colon], l.value(data)
 		if escaped {
-			var nameOK, valueOK bool
-			name, nameOK = unescape(name, d.version)
-			value, valueOK = unescape(value, d.version)
-			if (!nameOK || !valueOK) && err == nil {
-				err = refuse("the header %.100q has a backslash escape that STOMP %s does not define", name, versionNames[d.version])
-			}
+			name, value = unescape(name, d.version), unescape(value, d.version)
 		}
 		d.frame.headers = append(d.frame.headers, header{view(name), view(value)})
 	}
 	if d.connected && d.version == v10 {
 		d.frame.trimValues()
 	}
-	return err
 }
 
-// unescape decodes text in place. An undefined escape is left as it is, and makes ok false.
-func unescape(text []byte, v version) (plain []byte, ok bool) {
-	plain, ok = text[:0], true
+// unescape decodes text in place. An undefined escape is left as it is, as ActiveMQ leaves it.
+func unescape(text []byte, v version) []byte {
+	plain := text[:0]
 	for i := 0; i < len(text); i++ {
 		c := text[i]
 		if c == '\\' {
 			if meant := unescaped(text[i+1:], v); meant != 0 {
 				c = meant
 				i++
-			} else {
-				ok = false
 			}
 		}
 		plain = append(plain, c)
 	}
-	return plain, ok
+	return plain
 }
 
 // unescaped returns what a backslash before rest stands for, or zero.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/transport/internal/serve/destopt"
 )
 
 // prefixes start the names that mean the same to every connection.
@@ -36,7 +37,7 @@ type destinations struct {
 
 // parse reads a destination header. The result may share memory with text.
 func (d *destinations) parse(text string) (message.Destination, error) {
-	text, _ = cutOptions(text)
+	text, _ = destopt.Cut(text)
 	if strings.IndexByte(text, ',') < 0 {
 		return d.parseOne(text)
 	}
@@ -48,14 +49,6 @@ func (d *destinations) parse(text string) (message.Destination, error) {
 		d.compositeText, d.composite = strings.Clone(text), composite
 	}
 	return d.composite, nil
-}
-
-// cutOptions separates ActiveMQ's destination options, as in /queue/a?consumer.exclusive=true.
-func cutOptions(text string) (name, options string) {
-	if name, options, ok := strings.Cut(text, "?"); ok && strings.Contains(options, "=") {
-		return name, options
-	}
-	return text, ""
 }
 
 func (d *destinations) parseComposite(text string) (message.Destination, error) {

@@ -1,6 +1,22 @@
 package stomp
 
-import "strconv"
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/ferrymq/ferry/transport/internal/serve"
+)
+
+// frameEnd has ActiveMQ's line feed after the NUL, for which its Java STOMP client waits.
+const frameEnd = "\x00\n"
+
+// trimEnd leaves that line feed off a WebSocket message, as ActiveMQ does.
+func trimEnd(frame []byte, conn *serve.Conn) []byte {
+	if conn.WebSocket && bytes.HasSuffix(frame, []byte(frameEnd)) {
+		return frame[:len(frame)-1]
+	}
+	return frame
+}
 
 // special marks the bytes that some version cannot write as they are.
 var special = [256]bool{'\\': true, ':': true, '\n': true, '\r': true, 0: true}
@@ -72,7 +88,7 @@ func appendNumber(dst []byte, name string, value int64) []byte {
 }
 
 func (v version) appendReceipt(dst []byte, id string) []byte {
-	return append(v.appendValue(append(dst, "RECEIPT\nreceipt-id:"...), id), "\n\n\x00"...)
+	return append(v.appendValue(append(dst, "RECEIPT\nreceipt-id:"...), id), "\n\n"+frameEnd...)
 }
 
 // errorFrame returns an ERROR that says text, with the given further headers.
@@ -83,5 +99,5 @@ func (v version) errorFrame(text string, headers ...header) []byte {
 	}
 	dst = append(dst, "content-type:text/plain\n"...)
 	dst = appendNumber(dst, "content-length", int64(len(text)))
-	return append(append(append(dst, '\n'), text...), 0)
+	return append(append(append(dst, '\n'), text...), frameEnd...)
 }

@@ -26,6 +26,9 @@ type frame struct {
 	headers []header
 	body    []byte
 	sized   bool // it had a content-length
+	size    int  // in memory
+	// flaw is why the frame cannot be acted on, though the frames after it can be found.
+	flaw error
 }
 
 // lookup returns the first header with that name, since later ones do not count.
@@ -72,14 +75,4 @@ func (h header) integer(bits int) (int64, error) {
 		return 0, refuse("the header %s is %.100q, which is not a whole number of %d bits", h.name, h.value, bits)
 	}
 	return n, nil
-}
-
-func (h header) boolean() (bool, error) {
-	switch value := strings.TrimSpace(h.value); {
-	case strings.EqualFold(value, "true"):
-		return true, nil
-	case strings.EqualFold(value, "false"):
-		return false, nil
-	}
-	return false, refuse("the header %s is %.100q: want true or false", h.name, h.value)
 }

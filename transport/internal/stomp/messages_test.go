@@ -133,6 +133,7 @@ func TestTemporaryNamesArePrivate(t *testing.T) {
 		ann.Call("DISCONNECT")
 		stomptest.Dial(t, address).Refused("another connection", "SUBSCRIBE", "", "id:1", "destination:"+requests[1].Headers["reply-to"])
 		server.Refused("temp-", "SEND", "", "destination:"+requests[0].Headers["reply-to"])
+		server.Call("DISCONNECT")
 	}
 }
 
@@ -163,5 +164,5 @@ func TestReceiptsDoNotWaitBehindAHeldSendOrHalfAFrame(t *testing.T) {
 	wantReceipts("c", "d")
 	c.Raw("ination:other\nreceipt:e\n\n\x00" + stomptest.Encode("SEND", "", "receipt:f"))
 	wantReceipts("e")
-	wantHeaders(t, c.Fails("destination"), "receipt-id:f")
+	wantHeaders(t, c.Expect("ERROR"), "receipt-id:f")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/transport/internal/serve/destopt"
 )
 
 // The headers by which a client that resends and reconnects names itself. Consumers do not see them.
@@ -21,21 +22,34 @@ const (
 const bodyKindHeader = "amq-msg-type"
 
 func (c *connection) send(f *frame) error {
-	tx, err := c.transaction(f)
-	if err != nil {
-		return err
-	}
-	m := &c.message
+	r, m := requestOf(f), &c.message
 	defer m.Reset() // It must not keep the read buffer alive.
-	if err := c.readMessage(f, m); err != nil {
-		return err
+	t, err := c.transaction(f)
+	if err != nil {
+		return c.answerRequest(r, true, err)
 	}
-	err = c.session.Send(m, broker.SendOptions{Tx: tx, NoHold: len(c.receipts) > 0})
-	if errors.Is(err, broker.ErrWouldHold) {
-		c.flushReceipts() // They must not wait with it.
-		err = c.session.Send(m, broker.SendOptions{Tx: tx})
+	tx := t.inBroker()
+	r.stores = tx == nil // Otherwise the COMMIT tells.
+	if err = f.flaw; err == nil {
+		err = c.readMessage(f, m)
 	}
-	return err
+	switch {
+	case err != nil:
+		t.fail(err)
+	case c.held.Any():
+		err = broker.ErrWouldHold
+	default:
+		err = c.session.Send(m, broker.SendOptions{Tx: tx, NoHold: true})
+	}
+	if !errors.Is(err, broker.ErrWouldHold) {
+		return c.answerRequest(r, true, err)
+	}
+	if t != nil {
+		t.held = true
+	}
+	kept := m.Clone()
+	c.hold(r, f.size, func() error { return c.session.Send(kept, broker.SendOptions{Tx: tx}) })
+	return nil
 }
 
 func (c *connection) readMessage(f *frame, m *message.Message) error {
@@ -81,7 +95,7 @@ func (c *connection) setHeader(m *message.Message, h header) (err error) {
 		n, err = h.integer(64)
 		m.Priority = message.ClampPriority(n)
 	case "persistent":
-		m.Persistent, err = h.boolean()
+		m.Persistent = destopt.IsTrue(h.value)
 	case "expires":
 		n, err = h.integer(64)
 		m.Expiration = max(n, 0)

@@ -14,10 +14,7 @@ import (
 // endOfBrowseID is the message-id of the empty MESSAGE that ends a browse.
 const endOfBrowseID = "0"
 
-var (
-	heartBeat = []byte{'\n'}
-	frameEnd  = []byte{0}
-)
+var heartBeat = []byte{'\n'}
 
 // sink is the pump's state: it writes what the broker has for the client.
 type sink struct {
@@ -78,7 +75,7 @@ func (s *sink) Flush() error {
 // endFrame takes the output with one more frame. Many WebSocket clients expect one frame to a message.
 func (s *sink) endFrame(output []byte) error {
 	s.wrote = true
-	err := s.output.Keep(output)
+	err := s.output.Keep(trimEnd(output, s.conn))
 	if s.conn.WebSocket {
 		return s.output.Flush()
 	}
@@ -104,14 +101,13 @@ func (s *sink) Deliver(d *broker.Delivery) error {
 	}
 	dst = append(dst, '\n')
 	if s.conn.WebSocket {
-		return s.endFrame(append(append(dst, body...), 0))
+		return s.endFrame(append(append(dst, body...), frameEnd...))
 	}
 	s.wrote = true
 	// A Writer keeps its first error for the last call to return.
 	_ = s.output.Keep(dst)
 	_, _ = s.output.Write(body)
-	_, err = s.output.Write(frameEnd)
-	return err
+	return s.output.Keep(append(s.output.Buffer(), frameEnd...))
 }
 
 // reject dead-letters a message that cannot be put into STOMP. A browser only passes over it.
@@ -138,7 +134,7 @@ func (s *sink) endBrowse(sub *subscription) error {
 	dst := append(s.output.Buffer(), "MESSAGE\nbrowser:end\nmessage-id:"+endOfBrowseID+"\n"...)
 	dst = append(dst, sub.header...)
 	dst = s.destinations.appendHeader(dst, s.version, "destination", sub.destination)
-	return s.endFrame(append(dst, '\n', 0))
+	return s.endFrame(append(dst, "\n"+frameEnd...))
 }
 
 // appendDeliveryHeaders also notes the delivery, for the ACK that will name it.
@@ -168,7 +164,7 @@ func (s *sink) echoedKey(written []byte) messageKey {
 	if s.version == v10 {
 		return keyOf(view(bytes.Trim(written, " \t")))
 	}
-	s.messageID, _ = unescape(append(s.messageID[:0], written...), s.version)
+	s.messageID = unescape(append(s.messageID[:0], written...), s.version)
 	return keyOf(view(s.messageID))
 }
 

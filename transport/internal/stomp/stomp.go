@@ -5,6 +5,7 @@
 package stomp
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/serve"
+	"github.com/ferrymq/ferry/transport/internal/serve/held"
+	"github.com/ferrymq/ferry/transport/internal/serve/settle"
 )
 
 // Protocol is STOMP, for the listeners.
@@ -38,8 +41,9 @@ type connection struct {
 
 	destinations  destinations
 	subscriptions subscriptions
-	transactions  map[string]*broker.Tx
-	acks          ackRun
+	transactions  map[string]*transaction
+	acks          settle.Run[*subscription] // that follow one another in the read buffer
+	held          held.Queue
 	receipts      []byte // that the broker is yet to be given
 
 	message message.Message // reused from frame to frame
@@ -49,6 +53,7 @@ func newConnection(b *broker.Broker, conn *serve.Conn) *connection {
 	size := conn.Options.MaxHeaderSize
 	return &connection{
 		broker:  b,
+		held:    held.Queue{Failed: conn.Interrupt},
 		conn:    conn,
 		decoder: decoder{input: serve.NewReader(conn), limits: limits{head: size, body: size, frame: size}},
 	}
@@ -62,8 +67,8 @@ func (c *connection) run() {
 	}
 	if err != nil {
 		if frame := c.farewell(f, err); frame != nil {
-			c.conn.Interrupt()         // It gives the write time, even after the deadline for logging in.
-			_, _ = c.conn.Write(frame) // The connection is closed either way.
+			c.conn.Interrupt()                          // It gives the write time, even after the deadline for logging in.
+			_, _ = c.conn.Write(trimEnd(frame, c.conn)) // The connection is closed either way.
 		}
 		return
 	}
@@ -89,8 +94,8 @@ func (c *connection) read() []byte {
 			err = c.handle(f)
 		}
 		if err != nil {
-			if earlier := c.flush(); earlier != nil {
-				err = earlier
+			if earlier := cmp.Or(c.flush(), c.held.Wait()); earlier != nil {
+				f, err = &frame{}, earlier
 			}
 			return c.farewell(f, err)
 		}
@@ -102,29 +107,32 @@ func (c *connection) handle(f *frame) error {
 		c.flushReceipts()
 	}
 	if f.command != "ACK" {
-		if err := c.acks.flush(); err != nil {
+		if err := c.flushAcks(); err != nil {
 			return err
 		}
 	}
+	if f.flaw != nil && f.command != "SEND" {
+		return c.answer(f, f.flaw)
+	}
 	switch f.command {
 	case "SEND":
-		return c.confirm(f, c.send(f))
+		return c.send(f)
 	case "ACK":
-		return c.confirm(f, c.ack(f))
+		return c.answer(f, c.ack(f))
 	case "NACK":
-		return c.confirm(f, c.nack(f))
+		return c.answer(f, c.nack(f))
 	case "SUBSCRIBE":
 		return c.subscribe(f)
 	case "UNSUBSCRIBE":
-		return c.confirm(f, c.unsubscribe(f))
+		return c.answer(f, c.unsubscribe(f))
 	case "BEGIN":
-		return c.confirm(f, c.begin(f))
+		return c.answer(f, c.begin(f))
 	case "COMMIT":
-		return c.confirm(f, c.commit(f))
+		return c.finish(f, (*broker.Tx).Commit)
 	case "ABORT":
-		return c.confirm(f, c.abort(f))
+		return c.finish(f, rollBack)
 	case "DISCONNECT":
-		if producer := f.get(producerHeader); producer != "" {
+		if producer := f.get(producerHeader); producer != "" && c.held.Wait() == nil {
 			c.session.ProducerClosed(producer)
 		}
 		return errDisconnect
@@ -135,32 +143,10 @@ func (c *connection) handle(f *frame) error {
 	}
 }
 
-// maxReceiptRun bounds the bytes of receipts that wait for the end of a run of SENDs.
-const maxReceiptRun = 8 << 10
-
-// confirm sends the receipt that f asks for, unless handling it failed with err. The SENDs of one read
-// are confirmed together, which keeps them in one batch. A WebSocket message takes only one frame.
-func (c *connection) confirm(f *frame, err error) error {
-	if id, ok := f.lookup("receipt"); ok && err == nil {
-		c.receipts = c.version.appendReceipt(c.receipts, id)
-		if f.command != "SEND" || c.conn.WebSocket || len(c.receipts) >= maxReceiptRun {
-			c.flushReceipts()
-		}
-	}
-	return err
-}
-
-func (c *connection) flushReceipts() {
-	if len(c.receipts) > 0 {
-		c.session.Confirm(c.receipts)
-		c.receipts = c.receipts[:0]
-	}
-}
-
 // flush gives the broker what was gathered from the frames so far.
 func (c *connection) flush() error {
 	c.flushReceipts()
-	return c.acks.flush()
+	return c.flushAcks()
 }
 
 // farewell returns the frame that tells the client why the connection ends with err, while reading
@@ -169,7 +155,6 @@ func (c *connection) flush() error {
 func (c *connection) farewell(f *frame, err error) []byte {
 	receipt, wantsReceipt := f.lookup("receipt")
 	_, refused := errors.AsType[*refusal](err)
-	_, earlierFrame := errors.AsType[*lateAckError](err)
 	switch code := broker.CodeOf(err); {
 	case errors.Is(err, errDisconnect) && wantsReceipt:
 		return c.version.appendReceipt(nil, receipt)
@@ -182,7 +167,7 @@ func (c *connection) farewell(f *frame, err error) []byte {
 	}
 	c.conn.Logger.Warn("closing a STOMP connection", "error", err)
 	var headers []header
-	if wantsReceipt && !earlierFrame {
+	if wantsReceipt {
 		headers = append(headers, header{"receipt-id", receipt})
 	}
 	if c.session == nil && broker.CodeOf(err) == broker.LimitReached {

@@ -1,12 +1,14 @@
 package stomp
 
 import (
+	"errors"
 	"strings"
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/fsm/selector"
+	"github.com/ferrymq/ferry/transport/internal/serve/destopt"
 )
 
 // ActiveMQ's default prefetch sizes.
@@ -17,7 +19,11 @@ const (
 	browserPrefetch = 500
 )
 
-const durableHeader = "activemq.subscriptionName"
+const (
+	// optionPrefix makes a header of a consumer option.
+	optionPrefix  = "activemq."
+	durableHeader = optionPrefix + "subscriptionName"
+)
 
 type ackMode uint8
 
@@ -87,34 +93,39 @@ func (s *subscriptions) holder(key messageKey) *subscription {
 }
 
 func (c *connection) subscribe(f *frame) error {
-	sub, err := c.newSubscription(f)
-	if err != nil {
-		return err
-	}
-	request, err := readSubscription(f, sub)
-	if err != nil {
-		return err
-	}
-	prefetch := min(request.Prefetch, c.broker.Limits().MaxPrefetch)
-	if sub.quota, err = readQuota(f, sub.mode, prefetch); err != nil {
-		return err
-	}
-	if sub.mode == ackAuto && !sub.browser {
-		c.conn.LimitSendBuffer()
-	}
+	sub, prefetch, refused := c.open(f)
 	// Nothing flows until the receipt is on its way, so that it comes before the first message.
-	request.Prefetch = 0
-	if sub.consumer, err = c.session.Subscribe(request); err != nil {
+	if err := c.answer(f, refused); err != nil || refused != nil {
 		return err
 	}
-	c.subscriptions.add(sub)
-	err = c.confirm(f, nil)
 	if sub.quota == nil {
 		sub.consumer.SetPrefetch(prefetch)
 	} else {
 		sub.quota.advance(sub.consumer, 0, 0)
 	}
-	return err
+	return nil
+}
+
+// open makes a subscription that is given nothing yet.
+func (c *connection) open(f *frame) (sub *subscription, prefetch int, err error) {
+	if sub, err = c.newSubscription(f); err != nil {
+		return nil, 0, err
+	}
+	wanted, err := readSubscription(f, sub)
+	if err != nil {
+		return nil, 0, err
+	}
+	prefetch, wanted.Prefetch = min(wanted.Prefetch, c.broker.Limits().MaxPrefetch), 0
+	if sub.quota, err = readQuota(f, sub.mode, prefetch); err != nil {
+		return nil, 0, err
+	}
+	if sub.mode == ackAuto && !sub.browser {
+		c.conn.LimitSendBuffer()
+	}
+	if sub.consumer, err = c.session.Subscribe(wanted); err == nil {
+		c.subscriptions.add(sub)
+	}
+	return sub, prefetch, err
 }
 
 func (c *connection) newSubscription(f *frame) (*subscription, error) {
@@ -165,12 +176,9 @@ func parseAckMode(f *frame) (ackMode, error) {
 func readSubscription(f *frame, sub *subscription) (broker.Subscription, error) {
 	request := broker.Subscription{Destination: sub.destination, AutoAck: sub.mode == ackAuto, Context: sub}
 	settings := f.headers[:len(f.headers):len(f.headers)]
-	_, options := cutOptions(f.get("destination"))
-	for option := range strings.SplitSeq(options, "&") {
-		name, value, _ := strings.Cut(option, "=")
-		if name, ok := strings.CutPrefix(name, "consumer."); ok {
-			settings = append(settings, header{"activemq." + name, value})
-		}
+	_, options := destopt.Cut(f.get("destination"))
+	for name, value := range destopt.Consumer(options) {
+		settings = append(settings, header{optionPrefix + name, value})
 	}
 	for i, h := range settings {
 		if repeats(settings[:i], h.name) {
@@ -184,34 +192,25 @@ func readSubscription(f *frame, sub *subscription) (broker.Subscription, error) 
 	if request.Prefetch == 0 {
 		request.Prefetch = defaultPrefetch(&request)
 	}
-	return request, nil
+	var err error
+	request.Selector, err = coerced(request.Selector)
+	return request, err
 }
 
-func setSubscriptionHeader(request *broker.Subscription, h header) (err error) {
-	var n int64
-	switch h.name {
-	case "selector":
-		request.Selector, err = coerced(h.value)
-	case "browser", "activemq.browser":
-		request.Browse, err = h.boolean()
-	case durableHeader, "activemq.subcriptionName": // ActiveMQ long had the misspelling.
+// setSubscriptionHeader passes over what it does not know, as ActiveMQ does for STOMP.
+func setSubscriptionHeader(request *broker.Subscription, h header) error {
+	option, isOption := strings.CutPrefix(h.name, optionPrefix)
+	switch {
+	case h.name == durableHeader, h.name == "activemq.subcriptionName": // ActiveMQ long had the misspelling.
 		if request.Durable = h.value; h.value == "" {
-			err = refuse("the header %s is empty", h.name)
+			return refuse("the header %s is empty", h.name)
 		}
-	case "activemq.exclusive":
-		request.Exclusive, err = h.boolean()
-	case "activemq.noLocal":
-		request.NoLocal, err = h.boolean()
-	case "activemq.priority":
-		n, err = h.integer(32)
-		request.Priority = int(n)
-	case "activemq.prefetchSize":
-		if n, err = h.integer(32); n < 0 {
-			err = refuse("the header %s is %d, and cannot be negative", h.name, n)
+	case isOption, h.name == "selector", h.name == "browser":
+		if err := destopt.Set(request, option, h.value); err != nil && !errors.Is(err, destopt.ErrUnknown) {
+			return refuse("the header %s %v", h.name, err)
 		}
-		request.Prefetch = max(int(n), 1) // STOMP has no way to pull, so 0 would deliver nothing.
 	}
-	return err
+	return nil
 }
 
 // coerced returns the selector that compares text with numbers and booleans whichever protocol a

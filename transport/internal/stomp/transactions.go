@@ -9,8 +9,29 @@ import (
 // maxNameLength bounds the ids of transactions and subscriptions, which a connection keeps in memory.
 const maxNameLength = 4096
 
+// transaction is an open transaction. Its methods take nil for none.
+type transaction struct {
+	tx *broker.Tx
+	// held says that one of its sends was held, so its end must wait its turn.
+	held bool
+}
+
+func (t *transaction) inBroker() *broker.Tx {
+	if t == nil {
+		return nil
+	}
+	return t.tx
+}
+
+// fail keeps the transaction from committing without a step that was refused.
+func (t *transaction) fail(err error) {
+	if t != nil {
+		t.tx.Fail(err)
+	}
+}
+
 // transaction returns the open transaction that f names, or nil if it names none.
-func (c *connection) transaction(f *frame) (*broker.Tx, error) {
+func (c *connection) transaction(f *frame) (*transaction, error) {
 	name, ok := f.lookup("transaction")
 	if !ok {
 		return nil, nil
@@ -37,43 +58,31 @@ func (c *connection) begin(f *frame) error {
 		return err
 	}
 	if c.transactions == nil {
-		c.transactions = map[string]*broker.Tx{}
+		c.transactions = map[string]*transaction{}
 	}
-	c.transactions[strings.Clone(name)] = tx
+	c.transactions[strings.Clone(name)] = &transaction{tx: tx}
 	return nil
 }
 
-func (c *connection) commit(f *frame) error {
-	tx, err := c.finish(f, true)
-	if err != nil {
-		return err
-	}
-	return tx.Commit()
+func rollBack(tx *broker.Tx) error {
+	tx.Rollback()
+	return nil
 }
 
-func (c *connection) abort(f *frame) error {
-	tx, err := c.finish(f, false)
-	if err == nil {
-		tx.Rollback()
-	}
-	return err
-}
-
-// finish forgets the transaction that f names, and returns it.
-func (c *connection) finish(f *frame, committed bool) (*broker.Tx, error) {
+// finish ends the transaction that f names, and answers f.
+func (c *connection) finish(f *frame, end func(*broker.Tx) error) error {
 	name, err := f.require("transaction")
 	if err != nil {
-		return nil, err
+		return c.answer(f, err)
 	}
-	tx, err := c.transaction(f)
+	t, err := c.transaction(f)
 	if err != nil {
-		return nil, err
+		return c.answer(f, err)
 	}
 	delete(c.transactions, name)
-	if c.version < v12 {
-		for _, sub := range c.subscriptions.byNumber {
-			sub.unsettled.finish(tx, committed)
-		}
+	if !t.held {
+		return c.answer(f, end(t.tx))
 	}
-	return tx, nil
+	c.hold(requestOf(f), 0, func() error { return end(t.tx) })
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/transport/internal/serve/settle"
 )
 
 // messageKey stands for a message id without keeping it. The seed is secret, so ids cannot be made to collide.
@@ -20,13 +21,12 @@ func keyOf(messageID string) messageKey { return messageKey(maphash.String(keySe
 type unsettled struct {
 	mu         sync.Mutex
 	deliveries []delivery
-	inTx       int // how many of them an open transaction has settled
 }
 
 type delivery struct {
 	key messageKey
 	tag broker.Tag
-	tx  *broker.Tx
+	settle.Standing
 }
 
 func (u *unsettled) add(key messageKey, tag broker.Tag) {
@@ -41,8 +41,23 @@ func (u *unsettled) holds(key messageKey) bool {
 	return u.index(key) >= 0
 }
 
+// index returns the oldest open delivery of a message, or -1. It refreshes those that it passes.
 func (u *unsettled) index(key messageKey) int {
-	return slices.IndexFunc(u.deliveries, func(d delivery) bool { return d.key == key && d.tx == nil })
+	var outcomes settle.Refresher
+	for i := range u.deliveries {
+		d := &u.deliveries[i]
+		if outcomes.Refresh(&d.Standing); d.key == key && d.Open() {
+			return i
+		}
+	}
+	return -1
+}
+
+// inTransaction reports whether an open transaction has settled that message.
+func (u *unsettled) inTransaction(key messageKey) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.ContainsFunc(u.deliveries, func(d delivery) bool { return d.key == key && d.Provisional() })
 }
 
 // settle takes the oldest delivery of a message, and the earlier ones if cumulative.
@@ -59,36 +74,14 @@ func (u *unsettled) settle(key messageKey, cumulative bool, tx *broker.Tx) (brok
 	start := last + 1
 	for i := last; i >= 0; i-- {
 		d := u.deliveries[i]
-		if d.tx == nil && (cumulative || i == last) {
-			if tx == nil {
-				continue
-			}
-			d.tx = tx
-			u.inTx++
+		if d.Open() && (cumulative || i == last) {
+			d.Settle(tx)
 		}
-		start--
-		u.deliveries[start] = d
+		if !d.Done() {
+			start--
+			u.deliveries[start] = d
+		}
 	}
 	u.deliveries = u.deliveries[start:]
 	return tag, true
-}
-
-// finish drops the deliveries that tx settled if it committed, and otherwise frees them.
-func (u *unsettled) finish(tx *broker.Tx, committed bool) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.inTx == 0 {
-		return
-	}
-	kept := u.deliveries[:0]
-	for _, d := range u.deliveries {
-		if d.tx == tx {
-			u.inTx--
-			if d.tx = nil; committed {
-				continue
-			}
-		}
-		kept = append(kept, d)
-	}
-	u.deliveries = kept
 }

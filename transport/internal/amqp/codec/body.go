@@ -16,12 +16,24 @@ const javaObjectType = "application/x-java-serialized-object"
 func (s *sections) decodeBody(m *message.Message, data []byte, hints jmsHints) {
 	v, at := s.first, s.bodyStart
 	m.Kind = s.bodyKind(m.ContentType, hints.body)
-	if !s.several && (v.isBinary() || v.isText() || v.isNull()) {
+	if isDescribedSection(v) {
+		m.Kind, m.NativeBody = message.BytesBody, true
+	} else if !s.several && (v.isBinary() || v.isText() || v.isNull()) {
 		at = len(data) - len(v.data)
 	} else {
 		m.NativeBody = true
 	}
 	m.Native, m.Body = data[:at], data[at:]
+}
+
+// isDescribedSection reports whether the body is a value of the application's own type. No other
+// protocol has a form for that, so they get the bytes of the section.
+func isDescribedSection(v value) bool {
+	if v.descriptor != valueSection {
+		return false
+	}
+	_, rest, err := cutData(v.raw[1], v.raw[2:]) // the section's own descriptor
+	return err == nil && rest[0] == codeDescribed
 }
 
 func (s *sections) bodyKind(contentType string, hint Optional[message.BodyKind]) message.BodyKind {
@@ -73,6 +85,8 @@ func NeutralBody(m *message.Message, limit int) (body []byte, err error) {
 			return nil, err
 		}
 		switch {
+		case m.Kind == message.BytesBody && isDescribedSection(v):
+			body = v.raw
 		case v.descriptor == footerSection || v.isNull():
 		case v.isMap():
 			body = message.AppendProperties(nil, c.entries(v, 0))

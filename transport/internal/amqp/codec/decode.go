@@ -125,8 +125,8 @@ func DecodeMessage(m *message.Message, data []byte, now int64, maxHead int) erro
 	if err := decodeProperties(m, s.properties, hints); err != nil {
 		return err
 	}
-	if byTTL := now + int64(h.ttl); h.ttl != 0 && (m.Expiration == 0 || byTTL < m.Expiration) {
-		m.Expiration = byTTL
+	if h.ttl != 0 && m.Expiration == 0 { // As in ActiveMQ, an absolute expiry wins.
+		m.Expiration = now + int64(h.ttl)
 	}
 	s.decodeBody(m, data, hints)
 	return nil

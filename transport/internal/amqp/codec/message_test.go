@@ -80,7 +80,7 @@ func TestHeadersReachTheModel(t *testing.T) {
 	equal(t, "message", m, &message.Message{
 		ID: "ID:AMQP_ULONG:7", Destination: message.ParseDestination("orders"), ReplyTo: message.ParseDestination("topic://replies"),
 		CorrelationID: "ID:AMQP_UUID:ab000000-0000-0000-0000-000000000001", Type: "type", ContentType: "text/plain", UserID: "ann",
-		GroupID: "group", GroupSequence: 3, Priority: 9, Persistent: true, Timestamp: testNow - 5, Expiration: testNow + 60_000,
+		GroupID: "group", GroupSequence: 3, Priority: 9, Persistent: true, Timestamp: testNow - 5, Expiration: testNow + 90_000,
 		Properties: message.Properties{{Name: "big", Value: message.String("18446744073709551615")}},
 		Origin:     message.AMQP, Kind: message.TextBody, Body: []byte("grüße"),
 	})
@@ -90,7 +90,7 @@ func TestBareMessageLeavesUnchanged(t *testing.T) {
 	sent := fullMessage()
 	sent.Footer = amqp.Annotations{"x-opt-signature": "abc"}
 	data, got := encode(t, decode(t, sent))
-	equal(t, "header", got.Header, &amqp.MessageHeader{Durable: true, Priority: 200, TTL: 59 * time.Second, DeliveryCount: 2})
+	equal(t, "header", got.Header, &amqp.MessageHeader{Durable: true, Priority: 200, TTL: 89 * time.Second, DeliveryCount: 2})
 	equal(t, "delivery annotations", len(got.DeliveryAnnotations), 0)
 	sent.Header, sent.DeliveryAnnotations = nil, nil
 	if !bytes.HasSuffix(data, marshal(t, sent)) {
