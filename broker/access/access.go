@@ -23,11 +23,15 @@ var (
 	ErrBusy   = errors.New("too many logins from this address are waiting to be checked")
 )
 
-// Config lists the users. With none, any credentials are accepted and may do everything.
+// Config lists the users. With none and no LDAP, any credentials are accepted and may do everything.
 type Config struct {
 	Accounts []Account
 	// AllowAnonymous admits clients without a user name, as the account named Anonymous.
 	AllowAnonymous bool
+	// LDAP, if it has URLs, admits the users that are not among the Accounts, or grants rights. Reload keeps the first.
+	LDAP LDAP
+	// Groups are the rights of the directory's users, by the name of a group that they are in.
+	Groups map[string]Account
 }
 
 // Account is a user's ways to log in, and its rights.
@@ -39,6 +43,10 @@ type Account struct {
 	Certificate string
 
 	Read, Write, Admin, Monitor []message.Destination // names or patterns
+	// Backup allows taking backups of the cluster.
+	Backup bool
+	// Groups get the user the rights that the LDAP directory grants to them.
+	Groups []string
 }
 
 // Credentials are what a client offers.
@@ -50,16 +58,21 @@ type Credentials struct {
 
 // Control holds the users. A nil Control lets everybody do everything.
 type Control struct {
-	key        []byte // keys the digests of passwords, so that they mean nothing outside this process
+	key        []byte // keys the digests of passwords that have no hash
 	checks     *queue
 	directory  atomic.Pointer[directory]
 	generation atomic.Uint64
 	denied     atomic.Uint64
 	reloading  sync.Mutex
+	outsiders  *outsiders // nil without LDAP
+
+	learning sync.Mutex
+	learnt   atomic.Uint64 // counts the right passwords seen
 }
 
 // directory is one version of the users. It never changes.
 type directory struct {
+	config        Config
 	everybody     *User // set when there are no accounts
 	anonymous     *User
 	byName        map[string]*account
@@ -75,6 +88,12 @@ type account struct {
 func New(config Config) (*Control, error) {
 	c := &Control{key: []byte(rand.Text()), checks: newQueue()}
 	c.directory.Store(&directory{})
+	if len(config.LDAP.URLs) > 0 {
+		var err error
+		if c.outsiders, err = newOutsiders(config.LDAP); err != nil {
+			return nil, err
+		}
+	}
 	if err := c.Reload(config); err != nil {
 		return nil, err
 	}
@@ -87,13 +106,11 @@ func (c *Control) Reload(config Config) error {
 	c.reloading.Lock()
 	defer c.reloading.Unlock()
 	old := c.directory.Load()
-	next, err := old.next(config)
+	next, err := old.next(config, c.outsiders != nil)
 	if err != nil {
 		return err
 	}
-	for _, a := range config.Accounts {
-		next.byName[a.Name].user.rights.Store(rightsOf(a))
-	}
+	c.applyRights(next)
 	c.directory.Store(next)
 	for name, a := range old.byName {
 		if kept := next.byName[name]; kept == nil || kept.user != a.user {
@@ -108,9 +125,9 @@ func (c *Control) Reload(config Config) error {
 }
 
 // next builds the directory that follows d, sharing the Users and passwords that stay.
-func (d *directory) next(config Config) (*directory, error) {
-	next := &directory{byName: map[string]*account{}, byCertificate: map[string]*account{}}
-	if len(config.Accounts) == 0 {
+func (d *directory) next(config Config, hasLDAP bool) (*directory, error) {
+	next := &directory{config: config, byName: map[string]*account{}, byCertificate: map[string]*account{}}
+	if len(config.Accounts) == 0 && !hasLDAP {
 		if next.everybody = d.everybody; next.everybody == nil {
 			next.everybody = &User{}
 			next.everybody.rights.Store(allRights)
@@ -179,7 +196,7 @@ func (c *Control) FailedLogins() uint64 {
 	return c.denied.Load()
 }
 
-// Login returns the user that the credentials prove, or ErrDenied, ErrBusy or ctx's error.
+// Login returns the user that the credentials prove, or ErrDenied, ErrBusy, ErrUnreachable or ctx's error.
 // A certificate decides unless the client names another user that has a password.
 func (c *Control) Login(ctx context.Context, credentials Credentials) (*User, error) {
 	if c == nil {
@@ -205,6 +222,8 @@ func (c *Control) login(ctx context.Context, credentials Credentials) (*User, er
 		return d.anonymous, nil
 	case credentials.User == "":
 		return nil, ErrDenied
+	case named == nil && c.outsiders.admits(credentials.User):
+		return c.loginOutsider(ctx, credentials)
 	}
 	var known *password
 	if named != nil {

@@ -51,8 +51,9 @@ type digest [sha256.Size]byte
 
 // password is one account's hash, with what has been learnt by checking it.
 type password struct {
-	hash  string
-	right atomic.Pointer[digest] // set once a client has given the right password
+	hash   string
+	right  atomic.Pointer[digest] // set once a client has given the right password
+	learnt atomic.Uint64          // when that was, by the Control's count
 
 	mu    sync.Mutex
 	hosts map[string]bool // that have given it
@@ -61,7 +62,11 @@ type password struct {
 // checkPassword answers a repeated good login at once, and queues every other. known is nil for
 // a user that does not exist or has no password.
 func (c *Control) checkPassword(ctx context.Context, known *password, credentials Credentials) error {
-	given, host := c.digestOf(credentials), hostOf(credentials.RemoteAddress)
+	key := c.key
+	if known != nil {
+		key = []byte(known.hash) // The other nodes have it too, and so can use this one's proof.
+	}
+	given, host := digestOf(key, credentials), hostOf(credentials.RemoteAddress)
 	// A host with guesses in the queue gets no quick answers, or it could guess at network speed.
 	// One that has logged in as this user before does, so a neighbour's guesses cannot lock it out.
 	if known.matches(given) && (known.isKnownAt(host) || !c.checks.holds(host)) {
@@ -69,15 +74,15 @@ func (c *Control) checkPassword(ctx context.Context, known *password, credential
 		return nil
 	}
 	guess := []byte(credentials.Password[:min(len(credentials.Password), maxPasswordLength+1)])
-	err := c.checks.run(ctx, host, known, given, func() bool { return known.verify(guess, given) })
+	err := c.checks.run(ctx, host, known, given, func() bool { return c.verify(known, guess, given) })
 	if err == nil {
 		known.remember(host)
 	}
 	return err
 }
 
-func (c *Control) digestOf(credentials Credentials) digest {
-	mac := hmac.New(sha256.New, c.key)
+func digestOf(key []byte, credentials Credentials) digest {
+	mac := hmac.New(sha256.New, key)
 	_, _ = fmt.Fprintf(mac, "%d:%s%s", len(credentials.User), credentials.User, credentials.Password)
 	return digest(mac.Sum(nil))
 }
@@ -96,12 +101,12 @@ func hostOf(remoteAddress string) string {
 }
 
 // verify computes the hash only while the right password has yet to be seen.
-func (p *password) verify(guess []byte, given digest) bool {
+func (c *Control) verify(p *password, guess []byte, given digest) bool {
 	started := time.Now()
 	var hashing time.Duration
 	if p != nil && p.right.Load() == nil && len(guess) <= maxPasswordLength {
 		if bcrypt.CompareHashAndPassword([]byte(p.hash), guess) == nil {
-			p.right.Store(&given)
+			c.learn(p, given)
 		}
 		hashing = time.Since(started)
 	}

@@ -16,12 +16,13 @@ const (
 	Write                // send
 	Admin                // purge, delete, pause and the like
 	Monitor              // see figures, and no message
+	backup               // of everything, so its patterns are all or none
 )
 
-func (r Right) String() string { return [...]string{"read", "write", "admin", "monitor"}[r] }
+func (r Right) String() string { return [...]string{"read", "write", "admin", "monitor", "backup"}[r] }
 
 // rights holds the patterns granted for each Right.
-type rights [Monitor + 1][]message.Destination
+type rights [backup + 1][]message.Destination
 
 var (
 	allQueues = message.Destination{Kind: message.Queue, Name: ">"}
@@ -30,7 +31,11 @@ var (
 )
 
 func rightsOf(a Account) *rights {
-	return &rights{Read: slices.Clone(a.Read), Write: slices.Clone(a.Write), Admin: slices.Clone(a.Admin), Monitor: slices.Clone(a.Monitor)}
+	granted := &rights{Read: slices.Clone(a.Read), Write: slices.Clone(a.Write), Admin: slices.Clone(a.Admin), Monitor: slices.Clone(a.Monitor)}
+	if a.Backup {
+		granted[backup] = []message.Destination{allQueues}
+	}
+	return granted
 }
 
 // User is somebody who has logged in. Its methods take no lock and follow reloads.
@@ -75,6 +80,9 @@ func (u *User) May(right Right, d message.Destination) bool {
 // MayOperate reports whether the user may act on the cluster as a whole, as in a handover or a
 // backup. That takes the admin right to every queue and topic.
 func (u *User) MayOperate() bool { return u.May(Admin, allQueues) && u.May(Admin, allTopics) }
+
+// MayBackUp reports whether the user may take a backup.
+func (u *User) MayBackUp() bool { return u.MayOperate() || u.May(backup, allQueues) }
 
 // MaySee reports whether the user may know of d and its figures, which any right to it allows.
 func (u *User) MaySee(d message.Destination) bool {

@@ -18,8 +18,7 @@ func LastCrowded() int64 { return lastCrowded.Load() }
 // noteLogin keeps the node's own slowness from counting against a client that has now logged in.
 func (c *Conn) noteLogin(took time.Duration) {
 	if c.Queued += took; c.Queued >= longWait {
-		now := time.Now()
-		lastCrowded.Store(now.UnixMilli())
-		_ = c.SetWriteDeadline(now.Add(c.Options.HandshakeTimeout)) // A closed connection fails the next write too.
+		lastCrowded.Store(time.Now().UnixMilli())
+		_ = c.SetWriteDeadline(time.Time{}) // The answer to a login is too small to block.
 	}
 }
