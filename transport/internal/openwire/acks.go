@@ -21,7 +21,6 @@ func (c *connection) acknowledge(ack *codec.MessageAck) error {
 	var tx *broker.Tx
 	consumes := ack.Kind == codec.StandardAck || ack.Kind == codec.IndividualAck
 	if ack.Transaction.Kind != 0 && consumes && (consumer == nil || !consumer.browser) {
-		c.replay.noteAck(&ack.Transaction)
 		var err error
 		if tx, err = c.transaction(&ack.Transaction); err != nil || c.isReplay(&ack.Transaction, tx) {
 			return err
@@ -29,22 +28,54 @@ func (c *connection) acknowledge(ack *codec.MessageAck) error {
 	}
 	err := errUnmatchedAck
 	if consumer != nil {
-		err = consumer.acknowledge(ack, tx)
+		c.learnFrom(ack)
+		err = c.passAck(consumer, ack, tx)
 	}
 	// An acknowledgement that comes too late is no fault of the application's, and the message
 	// is delivered again. But a transaction must not commit without it.
-	if code := broker.CodeOf(err); code == broker.RolledBack || code == broker.NotFound {
-		if tx != nil {
-			tx.Fail(errUnmatchedAck)
+	if code := broker.CodeOf(err); code != broker.RolledBack && code != broker.NotFound {
+		return err
+	}
+	if tx != nil {
+		tx.Fail(errUnmatchedAck)
+		if consumer != nil && c.replay.reconnected() && consumer.mismatch.recurs(ack) {
+			c.stuck = nameOf(&ack.Transaction)
 		}
+	}
+	return nil
+}
+
+// passAck tells what a failover client says about repeats from ordinary acknowledgements.
+func (l *login) passAck(to *consumer, ack *codec.MessageAck, tx *broker.Tx) error {
+	if is, byPool := isSuppression(ack); is && !to.browser {
+		return to.suppressed(ack, !byPool && l.acksByItself(ack.Consumer.Session))
+	}
+	if !l.replay.hasBranches {
+		return to.acknowledge(ack, tx)
+	}
+	if isSwallowing(ack) {
+		to.swallow(&ack.Last)
 		return nil
 	}
-	return err
+	// A session that acknowledges each message at once swallows a repeat by acknowledging that too.
+	if t := l.replay.find(&ack.Transaction); t != nil && ack.Kind == codec.IndividualAck &&
+		ack.Transaction.Kind == codec.TypeXATransactionID && l.replay.hasGap(t, ack.CommandID) {
+		to.swallow(&ack.Last)
+		return errUnmatchedAck
+	}
+	return to.acknowledge(ack, tx)
 }
 
 func (c *consumer) acknowledge(ack *codec.MessageAck, tx *broker.Tx) error {
 	c.lock.Lock()
 	defer c.lock.Unlock()
+	switch {
+	case len(c.swallowed) == 0:
+	case ack.Kind == codec.RedeliveredAck || ack.Kind == codec.PoisonAck:
+		c.forgetSwallowed()
+	case tx != nil && ack.Transaction.Kind == codec.TypeXATransactionID:
+		return errUnmatchedAck
+	}
 	l := &c.ledger
 	defer l.prune()
 	last := l.find(&ack.Last)
@@ -55,6 +86,9 @@ func (c *consumer) acknowledge(ack *codec.MessageAck, tx *broker.Tx) error {
 		first = l.find(&ack.First)
 	case ack.Count != 1:
 		first = place{}
+	}
+	if ack.Kind == codec.PoisonAck && (first.stale || last.stale) && !c.browser {
+		return c.excuse(first, last)
 	}
 	if first == last || !first.stale && !last.stale && first.start < last.end {
 		span := l.entries[first.start:last.end]
@@ -88,18 +122,7 @@ func countOpen(entries []entry) (n int) {
 // earlier connection delivered them. It takes every message that the application is known to have
 // had, if that is as many as the client counted. Otherwise only the two ends are certain.
 func (c *consumer) applyPiecemeal(ack *codec.MessageAck, first, last place, tx *broker.Tx) error {
-	entries := c.ledger.entries
-	refresh(entries)
-	var ends, known []int
-	for i, e := range entries {
-		isEnd := i >= first.start && i < first.end || i >= last.start && i < last.end
-		if e.Open() && isEnd {
-			ends = append(ends, i)
-		}
-		if e.Open() && (isEnd || e.delivered || first.stale && !last.stale && i < last.end) {
-			known = append(known, i)
-		}
-	}
+	ends, known := c.ledger.knownIn(first, last)
 	if len(known) != int(ack.Count) {
 		if tx != nil {
 			return errUnmatchedAck
@@ -107,9 +130,22 @@ func (c *consumer) applyPiecemeal(ack *codec.MessageAck, first, last place, tx *
 		known = ends
 	}
 	for _, i := range known {
-		if err := c.apply(ack, entries[i:i+1], tx); err != nil {
+		if err := c.apply(ack, c.ledger.entries[i:i+1], tx); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// excuse gives back what the client has given up on after a rollback that a failover forced on it.
+func (c *consumer) excuse(first, last place) error {
+	_, known := c.ledger.knownIn(first, last)
+	for _, i := range known {
+		e := &c.ledger.entries[i]
+		if err := c.source.Return(broker.One(e.tag), interrupted, "", nil); err != nil {
+			return err
+		}
+		e.Settle(nil)
 	}
 	return nil
 }

@@ -21,8 +21,9 @@ var Protocol = serve.Protocol{
 	Name:   "openwire",
 	Detect: detect,
 	Start: func(b *broker.Broker) serve.Handler {
+		individuals := sync.OnceValue(func() *individuals { return loadIndividuals(b) })
 		return func(conn *serve.Conn) {
-			c := &connection{broker: b, conn: conn, input: serve.NewReader(conn)}
+			c := &connection{broker: b, individuals: individuals(), conn: conn, input: serve.NewReader(conn)}
 			c.serve()
 		}
 	},
@@ -48,6 +49,8 @@ type connection struct {
 	format  codec.Format // fixed by the handshake
 	decoder codec.Decoder
 	replier *replier
+
+	individuals *individuals
 
 	frameSize int
 	converter codec.Converter
@@ -138,7 +141,7 @@ func (c *connection) serveCommand() error {
 
 // carryOut does what a logged-in client asks and answers it. Only an error that ends the connection comes back.
 func (c *connection) carryOut(command codec.Command) error {
-	c.replay.commands++
+	c.replay.note(command)
 	var err error
 	switch command := command.(type) {
 	case *codec.Message:
@@ -180,6 +183,7 @@ func (c *connection) remove(command *codec.RemoveInfo) {
 		c.closeProducer(key{id.Session, id.Value})
 	case *codec.SessionID:
 		c.closeAll(func(k key) bool { return k.session == id.Value }, command.LastDelivered)
+		delete(c.habits.transacted, id.Value)
 	}
 }
 
@@ -203,6 +207,12 @@ func (c *connection) changeDestination(command *codec.DestinationInfo) error {
 	case d.Kind.IsTemporary() && add:
 		return c.session.CreateTemporary(d)
 	case d.Kind.IsTemporary():
+		// The C++ client closes by deleting its temporary destinations first. The others check for consumers themselves.
+		for k, consumer := range c.consumers {
+			if consumer.temporary == d {
+				c.closeConsumer(k, codec.NoneDelivered)
+			}
+		}
 		return c.session.DeleteTemporary(d)
 	case add:
 		return c.session.CheckSend(d)
@@ -244,6 +254,6 @@ func (c *connection) end(cause error) {
 	}
 	c.conn.Interrupt()
 	if c.login != nil {
-		c.closeSession(nil)
+		c.closeSession(nil, false)
 	}
 }

@@ -43,8 +43,8 @@ func TestEveryVersionAndEncoding(t *testing.T) {
 }
 
 func TestOldVersionIsRefusedClearly(t *testing.T) {
-	c := start(t).dial(codec.Offer{Format: codec.Format{Version: 6}})
-	c.refused(&codec.ConnectionInfo{}, "JMSException", "version 6 is too old")
+	c := start(t).dial(codec.Offer{Format: codec.Format{Version: 5}})
+	c.refused(&codec.ConnectionInfo{}, "JMSException", "version 5 is too old")
 }
 
 func TestBadInputClosesOnlyItsConnection(t *testing.T) {

@@ -2,26 +2,34 @@ package openwire
 
 import (
 	"sync"
+	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
 
 // consumer is shared by the reader, the pump and its own pull timer.
 type consumer struct {
-	id      codec.ConsumerID
-	browser bool
-	queue   bool
+	id        codec.ConsumerID
+	browser   bool
+	queue     bool
+	temporary message.Destination // what it consumes from, if that is one
+	aliases   *aliases            // its connection's
 
 	// The reader sets one of these. A consumer of advisories has no source.
 	source  *broker.Consumer
 	unwatch func()
+
+	mismatch mismatch // the reader's own
 
 	lock      sync.Mutex
 	prefetch  int
 	delivered uint64 // deliveries that have reached the pump
 	ledger    ledger
 	pull      pull
+	swallowed []int64 // broker sequences
+	disgorger *time.Timer
 }
 
 func (c *connection) openConsumer(info *codec.ConsumerInfo) error {
@@ -37,6 +45,10 @@ func (c *connection) openConsumer(info *codec.ConsumerInfo) error {
 	opened := &consumer{
 		id:      codec.ConsumerID{Connection: c.id, Session: k.session, Value: k.value},
 		browser: info.Browser, queue: !info.Destination.Kind.IsTopic(), prefetch: int(max(info.Prefetch, 0)),
+		aliases: &c.output.aliases,
+	}
+	if info.Destination.Kind.IsTemporary() {
+		opened.temporary = info.Destination.Clone()
 	}
 	var err error
 	if isAdvisory(info.Destination) {
@@ -94,14 +106,15 @@ func (c *consumer) stop() {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.pull.end()
+	c.forgetSwallowed()
 }
 
 // dispatched notes a delivery before the client can acknowledge it.
-func (c *consumer) dispatched(tag broker.Tag, id *codec.MessageID) {
+func (c *consumer) dispatched(tag broker.Tag, id *codec.MessageID, repeat bool) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.delivered++
-	c.ledger.add(tag, id)
+	c.ledger.add(tag, id, repeat)
 	c.pull.end()
 }
 

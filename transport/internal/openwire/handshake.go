@@ -65,7 +65,7 @@ func (c *connection) handshake() (stopKeepAlive func(), err error) {
 
 // refuseVersion fails the client's first request, since that is what its application gets to see.
 func (c *connection) refuseVersion() error {
-	refusal := fmt.Errorf("OpenWire version %d is too old: ferry speaks versions %d to %d, so use a client from ActiveMQ 5.6 or later",
+	refusal := fmt.Errorf("OpenWire version %d is too old: ferry speaks versions %d to %d, so use a client from ActiveMQ 5.4 or later",
 		c.format.Version, codec.MinVersion, codec.MaxVersion)
 	for {
 		frame, err := c.readFrame()

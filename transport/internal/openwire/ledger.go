@@ -28,6 +28,8 @@ type entry struct {
 	settle.Standing
 	// delivered says that the client's application is known to have had it.
 	delivered bool
+	// repeat says that the client may have had this very copy of the message before.
+	repeat bool
 }
 
 // minPrune is the size below which a ledger is not worth pruning.
@@ -40,11 +42,11 @@ func identity(id *codec.MessageID) uint64 {
 		maphash.Comparable(identitySeed, [...]int64{id.Producer.Session, id.Producer.Value, id.Sequence})
 }
 
-func (l *ledger) add(tag broker.Tag, id *codec.MessageID) {
+func (l *ledger) add(tag broker.Tag, id *codec.MessageID, repeat bool) {
 	if l.newest = id.BrokerSequence; l.oldest == 0 {
 		l.oldest = l.newest
 	}
-	l.entries = append(l.entries, entry{tag: tag, sequence: id.BrokerSequence, identity: identity(id)})
+	l.entries = append(l.entries, entry{tag: tag, sequence: id.BrokerSequence, identity: identity(id), repeat: repeat})
 }
 
 // from returns the position of the first entry whose sequence is at least the one given.
@@ -75,6 +77,22 @@ func (l *ledger) find(id *codec.MessageID) place {
 		return place{stale: true}
 	}
 	return place{start: i, end: i + 1, stale: id.BrokerSequence != 0}
+}
+
+// knownIn returns the positions of the open entries at the two ends of a range that cannot be trusted,
+// and of all that the application is known to have had.
+func (l *ledger) knownIn(first, last place) (ends, known []int) {
+	refresh(l.entries)
+	for i, e := range l.entries {
+		isEnd := i >= first.start && i < first.end || i >= last.start && i < last.end
+		if e.Open() && isEnd {
+			ends = append(ends, i)
+		}
+		if e.Open() && (isEnd || e.delivered || first.stale && !last.stale && i < last.end) {
+			known = append(known, i)
+		}
+	}
+	return ends, known
 }
 
 // seenUpTo returns the last delivery that the application had, given the last sequence that it saw.

@@ -35,7 +35,13 @@ type login struct {
 	consumers    map[key]*consumer
 	listeners    int // consumers that hear of temporary destinations
 	transactions map[int64]*broker.Tx
+	// refusedBegin is the limit that kept the last transaction from opening. Its client did not wait to hear of it.
+	refusedBegin error
+	recoverFrom  int // where the next list of prepared branches starts, if it cannot hold all
 	replay       replay
+	habits       habits
+	// stuck names a transaction that failed on the same message as the one before it.
+	stuck string
 }
 
 func (c *connection) logIn(info *codec.ConnectionInfo) error {
@@ -55,7 +61,10 @@ func (c *connection) logIn(info *codec.ConnectionInfo) error {
 		producers: map[key]*producer{}, consumers: map[key]*consumer{}, transactions: map[int64]*broker.Tx{},
 	}
 	if info.FailoverReconnect {
-		l.replay.began = time.Now()
+		l.replay.start()
+	}
+	if info.FaultTolerant || info.FailoverReconnect {
+		l.habits = habits{failover: true, individual: c.individuals.resume(l.id), transacted: map[int64]bool{}}
 	}
 	c.replier = c.newReplier(session)
 	c.setLogin(l)
@@ -124,11 +133,14 @@ func (c *connection) logOut(command *codec.RemoveInfo) error {
 	}
 	stuck := time.AfterFunc(logOutTimeout, c.conn.Interrupt)
 	defer stuck.Stop()
-	c.closeSession(response)
+	c.closeSession(response, true)
 	return nil
 }
 
-func (c *connection) closeSession(last []byte) {
+func (c *connection) closeSession(last []byte, loggedOut bool) {
+	if c.habits.individual {
+		c.individuals.leave(c.session, c.id, loggedOut)
+	}
 	c.session.Close(last)
 	for _, consumer := range c.consumers {
 		consumer.stop()

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/convert"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
@@ -20,6 +21,8 @@ type output struct {
 
 	dispatch codec.MessageDispatch
 	message  codec.Message
+	aliases  aliases // the reader adds to them
+	now      int64   // of this round of output
 
 	// sequence numbers the connection's dispatches, and clients quote it back as the broker sequence.
 	// It starts from the clock, so that a number from before a failover is not taken for a new one.
@@ -56,6 +59,7 @@ func (o *output) Reply(frame []byte) error {
 // Flush implements broker.Sink.
 func (o *output) Flush() error {
 	o.message = codec.Message{} // lets go of the last body
+	o.now = 0
 	return o.writer.Flush()
 }
 
@@ -70,7 +74,7 @@ func (o *output) Deliver(d *broker.Delivery) error {
 	if err != nil {
 		return consumer.reject(d, err)
 	}
-	consumer.dispatched(d.Tag, &o.message.ID)
+	consumer.dispatched(d.Tag, &o.message.ID, isRepeat(d))
 	return o.writer.Keep(buffer)
 }
 
@@ -86,12 +90,38 @@ func (o *output) appendDispatch(buffer []byte, to *consumer, d *broker.Delivery)
 	if err := o.converter.ToWire(m, o.encoder.Version, &o.message); err != nil {
 		return buffer, err
 	}
+	if !to.browser && o.aliases.take(&o.message.ID) {
+		o.message.ID = codec.Alias(&o.message.ID, o.sequence)
+	}
+	o.stamp(d)
+	// As the message's own transaction, it is replaced when the application sends the message on.
+	o.message.Transaction, o.message.OriginalTransaction = o.message.OriginalTransaction, codec.TransactionID{}
 	o.message.ID.BrokerSequence, o.message.FirstOfGroup = o.sequence, d.FirstOfGroup
 	o.message.Redeliveries += int32(d.Deliveries)
 	o.dispatch = codec.MessageDispatch{
 		Consumer: to.id, Destination: m.Destination, Message: &o.message, Redeliveries: o.message.Redeliveries,
 	}
 	return o.encoder.Append(buffer, &o.dispatch)
+}
+
+// isRepeat leaves out dead letters, among which two copies may have one id.
+func isRepeat(d *broker.Delivery) bool {
+	if d.Deliveries == 0 {
+		return false
+	}
+	_, dead := d.Message.Properties.Get(message.FailureCause)
+	return !dead
+}
+
+// stamp says when the message came to the broker, and when it leaves.
+func (o *output) stamp(d *broker.Delivery) {
+	if o.now == 0 {
+		o.now = time.Now().UnixMilli()
+	}
+	o.message.BrokerInTime, o.message.BrokerOutTime = o.now, o.now
+	if d.StoredID != 0 {
+		o.message.BrokerInTime = min(fsm.MessageID(d.StoredID).Time(), o.now)
+	}
 }
 
 // writeNothing ends a browse, or a pull that found no message.

@@ -187,7 +187,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add(uint8(s.format.Version-MinVersion), s.format.Tight, s.frame[PrefixSize:])
 	}
 	f.Fuzz(func(t *testing.T, version uint8, tight bool, content []byte) {
-		format, frame := Format{MinVersion + int(version%4), tight}, frameOf(content)
+		format, frame := Format{MinVersion + int(version)%(MaxVersion-MinVersion+1), tight}, frameOf(content)
 		_, _ = DecodeOffer(frame)
 		o, err := format.Decode(frame)
 		if err != nil {

@@ -93,7 +93,9 @@ func (v *ConnectionInfo) layout(c *coder) {
 	c.bool(&v.ClientMaster)
 	c.bool(&v.FaultTolerant)
 	c.bool(&v.FailoverReconnect)
-	c.string(&v.ClientIP)
+	if c.Version >= 8 {
+		c.string(&v.ClientIP)
+	}
 }
 
 // ConnectionControl tells a failover client about other brokers.
@@ -115,7 +117,9 @@ func (v *ConnectionControl) layout(c *coder) {
 	c.string(&v.ConnectedBrokers)
 	c.string(&v.ReconnectTo)
 	c.bool(&v.Rebalance)
-	c.bytes(&v.Token)
+	if c.Version >= 8 {
+		c.bytes(&v.Token)
+	}
 }
 
 // SessionInfo opens a JMS session.

@@ -149,5 +149,7 @@ func (v *MessageAck) layout(c *coder) {
 	c.messageID(&v.First)
 	c.messageID(&v.Last)
 	c.int(&v.Count)
-	c.exception(&v.PoisonCause)
+	if c.Version >= 7 {
+		c.exception(&v.PoisonCause)
+	}
 }

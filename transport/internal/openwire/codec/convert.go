@@ -17,7 +17,14 @@ const maxKeptBuffer = 4 << 10
 
 // Converter translates between Message and message.Message. What an application can set survives the
 // way there and back. It is for one goroutine, and each result is valid until the next call.
-type Converter struct{ buffer []byte }
+type Converter struct {
+	buffer []byte
+	// These spare a message with extras, as each one from a transaction is, an allocation.
+	native  native
+	encoder Encoder
+	reader  coder
+	frame   []byte
+}
 
 func (c *Converter) keep(buffer []byte) {
 	if cap(buffer) <= maxKeptBuffer {
@@ -47,8 +54,16 @@ func (c *Converter) FromWire(w *Message, m *message.Message) (err error) {
 	m.Priority, m.Persistent = message.ClampPriority(int64(int8(w.Priority))), w.Persistent
 	m.Timestamp, m.Expiration = w.Timestamp, w.Expiration
 	bodyFromWire(w, m)
-	if extras := w.harmless(); !extras.isZero() || w.Kind == TypeBlobMessage {
-		m.Native, err = nativeFormat.Append(nil, &native{w.Kind, extras})
+	extras := w.harmless()
+	if extras.OriginalTransaction.Kind == 0 {
+		extras.OriginalTransaction = w.Transaction // which consumers read as JMSXProducerTXID
+	}
+	if !extras.isZero() || w.Kind == TypeBlobMessage {
+		c.native, c.encoder.Format = native{w.Kind, extras}, nativeFormat
+		if m.Native, err = c.encoder.Append(c.frame[:0], &c.native); cap(m.Native) <= maxKeptBuffer {
+			c.frame = m.Native
+		}
+		c.native = native{}
 	}
 	return err
 }
@@ -73,11 +88,11 @@ func (c *Converter) ToWire(m *message.Message, version int, w *Message) error {
 		return err
 	}
 	if m.Origin == message.OpenWire && len(m.Native) > 0 {
-		n, err := decodeNative(m.Native)
-		if err != nil {
+		if err := c.native.decode(&c.reader, m.Native); err != nil {
 			return err
 		}
-		w.Kind, w.Extras = n.kind, n.Extras
+		w.Kind, w.Extras = c.native.kind, c.native.Extras
+		c.native, c.reader = native{}, coder{}
 	}
 	return c.propertiesToWire(m, version, w)
 }
@@ -115,6 +130,15 @@ func WireID(m *message.Message) MessageID {
 		id.Text = m.MessageID()
 	}
 	return id
+}
+
+// Alias returns an id that no client has seen, under which applications see the JMSMessageID of the one given.
+// The number must be new to the client.
+func Alias(id *MessageID, number int64) MessageID {
+	return MessageID{
+		Text: id.String(), Sequence: number % serialsPerProducer,
+		Producer: ProducerID{Connection: "ID:ferry-repeat", Value: number / serialsPerProducer},
+	}
 }
 
 // CheckName refuses the names that make a Java client drop its connection as it reads them.

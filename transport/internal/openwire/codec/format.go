@@ -14,7 +14,7 @@ import (
 
 // The wire versions that this package speaks.
 const (
-	MinVersion = 9
+	MinVersion = 6
 	MaxVersion = 12
 )
 

@@ -162,11 +162,15 @@ func (n *native) layout(c *coder) {
 }
 
 func decodeNative(data []byte) (*native, error) {
-	var c coder
-	n := &native{kind: c.startReading(nativeFormat, data)}
+	n := new(native)
+	return n, n.decode(new(coder), data)
+}
+
+func (n *native) decode(c *coder, data []byte) error {
+	*n = native{kind: c.startReading(nativeFormat, data)}
 	if !n.kind.isMessage() {
 		c.fail("a stored message has type %d", n.kind)
 	}
-	n.layout(&c)
-	return n, c.err
+	n.layout(c)
+	return c.err
 }

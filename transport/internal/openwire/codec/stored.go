@@ -26,7 +26,7 @@ func AppendStored(dst []byte, m *message.Message, brokerSequence int64, deliveri
 func DecodeStored(data []byte, m *message.Message) (deliveries int, err error) {
 	o, err := StoreFormat.Decode(data)
 	if err != nil {
-		// Before 5.12 the store had version 6, whose messages look like those of version 9.
+		// Before 5.12 the store had version 6.
 		var oldErr error
 		if o, oldErr = (Format{Version: MinVersion}).Decode(data); oldErr != nil {
 			return 0, err
