@@ -73,6 +73,6 @@ class Beyond extends Fixture {
 
     @Case void old_wire_version_is_refused_by_name() throws Exception {
         JMSException refusal = refused(JMSException.class, "version 1", () -> connect("wireFormat.version=1"));
-        check(refusal.getMessage().contains("versions 9 to 12"), "unclear refusal: " + refusal);
+        check(refusal.getMessage().contains("versions 6 to 12"), "unclear refusal: " + refusal);
     }
 }
