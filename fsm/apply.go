@@ -37,8 +37,9 @@ type application struct {
 	now     int64
 	effects *[]Effect
 	// These keep their room from one record to the next.
-	send Send
-	move Move
+	send        Send
+	move        Move
+	wideTargets []*Queue
 }
 
 // record is a record as framed in an entry, or as kept in a stage.
@@ -70,7 +71,9 @@ func (s *State) Apply(e Entry, effects *[]Effect) (number uint64, err error) {
 	s.term, s.number = term, number
 	s.applying.now, s.applying.effects = now, effects
 	if number == 1 {
-		s.forgetLeader()
+		if err := s.forgetLeader(); err != nil {
+			return 0, fmt.Errorf("entry %d: %w", e.Index, err)
+		}
 	}
 	for r.Len() > 0 {
 		offset := r.Offset()
@@ -82,20 +85,28 @@ func (s *State) Apply(e Entry, effects *[]Effect) (number uint64, err error) {
 }
 
 // forgetLeader accounts for the loss of what only the last leader knew.
-func (s *State) forgetLeader() {
-	for id, st := range s.stages {
-		if st.xid == "" {
-			delete(s.stages, id)
+func (s *State) forgetLeader() error {
+	for id, st := range s.stages.Clone().All {
+		if st.committing {
+			if err := s.commit(id); err != nil {
+				return err
+			}
+		} else if st.xid == "" {
+			s.dropStage(id)
 		}
 	}
 	for _, q := range s.queues {
-		for i := range q.lanes {
-			q.lanes[i].suspectMarked(&s.share)
+		for _, l := range q.lanes {
+			if l != nil && l.hasMarks() {
+				s.touch(q)
+				l.suspectMarked(&s.share)
+			}
 		}
 	}
 	for _, x := range s.extended {
 		x.forgetLeader(s)
 	}
+	return nil
 }
 
 func (s *State) applyNext(r *wire.Reader, index uint64) error {
@@ -148,7 +159,7 @@ func (s *State) perform(rec *record) (err error) {
 		s.fail(queue, id, r.Varint())
 	case moveRecord:
 		s.applying.move.read(&r)
-		s.move(&s.applying.move)
+		s.move(&s.applying.move, Blob{})
 	case declareRecord:
 		s.declare(readDeclaration(&r))
 	case dropRecord:
@@ -157,26 +168,25 @@ func (s *State) perform(rec *record) (err error) {
 		st := s.stageOf(StageID(r.Uvarint()))
 		st.parts = append(st.parts, rec.blob)
 	case prepareRecord:
-		st := s.stageOf(StageID(r.Uvarint()))
-		st.xid, st.user = r.OwnString(), r.OwnString()
+		s.prepare(StageID(r.Uvarint()), r.OwnString(), r.OwnString())
 	case commitRecord:
 		err = s.commit(StageID(r.Uvarint()))
 	case abortRecord:
-		delete(s.stages, StageID(r.Uvarint()))
+		s.dropStage(StageID(r.Uvarint()))
 	case noteRecord:
 		s.setNote(r.OwnString(), r.OwnString(), r.OwnString())
 	case dropNotesRecord:
-		delete(s.notes, r.String())
+		s.dropNotes(r.String())
 	case copyRetainedRecord:
 		s.copyRetained(r.String(), QueueID(r.Uvarint()))
 	case clearRetainedRecord:
 		s.clearRetained(r.String())
 	case closeProducerRecord:
-		if p := s.producers[r.String()]; p != nil {
-			p.closed, p.silence = true, 0
+		if p := s.producers.find(r.String()); p != nil {
+			p.closed, p.heard = true, s.producers.now
 		}
 	case tickRecord:
-		s.tick(r.Uvarint())
+		s.producers.tick(r.Uvarint())
 	case upgradeRecord:
 		s.rules = max(s.rules, r.Uvarint())
 		err = checkRules(s.rules)

@@ -121,7 +121,7 @@ func TestAProducerCostsBoundedMemoryHoweverItSpreadsItsSends(t *testing.T) {
 				t.Fatalf("%s: send %d of %d is forgotten", name, n, sends)
 			}
 		}
-		if p := state.producers["p"]; remembered > 2*keptRuns || p.runs != remembered || len(p.windows) > remembered {
+		if p := state.producers.find("p"); remembered > 2*keptRuns || p.runs != remembered || len(p.windows) > remembered {
 			t.Errorf("%s: %d sends are remembered, in %d runs and %d windows", name, remembered, p.runs, len(p.windows))
 		}
 	}

@@ -39,16 +39,18 @@ func (v *View) Since(other *View, include func(*Queue) bool) iter.Seq[Item] {
 
 func (v *View) cursorsSince(other *View, include func(*Queue) bool) (cursors cursorHeap) {
 	var empty Queue
-	for id, q := range v.frozen.queues {
+	for _, q := range v.Queues() {
 		if q.count == 0 || !include(q) {
 			continue
 		}
 		known := &empty
-		if other != nil && other.frozen.queues[id] != nil && include(other.frozen.queues[id]) {
-			known = other.frozen.queues[id]
+		if other != nil {
+			if before := other.Queue(q.ID); before != nil && include(before) {
+				known = before
+			}
 		}
 		for i := range q.lanes {
-			if c := (cursor{queue: q, chunks: q.lanes[i].chunks, known: &known.lanes[i]}); c.advance() {
+			if c := (cursor{queue: q, chunks: q.lane(i).chunks, known: known.lane(i)}); c.advance() {
 				cursors = append(cursors, new(c))
 			}
 		}
@@ -104,13 +106,10 @@ func (h *cursorHeap) Pop() any {
 	return last
 }
 
-// Queue returns the queue with that id, or nil.
-func (v *View) Queue(id QueueID) *Queue { return v.frozen.queues[id] }
-
 // Prepared returns the id of each prepared XA branch, by its stage.
 func (v *View) Prepared() map[StageID]string {
 	xids := map[StageID]string{}
-	for id, st := range v.frozen.stages {
+	for id, st := range v.frozen.stages.All {
 		if st.xid != "" {
 			xids[id] = st.xid
 		}
@@ -121,7 +120,8 @@ func (v *View) Prepared() map[StageID]string {
 // Staged returns the messages that the commit of a stage would store, which have no ids yet, and those it would remove.
 func (v *View) Staged(id StageID) (sends []Item, removals []Settlement) {
 	var send Send
-	for _, rec := range v.frozen.stages[id].records {
+	st, _ := v.frozen.stages.Get(id)
+	for rec := range st.records.all {
 		r := wire.NewReader(rec.fields)
 		switch rec.kind {
 		case sendRecord:

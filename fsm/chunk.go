@@ -44,26 +44,55 @@ func (c *column[T]) set(i, capacity int, value T) {
 
 // chunk is a run of a lane's messages in id order. A removal leaves a hole until the chunk is sparse.
 type chunk struct {
-	slots      []slot
+	slots []slot
+	live  int
+	// epoch is that of the last write. A View taken since then shares the chunk.
+	epoch uint64
+	// borrowed means that other chunks may have the same memory for their slots, each with its own length.
+	borrowed   bool
+	hasColumns bool
+
+	// These two let scans skip the chunk. They may be stale towards more work, and no View reads them.
+	hasMarks bool
+	earliest int64
+
 	groups     column[uint32]
 	repeats    column[uint32]
 	deadlines  column[int64]
 	notBefores column[int64]
 	deaths     column[unique.Handle[Death]]
-
-	live int
-	// epoch is that of the last write. A View taken since then shares the chunk.
-	epoch uint64
-
-	// These two let scans skip the chunk. They may be stale towards more work, and no View reads them.
-	earliest int64
-	hasMarks bool
+	reasons    column[Blob]
 }
 
 const never = math.MaxInt64
 
 func newChunk(capacity int, epoch uint64) *chunk {
 	return &chunk{slots: make([]slot, 0, capacity), epoch: epoch, earliest: never}
+}
+
+const (
+	// wideSend is from how many targets on a send is worth sharing slots for.
+	wideSend       = 32
+	commonCapacity = 256
+)
+
+// commonSlots lends one array to the chunks that one send starts. Subscriptions that go on to get the same messages,
+// as those of absent subscribers do, then hold them in memory once.
+type commonSlots struct{ slots []slot }
+
+func (s *commonSlots) newChunk(epoch uint64) *chunk {
+	if s.slots == nil {
+		s.slots = make([]slot, 0, commonCapacity)
+	}
+	return &chunk{slots: s.slots, borrowed: true, epoch: epoch, earliest: never}
+}
+
+func (c *chunk) full() bool {
+	return len(c.slots) == chunkCapacity || c.borrowed && len(c.slots) == commonCapacity
+}
+
+func (c *chunk) ownSlots(capacity int) {
+	c.slots, c.borrowed = append(make([]slot, 0, capacity), c.slots...), false
 }
 
 func (c *chunk) lastID() MessageID { return c.slots[len(c.slots)-1].id }
@@ -82,42 +111,65 @@ func (c *chunk) search(id MessageID) int {
 
 func (c *chunk) get(i int) Ref {
 	s := &c.slots[i]
-	return Ref{
-		ID: s.id, Blob: Blob{s.at, s.size}, Flags: s.flags, Deliveries: s.deliveries,
-		Group: c.groups.get(i), Repeats: c.repeats.get(i),
-		Deadline: c.deadlines.get(i), NotBefore: c.notBefores.get(i), death: c.deaths.get(i),
+	ref := Ref{ID: s.id, Blob: Blob{s.at, s.size}, Flags: s.flags, Deliveries: s.deliveries}
+	if c.hasColumns {
+		ref.Group, ref.Repeats, ref.Deadline, ref.NotBefore = c.groups.get(i), c.repeats.get(i), c.deadlines.get(i), c.notBefores.get(i)
+		reason := c.reasons.get(i)
+		ref.death, ref.reasonAt, ref.reasonSize = c.deaths.get(i), reason.At, reason.Size
 	}
+	return ref
 }
 
+func (r *Ref) slot() slot { return slot{r.ID, r.Blob.At, r.Blob.Size, r.Deliveries, r.Flags} }
+
 func (c *chunk) set(i int, r *Ref) {
-	c.slots[i] = slot{r.ID, r.Blob.At, r.Blob.Size, r.Deliveries, r.Flags}
+	c.slots[i] = r.slot()
+	c.setRest(i, r)
+}
+
+// setRest stores what a slot has no room for.
+func (c *chunk) setRest(i int, r *Ref) {
+	c.hasMarks = c.hasMarks || r.Is(Marked)
+	if !c.hasColumns && r.Group|r.Repeats|r.reasonSize == 0 && r.Deadline|r.NotBefore == 0 && !r.isDead() {
+		return
+	}
+	c.hasColumns = true
 	capacity := cap(c.slots)
+	if c.borrowed {
+		capacity = min(2*i+1, capacity)
+	}
 	c.groups.set(i, capacity, r.Group)
 	c.repeats.set(i, capacity, r.Repeats)
 	c.deadlines.set(i, capacity, r.Deadline)
 	c.notBefores.set(i, capacity, r.NotBefore)
 	c.deaths.set(i, capacity, r.death)
+	c.reasons.set(i, capacity, Blob{r.reasonAt, r.reasonSize})
 	if r.Deadline != 0 {
 		c.earliest = min(c.earliest, r.Deadline)
 	}
-	c.hasMarks = c.hasMarks || r.Is(Marked)
 }
 
 func (c *chunk) add(r *Ref) {
-	if len(c.slots) == cap(c.slots) {
-		c.slots = append(make([]slot, 0, min(2*len(c.slots)+1, chunkCapacity)), c.slots...)
+	i, next := len(c.slots), r.slot()
+	if i == cap(c.slots) || c.borrowed && c.slots[:i+1][i] != next && c.slots[:i+1][i] != (slot{}) {
+		c.ownSlots(min(2*i+1, chunkCapacity))
 	}
-	c.slots = c.slots[:len(c.slots)+1]
-	c.set(len(c.slots)-1, r)
+	// A slot that another chunk has filled is not written again, since a View may be reading it.
+	if c.slots = c.slots[:i+1]; !c.borrowed || c.slots[i] != next {
+		c.slots[i] = next
+	}
+	c.setRest(i, r)
 	c.live++
 }
 
 func (c *chunk) clone() *chunk {
 	copied := *c
-	copied.slots = append(make([]slot, 0, cap(c.slots)), c.slots...)
+	if !c.borrowed {
+		copied.ownSlots(cap(c.slots))
+	}
 	copied.groups, copied.repeats = slices.Clone(c.groups), slices.Clone(c.repeats)
 	copied.deadlines, copied.notBefores = slices.Clone(c.deadlines), slices.Clone(c.notBefores)
-	copied.deaths = slices.Clone(c.deaths)
+	copied.deaths, copied.reasons = slices.Clone(c.deaths), slices.Clone(c.reasons)
 	return &copied
 }
 

@@ -9,21 +9,73 @@ import (
 // and in order, leaving out those that skip names. If it returns fewer than limit, later is the next
 // deadline after now, or zero. It is not for the queues of a View.
 func (q *Queue) Due(now int64, limit int, skip func(MessageID) bool) (due []Ref, later int64) {
-	s := dueSearch{now: now, limit: limit, skip: skip, later: never, cutoff: dueKey{now, ^MessageID(0)}}
-	for priority := range q.lanes {
-		for _, c := range q.lanes[priority].chunks {
-			s.search(c)
+	if q.count > lookAheadShare*limit {
+		if due = q.dueFromAhead(now, limit, skip); len(due) == limit {
+			return due, 0
 		}
 	}
-	s.trim()
+	q.dueAhead, due = nil, nil
+	s := q.searchDue(now, limit, skip)
 	for _, key := range s.found {
 		ref, _ := q.Find(key.id)
 		due = append(due, ref)
+	}
+	if len(due) == limit && q.count > lookAheadShare*limit {
+		q.dueAhead = new(dueAhead) // There is a backlog.
 	}
 	if s.later == never {
 		return due, 0
 	}
 	return due, s.later
+}
+
+func (q *Queue) searchDue(now int64, limit int, skip func(MessageID) bool) *dueSearch {
+	s := &dueSearch{now: now, limit: limit, skip: skip, later: never, cutoff: dueKey{now, ^MessageID(0)}}
+	for priority := range priorities {
+		for _, c := range q.lane(priority).chunks {
+			s.search(c)
+		}
+	}
+	s.trim()
+	return s
+}
+
+// lookAheadShare bounds how often a backlog in no order is searched from end to end, however deep it is.
+const lookAheadShare = 32
+
+// dueAhead has all of a queue's messages up to some deadline, in order, and perhaps some that have left.
+type dueAhead struct{ keys []dueKey }
+
+func (q *Queue) dueFromAhead(now int64, limit int, skip func(MessageID) bool) (due []Ref) {
+	a := q.dueAhead
+	if a == nil {
+		return nil
+	}
+	if len(a.keys) < 2*limit {
+		a.keys = q.searchDue(now, q.count/lookAheadShare+2*limit, func(MessageID) bool { return false }).found
+	}
+	gone := 0
+	for i := 0; i < len(a.keys) && len(due) < limit && a.keys[i].deadline <= now; i++ {
+		switch ref, ok := q.Find(a.keys[i].id); {
+		case !ok || ref.Deadline != a.keys[i].deadline:
+			if gone == i {
+				gone++
+			}
+		case !skip(ref.ID):
+			due = append(due, ref)
+		}
+	}
+	if a.keys = a.keys[gone:]; len(due) < limit && gone > 0 && len(a.keys) < 2*limit {
+		return q.dueFromAhead(now, limit, skip)
+	}
+	return due
+}
+
+// noteDeadline forgets a look ahead that would miss a message with that deadline.
+func (q *Queue) noteDeadline(deadline int64) {
+	if a := q.dueAhead; a != nil && deadline != 0 && len(a.keys) > 0 && deadline <= a.keys[len(a.keys)-1].deadline {
+		a.keys = nil
+	}
 }
 
 // dueKey orders messages by deadline, and then as they were stored.

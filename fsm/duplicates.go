@@ -1,9 +1,7 @@
 package fsm
 
 import (
-	"maps"
-	"slices"
-
+	"github.com/ferrymq/ferry/fsm/internal/ordered"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -16,15 +14,27 @@ type DuplicateID [16]byte
 
 // duplicateIDs is the last ids of each destination that has any.
 type duplicateIDs struct {
-	lists  map[message.Destination]*recentIDs
-	topics int    // among the destinations
-	uses   uint64 // orders the lists, and only that order is replicated
+	lists map[message.Destination]*recentIDs
+	// byLastUse has the same lists, and is all that a View gets. Only the order of its keys is replicated.
+	byLastUse ordered.Map[uint64, idList]
+	topics    int // among the destinations
+	count     int // of all ids
+	uses      uint64
+}
+
+type idList struct {
+	destination message.Destination
+	order       []DuplicateID // only ever cut at the front and appended to, so a View can share it
 }
 
 type recentIDs struct {
-	order   []DuplicateID // only ever cut at the front and appended to, so a View can share it
+	idList
 	known   map[DuplicateID]struct{}
 	lastUse uint64
+}
+
+func newDuplicateIDs() duplicateIDs {
+	return duplicateIDs{lists: map[message.Destination]*recentIDs{}, byLastUse: ordered.New[uint64, idList]()}
 }
 
 func (x *duplicateIDs) has(d message.Destination, id DuplicateID) (known bool) {
@@ -42,46 +52,46 @@ func (x *duplicateIDs) add(d message.Destination, id DuplicateID, limit int) {
 	}
 	recent := x.lists[d]
 	if recent == nil {
-		recent = &recentIDs{known: map[DuplicateID]struct{}{}}
-		if x.lists[d.Clone()] = recent; d.Kind == message.Topic {
+		recent = &recentIDs{idList: idList{destination: d.Clone()}, known: map[DuplicateID]struct{}{}}
+		if x.lists[recent.destination] = recent; d.Kind == message.Topic {
 			x.topics++
 		}
 	}
-	x.uses++
-	recent.order, recent.known[id], recent.lastUse = append(recent.order, id), struct{}{}, x.uses
-	for len(recent.order) > limit {
+	recent.order, recent.known[id] = append(recent.order, id), struct{}{}
+	for x.count++; len(recent.order) > limit; x.count-- {
 		delete(recent.known, recent.order[0])
 		recent.order = recent.order[1:]
 	}
-	if x.topics > 2*keptTopics {
+	if recent.lastUse == 0 || recent.lastUse != x.uses {
+		x.byLastUse.Delete(recent.lastUse)
+		x.uses++
+		recent.lastUse = x.uses
+	}
+	if x.byLastUse.Set(recent.lastUse, recent.idList); x.topics > 2*keptTopics {
 		x.forgetOldestTopics()
 	}
 }
 
 func (x *duplicateIDs) forget(d message.Destination) {
-	if x.lists[d] != nil && d.Kind == message.Topic {
+	recent := x.lists[d]
+	if recent == nil {
+		return
+	}
+	if d.Kind == message.Topic {
 		x.topics--
 	}
+	x.count -= len(recent.order)
+	x.byLastUse.Delete(recent.lastUse)
 	delete(x.lists, d)
 }
 
 func (x *duplicateIDs) forgetOldestTopics() {
-	for _, d := range x.byLastUse() {
-		if d.Kind == message.Topic && x.topics > keptTopics {
-			x.forget(d)
+	for _, list := range x.byLastUse.Clone().All {
+		if x.topics <= keptTopics {
+			return
+		}
+		if list.destination.Kind == message.Topic {
+			x.forget(list.destination)
 		}
 	}
-}
-
-// byLastUse returns the destinations, with the one that was used last at the end.
-func (x *duplicateIDs) byLastUse() []message.Destination {
-	byUse := make(map[uint64]message.Destination, len(x.lists))
-	for d, recent := range x.lists {
-		byUse[recent.lastUse] = d
-	}
-	destinations := make([]message.Destination, 0, len(byUse))
-	for _, use := range slices.Sorted(maps.Keys(byUse)) {
-		destinations = append(destinations, byUse[use])
-	}
-	return destinations
 }

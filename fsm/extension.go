@@ -11,6 +11,9 @@ import (
 func newExtensions() extensions {
 	return extensions{
 		// Blocks 0 to 3 are those of version 1.
+		commitsBlock: commitsInTurns{},
+		reasonsBlock: storedReasons{},
+		filtersBlock: filterChanges{},
 	}
 }
 

@@ -2,13 +2,17 @@ package fsm
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 )
 
-// sharing tells a writer which chunks a View may still be reading.
+// sharing tells a writer which queues, stages and chunks a View may still be reading.
 type sharing struct {
 	epoch uint64
-	views atomic.Int32
+	views atomic.Int32 // how many are open
+
+	mu   sync.Mutex // comes before that of a View
+	open []*View
 }
 
 // lane holds a queue's messages of one priority, in stored order. No chunk in it is empty.
@@ -76,8 +80,8 @@ func (l *lane) find(id MessageID) (position, bool) {
 
 func (l *lane) get(p position) Ref { return l.chunks[p.chunk].get(p.slot) }
 
-// writable returns chunk i, copying it first if a View may share it.
-func (l *lane) writable(i int, share *sharing) *chunk {
+// appendable returns chunk i, copying it first if a View may share it.
+func (l *lane) appendable(i int, share *sharing) *chunk {
 	if l.chunks[i].epoch != share.epoch {
 		if share.views.Load() > 0 {
 			l.chunks[i] = l.chunks[i].clone()
@@ -87,14 +91,31 @@ func (l *lane) writable(i int, share *sharing) *chunk {
 	return l.chunks[i]
 }
 
+// writable is appendable for changing the slots that are there.
+func (l *lane) writable(i int, share *sharing) *chunk {
+	c := l.appendable(i, share)
+	if c.borrowed {
+		c.ownSlots(len(c.slots))
+	}
+	return c
+}
+
+// borrow makes the next add use common, if that has to start a chunk.
+func (l *lane) borrow(common *commonSlots, share *sharing) {
+	if n := len(l.chunks); n == 0 || l.chunks[n-1].full() {
+		l.chunks = append(l.chunks, common.newChunk(share.epoch))
+	}
+}
+
 func (l *lane) add(r *Ref, share *sharing) {
 	switch n := len(l.chunks); {
-	case n == 0:
+	case n > 0 && !l.chunks[n-1].full():
+	case n == 0 || l.chunks[n-1].borrowed:
 		l.chunks = append(l.chunks, newChunk(1, share.epoch))
-	case len(l.chunks[n-1].slots) == chunkCapacity:
+	default:
 		l.chunks = append(l.chunks, newChunk(chunkCapacity, share.epoch))
 	}
-	l.writable(len(l.chunks)-1, share).add(r)
+	l.appendable(len(l.chunks)-1, share).add(r)
 	l.count++
 }
 
@@ -154,6 +175,10 @@ func (l *lane) suspectMarked(share *sharing) {
 		}
 		c.hasMarks = false
 	}
+}
+
+func (l *lane) hasMarks() bool {
+	return slices.ContainsFunc(l.chunks, func(c *chunk) bool { return c.hasMarks })
 }
 
 func (l *lane) reaches(id MessageID) bool {

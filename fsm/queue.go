@@ -53,16 +53,30 @@ type Declaration struct {
 // Queue holds references to messages, in ten lanes of strict priority.
 type Queue struct {
 	Declaration
-	lanes [priorities]lane
-	count int
-	bytes int64
+	lanes              [priorities]*lane // nil until it is used
+	count              int
+	bytes, columnBytes int64
+	// epoch is that of the last change. A View taken since then has no copy of its own yet.
+	epoch    uint64
+	dueAhead *dueAhead
+	dropped  bool
+}
+
+var emptyLane lane
+
+// lane returns a lane for reading.
+func (q *Queue) lane(priority int) *lane {
+	if l := q.lanes[priority]; l != nil {
+		return l
+	}
+	return &emptyLane
 }
 
 // Len returns the number of messages, delivered but unsettled ones included.
 func (q *Queue) Len() int { return q.count }
 
 // LenAt returns the number of messages of one priority.
-func (q *Queue) LenAt(priority int) int { return q.lanes[priority].count }
+func (q *Queue) LenAt(priority int) int { return q.lane(priority).count }
 
 // Bytes returns the stored size of the messages.
 func (q *Queue) Bytes() int64 { return q.bytes }
@@ -79,7 +93,7 @@ func (q *Queue) locate(id MessageID) (*lane, position, bool) {
 	if id.Priority() >= priorities {
 		return nil, position{}, false
 	}
-	l := &q.lanes[id.Priority()]
+	l := q.lane(id.Priority())
 	p, ok := l.find(id)
 	return l, p, ok
 }
@@ -95,7 +109,7 @@ type Bookmark struct{ position }
 
 // NextNear is Next into ref, and moves the bookmark there.
 func (q *Queue) NextNear(bookmark *Bookmark, priority int, after MessageID, ref *Ref) bool {
-	l := &q.lanes[priority]
+	l := q.lane(priority)
 	p, ok := l.skipHoles(l.seekNear(after+1, bookmark.position))
 	if ok {
 		bookmark.position, *ref = p, l.get(p)
@@ -106,7 +120,7 @@ func (q *Queue) NextNear(bookmark *Bookmark, priority int, after MessageID, ref 
 // After yields the messages of that priority stored after the given id. No record may be applied meanwhile.
 func (q *Queue) After(priority int, after MessageID) iter.Seq[Ref] {
 	return func(yield func(Ref) bool) {
-		l := &q.lanes[priority]
+		l := q.lane(priority)
 		for p, ok := l.skipHoles(l.seek(after + 1)); ok && yield(l.get(p)); {
 			p, ok = l.skipHoles(position{p.chunk, p.slot + 1})
 		}
@@ -132,9 +146,11 @@ func (q *Queue) From(after MessageID) iter.Seq[Ref] {
 
 // freeze returns a copy that shares the chunks.
 func (q *Queue) freeze() *Queue {
-	frozen := *q
-	for i := range frozen.lanes {
-		frozen.lanes[i].chunks = slices.Clone(q.lanes[i].chunks)
+	frozen := &Queue{Declaration: q.Declaration, count: q.count, bytes: q.bytes}
+	for i, l := range q.lanes {
+		if l != nil && l.count > 0 {
+			frozen.lanes[i] = &lane{chunks: slices.Clone(l.chunks), count: l.count}
+		}
 	}
-	return &frozen
+	return frozen
 }

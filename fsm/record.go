@@ -176,23 +176,30 @@ func (m *Move) read(r *wire.Reader) {
 func (d *Declaration) append(dst []byte) []byte {
 	dst = appendDestination(append(appendNumbers(dst, uint64(d.ID)), byte(d.Role)), d.Destination)
 	dst = wire.AppendBool(wire.AppendBool(wire.AppendBool(dst, d.Paused), d.Shared), d.Transient)
-	dst = appendNumbers(appendStrings(dst, d.Owner, d.User, d.Name, d.Selector), uint64(len(d.Filters)))
-	for _, f := range d.Filters {
+	return appendFilters(appendStrings(dst, d.Owner, d.User, d.Name, d.Selector), d.Filters)
+}
+
+func readDeclaration(r *wire.Reader) Declaration {
+	return Declaration{
+		ID: QueueID(r.Uvarint()), Role: Role(r.Byte()), Destination: readDestination(r).Clone(),
+		Paused: r.Bool(), Shared: r.Bool(), Transient: r.Bool(),
+		Owner: r.OwnString(), User: r.OwnString(), Name: r.OwnString(), Selector: r.OwnString(), Filters: readFilters(r),
+	}
+}
+
+func appendFilters(dst []byte, filters []Filter) []byte {
+	dst = appendNumbers(dst, uint64(len(filters)))
+	for _, f := range filters {
 		dst = wire.AppendBool(appendStrings(dst, f.Pattern, f.Extra), f.NoLocal)
 	}
 	return dst
 }
 
-func readDeclaration(r *wire.Reader) Declaration {
-	d := Declaration{
-		ID: QueueID(r.Uvarint()), Role: Role(r.Byte()), Destination: readDestination(r).Clone(),
-		Paused: r.Bool(), Shared: r.Bool(), Transient: r.Bool(),
-		Owner: r.OwnString(), User: r.OwnString(), Name: r.OwnString(), Selector: r.OwnString(),
-	}
+func readFilters(r *wire.Reader) (filters []Filter) {
 	for range r.Count() {
-		d.Filters = append(d.Filters, Filter{Pattern: r.OwnString(), Extra: r.OwnString(), NoLocal: r.Bool()})
+		filters = append(filters, Filter{Pattern: r.OwnString(), Extra: r.OwnString(), NoLocal: r.Bool()})
 	}
-	return d
+	return filters
 }
 
 func appendNumbers(dst []byte, numbers ...uint64) []byte {

@@ -69,21 +69,25 @@ type Ref struct {
 	// Group is a hash of the message's group, or zero.
 	Group uint32
 	// Repeats counts how often a scheduled message has fired.
-	Repeats uint32
+	Repeats    uint32
+	reasonSize uint32 // fills a gap here
 	// Deadline is when the message expires or, in a schedule, is due. Zero is never.
 	Deadline int64
 	// NotBefore delays a redelivery.
 	NotBefore int64
 
-	death unique.Handle[Death]
+	death    unique.Handle[Death]
+	reasonAt Address
 }
 
 // Is reports whether the flag is set.
 func (r *Ref) Is(flag Flags) bool { return r.Flags&flag != 0 }
 
-// Death reports whether the message is a dead letter, and why.
+func (r *Ref) isDead() bool { return r.death != unique.Handle[Death]{} }
+
+// Death reports whether the message is a dead letter, and why, unless Reason has that.
 func (r *Ref) Death() (Death, bool) {
-	if r.death == (unique.Handle[Death]{}) {
+	if !r.isDead() {
 		return Death{}, false
 	}
 	return r.death.Value(), true

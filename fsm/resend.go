@@ -5,16 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/fsm/internal/wire"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-const (
-	// keptRuns is how many of a producer's newest runs are always remembered. One that numbers its sends without
-	// gaps needs a single run, and one that takes turns between destinations needs a run for each send.
-	keptRuns = 32768
-	// closedProducerTicks covers a resend that was in flight when its producer closed.
-	closedProducerTicks = 6
-)
+// keptRuns is how many of a producer's newest runs are always remembered. One that numbers its sends without
+// gaps needs a single run, and one that takes turns between destinations needs a run for each send.
+const keptRuns = 32768
 
 // Identity is what makes a send recognisable when it is repeated.
 type Identity struct {
@@ -30,6 +27,18 @@ type run struct{ first, last uint64 }
 type window struct {
 	destination message.Destination
 	runs        []run
+}
+
+func (w *window) appendRuns(dst []byte) []byte {
+	for _, r := range w.runs {
+		dst = appendNumbers(dst, r.first, r.last-r.first)
+	}
+	return dst
+}
+
+func readRun(r *wire.Reader) run {
+	first := r.Uvarint()
+	return run{first, first + r.Uvarint()}
 }
 
 func (w *window) search(sequence uint64) (int, bool) {
@@ -65,8 +74,7 @@ type producer struct {
 	windows []window // by destination
 	runs    int      // in all of them
 	highest uint64   // no window holds a higher number, so a new send needs no search
-	silence uint64   // in ticks
-	closed  bool
+	age
 }
 
 func compareDestinations(a, b message.Destination) int {
@@ -130,21 +138,12 @@ func (p *producer) count(w window) {
 	}
 }
 
-func (p *producer) clone() *producer {
-	copied := *p
-	copied.windows = slices.Clone(p.windows)
-	for i := range copied.windows {
-		copied.windows[i].runs = slices.Clone(p.windows[i].runs)
-	}
-	return &copied
-}
-
 // Resent reports whether a send with that identity has been stored for the destination.
 func (s *State) Resent(identity *Identity, d message.Destination) bool {
 	if identity.Duplicate != (DuplicateID{}) && s.duplicateIDs.has(d, identity.Duplicate) {
 		return true
 	}
-	if p := s.producers[identity.Producer]; p != nil && identity.Sequence <= p.highest {
+	if p := s.producers.find(identity.Producer); p != nil && identity.Sequence <= p.highest {
 		if i, ok := p.search(d); ok {
 			_, found := p.windows[i].search(identity.Sequence)
 			return found
@@ -153,8 +152,8 @@ func (s *State) Resent(identity *Identity, d message.Destination) bool {
 	return false
 }
 
-// Producers returns how many producers' sends are remembered.
-func (s *State) Producers() int { return len(s.producers) }
+// Producers returns how many producers' sends are remembered. Where there are very many, it counts some for a few ticks longer.
+func (s *State) Producers() int { return len(s.producers.active) + s.producers.packed.Len() }
 
 func (s *State) remember(identity *Identity, d message.Destination, keepIDs int) {
 	if identity.Duplicate != (DuplicateID{}) {
@@ -163,31 +162,12 @@ func (s *State) remember(identity *Identity, d message.Destination, keepIDs int)
 	if identity.Producer == "" {
 		return
 	}
-	p := s.producers[identity.Producer]
+	t := &s.producers
+	p := t.find(identity.Producer)
 	if p == nil {
-		p = new(producer)
-		s.producers[strings.Clone(identity.Producer)] = p
+		p = &producer{age: age{checked: t.now}}
+		t.activate(identity.Producer, p)
 	}
 	p.add(d, identity.Sequence)
-	p.silence = 0
-}
-
-// tick ages the producers. Ticks come only from a serving leader, so neither an outage
-// nor a jump of the clock makes the cluster forget a send that is about to be repeated.
-func (s *State) tick(keep uint64) {
-	temporaries := map[message.Destination]bool{}
-	for _, q := range s.queues {
-		if q.Role == Plain && q.Destination.Kind.IsTemporary() {
-			temporaries[q.Destination] = true
-		}
-	}
-	// A server that replies to one temporary queue after another is never silent.
-	isGone := func(w window) bool { return w.destination.Kind.IsTemporary() && !temporaries[w.destination] }
-	for name, p := range s.producers {
-		if p.silence++; p.silence > keep || p.closed && p.silence > closedProducerTicks {
-			delete(s.producers, name)
-		} else {
-			p.dropWindows(isGone)
-		}
-	}
+	p.heard = t.now
 }

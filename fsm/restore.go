@@ -2,13 +2,13 @@ package fsm
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ferrymq/ferry/fsm/internal/wire"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -25,7 +25,7 @@ func Restore(in io.Reader) (*State, error) {
 	return r.state, nil
 }
 
-// ScanBlobs calls visit with the blobs that View.Blobs would yield for a snapshot, without building its queues.
+// ScanBlobs calls visit with the blobs that View.Blobs would yield for a snapshot, building next to nothing of its state.
 func ScanBlobs(in io.Reader, visit func(Blob)) error {
 	r := restorer{state: New(), skim: visit}
 	if err := r.read(in); err != nil {
@@ -39,11 +39,12 @@ func ScanBlobs(in io.Reader, visit func(Blob)) error {
 
 type restorer struct {
 	state *State
-	skim  func(Blob) // if set, it gets the queues' messages instead of the state
+	skim  func(Blob) // if set, it gets the blobs of messages, and the state gets only what holds other blobs
 
 	queue    *Queue
 	stage    *stage
-	producer *producer
+	producer *producer // and its name, until all its windows have been read
+	name     string
 }
 
 func (x *restorer) read(source io.Reader) error {
@@ -94,7 +95,13 @@ func readSection(in *bufio.Reader, buffer []byte) (section, []byte, error) {
 // section copies whatever it keeps, because the next section takes r's memory.
 func (x *restorer) section(kind section, r *wire.Reader) {
 	s := x.state
+	if x.producer != nil && kind != windowSection {
+		s.producers.pack(x.name, x.producer)
+		x.producer = nil
+	}
 	switch {
+	case x.skim != nil && slices.Contains([]section{queueSection, noteSection, producerSection, windowSection, duplicateIDsSection}, kind):
+		r.Take(uint64(r.Len()))
 	case kind == progressSection:
 		s.progress = progress{
 			r.Uvarint(), r.Uvarint(), r.Uvarint(), r.Uvarint(),
@@ -104,26 +111,29 @@ func (x *restorer) section(kind section, r *wire.Reader) {
 		at := Address(r.Uvarint())
 		s.large[at] = newLargeBody(readBlobs(r))
 	case kind == queueSection:
-		x.queue = &Queue{Declaration: readDeclaration(r)}
-		s.queues[x.queue.ID] = x.queue
-	case kind == refsSection && x.queue != nil:
+		d := readDeclaration(r)
+		s.declare(d)
+		x.queue = s.queues[d.ID]
+	case kind == refsSection && (x.queue != nil || x.skim != nil):
 		x.readRefs(r)
 	case kind == retainedSection:
-		if topic, ref := r.OwnString(), x.readRef(r, new(Ref)); r.Err() == nil {
-			s.hold(&ref)
-			s.retained[topic] = ref
+		if topic, ref := r.String(), x.readRef(r, new(Ref)); r.Err() == nil && x.skim != nil {
+			x.skim(ref.Blob)
+		} else if r.Err() == nil {
+			s.retain(strings.Clone(topic), &ref)
 		}
 	case kind == stageSection:
-		x.stage = s.stageOf(StageID(r.Uvarint()))
-		*x.stage = stage{xid: r.OwnString(), user: r.OwnString(), parts: readBlobs(r)}
+		id := StageID(r.Uvarint())
+		s.prepare(id, r.OwnString(), r.OwnString())
+		x.stage = s.stageOf(id)
+		x.stage.parts = readBlobs(r)
 	case kind == stagedSection && x.stage != nil:
-		x.stage.records = append(x.stage.records, readStaged(r))
+		s.appendStaged(x.stage, new(readStaged(r)))
 	case kind == noteSection:
 		s.setNote(r.OwnString(), r.OwnString(), r.OwnString())
 	case kind == producerSection:
-		name := r.OwnString()
-		x.producer = &producer{silence: r.Uvarint(), closed: r.Bool()}
-		s.producers[name] = x.producer
+		x.name = r.OwnString()
+		x.producer = &producer{age: age{heard: -ticks(min(r.Uvarint(), math.MaxInt32/2)), closed: r.Bool()}}
 	case kind == windowSection && x.producer != nil:
 		w := readWindow(r)
 		x.producer.windows = append(x.producer.windows, w)
@@ -145,8 +155,11 @@ func (x *restorer) readRefs(r *wire.Reader) {
 		case r.Err() != nil:
 		case x.skim != nil:
 			x.skim(ref.Blob)
+			if reason, stored := ref.Reason(); stored {
+				x.skim(reason)
+			}
 		default:
-			x.state.insert(x.queue, &ref)
+			x.state.insert(x.queue, &ref, nil)
 		}
 	}
 }
@@ -171,6 +184,9 @@ func (x *restorer) readRef(r *wire.Reader, previous *Ref) Ref {
 		death := readDeath(r)
 		ref.death = internDeath(death)
 	}
+	if present&refHasReason != 0 {
+		ref.reasonAt, ref.reasonSize = Address(r.Uvarint()), uint32(r.Uvarint())
+	}
 	if ref.ID.Priority() > message.MaxPriority || ref.Is(Large) && x.state.large[ref.Blob.At] == nil {
 		r.Fail()
 	}
@@ -179,23 +195,21 @@ func (x *restorer) readRef(r *wire.Reader, previous *Ref) Ref {
 
 func readBlobs(r *wire.Reader) (blobs []Blob) {
 	for r.Len() > 0 {
-		blobs = append(blobs, Blob{Address(r.Uvarint()), uint32(r.Uvarint())})
+		blobs = append(blobs, readBlob(r))
 	}
 	return blobs
 }
 
+func readBlob(r *wire.Reader) Blob { return Blob{Address(r.Uvarint()), uint32(r.Uvarint())} }
+
 func readStaged(r *wire.Reader) record {
-	return record{
-		kind: kind(r.Byte()), fields: bytes.Clone(r.Bytes()),
-		blob: Blob{Address(r.Uvarint()), uint32(r.Uvarint())}, parts: readBlobs(r),
-	}
+	return record{kind: kind(r.Byte()), fields: r.Bytes(), blob: readBlob(r), parts: readBlobs(r)}
 }
 
 func readWindow(r *wire.Reader) window {
 	w := window{destination: readDestination(r).Clone()}
 	for r.Len() > 0 {
-		first := r.Uvarint()
-		w.runs = append(w.runs, run{first, first + r.Uvarint()})
+		w.runs = append(w.runs, readRun(r))
 	}
 	return w
 }

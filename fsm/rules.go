@@ -9,12 +9,23 @@ import (
 // the leader may have proposed it before it saw the removal.
 
 func (s *State) declare(d Declaration) {
-	if q := s.queues[d.ID]; q != nil {
-		q.Declaration = d
-		return
+	q := s.queues[d.ID]
+	if q == nil {
+		q = &Queue{epoch: s.share.epoch}
+		s.queues[d.ID], s.lastQueue = q, max(s.lastQueue, d.ID)
+		s.byID.Set(d.ID, q)
+	} else {
+		s.touch(q)
+		s.undeclare(q)
 	}
-	s.queues[d.ID] = &Queue{Declaration: d}
-	s.lastQueue = max(s.lastQueue, d.ID)
+	q.Declaration = d
+	s.footprint.add(d.footprint())
+	s.producers.countQueue(&d, 1)
+}
+
+func (s *State) undeclare(q *Queue) {
+	s.footprint.remove(q.footprint())
+	s.producers.countQueue(&q.Declaration, -1)
 }
 
 func (s *State) drop(id QueueID) {
@@ -22,7 +33,10 @@ func (s *State) drop(id QueueID) {
 	if q == nil {
 		return
 	}
+	s.touch(q)
+	s.undeclare(q)
 	delete(s.queues, id)
+	s.byID.Delete(id)
 	if q.Role == Plain {
 		s.duplicateIDs.forget(q.Destination)
 	}
@@ -34,7 +48,13 @@ func (s *State) drop(id QueueID) {
 			s.release(&ref)
 		}
 	}
-	*q = Queue{Declaration: q.Declaration} // for whoever still has the pointer
+	s.columnBytes -= q.columnBytes
+	for _, l := range q.lanes {
+		if l != nil {
+			s.footprint.remove(laneOverhead, 0)
+		}
+	}
+	*q = Queue{Declaration: q.Declaration, dropped: true} // for whoever still has the pointer
 }
 
 func (s *State) send(send *Send, rec *record) {
@@ -61,9 +81,7 @@ func (s *State) send(send *Send, rec *record) {
 		ref.ID = s.nextID(int(send.Priority))
 		s.store(ref, route.Targets, rec.head)
 		if route.Retain {
-			s.hold(&ref)
-			s.clearRetained(route.Destination.Name)
-			s.retained[strings.Clone(route.Destination.Name)] = ref
+			s.retain(strings.Clone(route.Destination.Name), &ref)
 		}
 	}
 }
@@ -77,9 +95,15 @@ func (s *State) nextID(priority int) MessageID {
 // Only subscriptions share that id: any other copy is a message in its own right, and gets its own.
 func (s *State) store(ref Ref, targets []Target, head []byte) (stored bool) {
 	shared := ref.ID
-	for _, target := range targets {
-		q := s.queues[target.Queue]
-		if q == nil || q.lanes[shared.Priority()].reaches(shared) {
+	var common commonSlots
+	for i, target := range targets {
+		var q *Queue
+		if len(targets) < wideSend {
+			q = s.queues[target.Queue]
+		} else {
+			q = s.wideTarget(i, target.Queue)
+		}
+		if q == nil || q.lane(shared.Priority()).reaches(shared) {
 			continue
 		}
 		if ref.ID = shared; len(targets) > 1 && q.Role != Subscription {
@@ -88,11 +112,27 @@ func (s *State) store(ref Ref, targets []Target, head []byte) (stored bool) {
 		if ref.Flags &^= Marked; target.Marked {
 			ref.Flags |= Marked
 		}
-		s.insert(q, &ref)
+		if len(targets) >= wideSend && ref.ID == shared && !target.Marked {
+			s.insert(q, &ref, &common)
+		} else {
+			s.insert(q, &ref, nil)
+		}
 		s.report(Effect{Kind: Stored, Queue: q.ID, ID: ref.ID, Deadline: ref.Deadline, Head: head})
 		stored = true
 	}
 	return stored
+}
+
+// wideTarget finds the queue at a place among many targets. It was mostly at the same place the last time.
+func (s *State) wideTarget(place int, id QueueID) *Queue {
+	a := &s.applying
+	if place == len(a.wideTargets) {
+		a.wideTargets = append(a.wideTargets, nil)
+	}
+	if q := a.wideTargets[place]; q == nil || q.ID != id || q.dropped {
+		a.wideTargets[place] = s.queues[id]
+	}
+	return a.wideTargets[place]
 }
 
 func (s *State) locate(queue QueueID, id MessageID) (q *Queue, l *lane, p position, ok bool) {
@@ -108,22 +148,30 @@ func (s *State) remove(queue QueueID, id MessageID) {
 		return
 	}
 	ref := l.get(p)
+	s.touch(q)
 	l.remove(p, &s.share)
+	s.countColumns(q, -ref.columnBytes())
 	q.count--
 	q.bytes -= s.release(&ref)
 	s.report(Effect{Kind: Removed, Queue: queue, ID: id})
 }
 
 func (s *State) change(queue QueueID, id MessageID, edit func(*Ref)) {
-	if _, l, p, ok := s.locate(queue, id); ok {
+	if q, l, p, ok := s.locate(queue, id); ok {
+		s.touch(q)
 		ref := l.get(p)
-		edit(&ref)
+		before := ref
+		if edit(&ref); ref.Deadline != before.Deadline {
+			q.noteDeadline(ref.Deadline)
+		}
+		s.countColumns(q, ref.columnBytes()-before.columnBytes())
 		l.writable(p.chunk, &s.share).set(p.slot, &ref)
 	}
 }
 
 func (s *State) mark(queue QueueID, first, last MessageID) {
-	if q := s.queues[queue]; q != nil && first.Priority() < priorities {
+	if q := s.queues[queue]; q != nil && first.Priority() < priorities && q.lanes[first.Priority()] != nil {
+		s.touch(q)
 		q.lanes[first.Priority()].mark(first, last, &s.share)
 	}
 }
@@ -135,7 +183,7 @@ func (s *State) fail(queue QueueID, id MessageID, notBefore int64) {
 	})
 }
 
-func (s *State) move(m *Move) {
+func (s *State) move(m *Move, reason Blob) {
 	q, l, p, ok := s.locate(m.Queue, m.ID)
 	if !ok {
 		return
@@ -143,7 +191,7 @@ func (s *State) move(m *Move) {
 	old := l.get(p)
 	moved := Ref{
 		ID: s.nextID(m.ID.Priority()), Blob: old.Blob, Flags: old.Flags & (Large | EndsGroup | Fired),
-		Group: old.Group, Deadline: m.Deadline, death: internDeath(m.Death),
+		Group: old.Group, Deadline: m.Deadline, death: internDeath(m.Death), reasonAt: reason.At, reasonSize: reason.Size,
 	}
 	if q.Role == Schedule {
 		moved.Flags |= Fired
@@ -154,33 +202,5 @@ func (s *State) move(m *Move) {
 		s.change(m.Queue, m.ID, func(ref *Ref) { ref.Deadline, ref.Repeats = m.Again, ref.Repeats+1 })
 	default:
 		s.remove(m.Queue, m.ID)
-	}
-}
-
-func (s *State) copyRetained(topic string, queue QueueID) {
-	if ref, ok := s.retained[topic]; ok {
-		ref.ID, ref.Flags = s.nextID(ref.ID.Priority()), ref.Flags|Retained
-		s.store(ref, []Target{{Queue: queue}}, nil)
-	}
-}
-
-func (s *State) clearRetained(topic string) {
-	if ref, ok := s.retained[topic]; ok {
-		s.release(&ref)
-		delete(s.retained, topic)
-	}
-}
-
-func (s *State) setNote(space, key, value string) {
-	notes := s.notes[space]
-	switch {
-	case value == "":
-		if delete(notes, key); len(notes) == 0 {
-			delete(s.notes, space)
-		}
-	case notes == nil:
-		s.notes[space] = map[string]string{key: value}
-	default:
-		notes[key] = value
 	}
 }

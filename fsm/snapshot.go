@@ -52,6 +52,7 @@ const (
 	refHasRepeats
 	refHasNotBefore
 	refHasNewDeath
+	refHasReason
 )
 
 type snapshotWriter struct {
@@ -78,19 +79,17 @@ func (v *View) WriteTo(out io.Writer) (int64, error) {
 	for _, at := range slices.Sorted(maps.Keys(s.large)) {
 		w.emit(largeSection, appendBlobs(appendNumbers(w.fields, uint64(at)), s.large[at].parts...))
 	}
-	for _, q := range s.Queues() {
+	for q := range v.eachQueue {
 		w.writeQueue(q)
 	}
-	for _, topic := range slices.Sorted(maps.Keys(s.retained)) {
-		w.emit(retainedSection, appendRef(appendStrings(w.fields, topic), new(s.retained[topic]), new(Ref)))
+	for topic, ref := range s.Retained() {
+		w.emit(retainedSection, appendRef(appendStrings(w.fields, topic), &ref, new(Ref)))
 	}
-	for _, id := range slices.Sorted(maps.Keys(s.stages)) {
-		w.writeStage(id, s.stages[id])
+	for id, st := range s.stages.All {
+		w.writeStage(id, st)
 	}
-	for _, space := range slices.Sorted(maps.Keys(s.notes)) {
-		for _, key := range slices.Sorted(maps.Keys(s.notes[space])) {
-			w.emit(noteSection, appendStrings(w.fields, space, key, s.notes[space][key]))
-		}
+	for name, value := range s.notes.All {
+		w.emit(noteSection, appendStrings(w.fields, name.space, name.key, value))
 	}
 	w.writeResends(s)
 	for _, x := range s.extended {
@@ -117,27 +116,25 @@ func (w *snapshotWriter) writeQueue(q *Queue) {
 
 func (w *snapshotWriter) writeStage(id StageID, st *stage) {
 	w.emit(stageSection, appendBlobs(appendStrings(appendNumbers(w.fields, uint64(id)), st.xid, st.user), st.parts...))
-	for _, rec := range st.records {
+	if st.committing {
+		w.emit(committingSection, w.fields)
+	}
+	for rec := range st.records.all {
 		fields := wire.AppendString(append(w.fields, byte(rec.kind)), rec.fields)
 		w.emit(stagedSection, appendBlobs(appendNumbers(fields, uint64(rec.blob.At), uint64(rec.blob.Size)), rec.parts...))
 	}
 }
 
 func (w *snapshotWriter) writeResends(s *State) {
-	for _, name := range slices.Sorted(maps.Keys(s.producers)) {
-		p := s.producers[name]
-		w.emit(producerSection, wire.AppendBool(appendNumbers(appendStrings(w.fields, name), p.silence), p.closed))
+	for name, p := range s.producers.all {
+		w.emit(producerSection, wire.AppendBool(appendNumbers(appendStrings(w.fields, name), uint64(s.producers.now-p.heard)), p.closed))
 		for _, window := range p.windows {
-			fields := appendDestination(w.fields, window.destination)
-			for _, r := range window.runs {
-				fields = appendNumbers(fields, r.first, r.last-r.first)
-			}
-			w.emit(windowSection, fields)
+			w.emit(windowSection, window.appendRuns(appendDestination(w.fields, window.destination)))
 		}
 	}
-	for _, d := range s.duplicateIDs.byLastUse() {
-		for ids := range slices.Chunk(s.duplicateIDs.lists[d].order, sectionTarget/len(DuplicateID{})) {
-			fields := appendDestination(w.fields, d)
+	for _, list := range s.duplicateIDs.byLastUse.All {
+		for ids := range slices.Chunk(list.order, sectionTarget/len(DuplicateID{})) {
+			fields := appendDestination(w.fields, list.destination)
 			for _, id := range ids {
 				fields = append(fields, id[:]...)
 			}
@@ -157,7 +154,8 @@ func appendBlobs(dst []byte, blobs ...Blob) []byte {
 func appendRef(dst []byte, ref, previous *Ref) []byte {
 	present := bitIf[uint64](ref.Deliveries != 0, refHasDeliveries) | bitIf[uint64](ref.Group != 0, refHasGroup) |
 		bitIf[uint64](ref.Deadline != 0, refHasDeadline) | bitIf[uint64](ref.Repeats != 0, refHasRepeats) |
-		bitIf[uint64](ref.NotBefore != 0, refHasNotBefore) | bitIf[uint64](ref.death != previous.death, refHasNewDeath)
+		bitIf[uint64](ref.NotBefore != 0, refHasNotBefore) | bitIf[uint64](ref.death != previous.death, refHasNewDeath) |
+		bitIf[uint64](ref.reasonSize != 0, refHasReason)
 	dst = binary.AppendUvarint(dst, uint64(ref.Flags%(1<<refFlagBits))|present|uint64(ref.Flags>>refFlagBits)<<refMoreFlagsFrom)
 	dst = binary.AppendVarint(dst, int64(ref.ID-previous.ID))
 	dst = binary.AppendVarint(dst, int64(ref.Blob.At-previous.Blob.At))
@@ -173,6 +171,9 @@ func appendRef(dst []byte, ref, previous *Ref) []byte {
 	if present&refHasNewDeath != 0 {
 		death, _ := ref.Death()
 		dst = appendDeath(dst, death)
+	}
+	if reason, stored := ref.Reason(); stored {
+		dst = appendBlobs(dst, reason)
 	}
 	return dst
 }

@@ -1,10 +1,7 @@
 package fsm
 
 import (
-	"bytes"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/ferrymq/ferry/fsm/internal/wire"
 )
@@ -13,26 +10,52 @@ import (
 type StageID uint64
 
 // stage lasts until it commits or aborts or, unless it is prepared, until its leader is gone.
-// Its slices are only appended to, so a View can share them.
+// Its slices are only appended to, so a copy for a View can share them.
 type stage struct {
-	records   []record
-	parts     []Blob
-	xid, user string // set once prepared
+	records    stagedRecords
+	parts      []Blob
+	xid, user  string // set once prepared
+	committing bool   // some of the records have been performed
+	epoch      uint64 // of the last change
 }
 
+func (st *stage) footprint() (overhead, text int) {
+	return stageOverhead, st.records.size + len(st.xid) + len(st.user)
+}
+
+// stageOf returns a stage for changing it.
 func (s *State) stageOf(id StageID) *stage {
-	st := s.stages[id]
-	if st == nil {
-		st = new(stage)
-		s.stages[id] = st
-		s.lastStage = max(s.lastStage, id)
+	st, ok := s.stages.Get(id)
+	switch {
+	case !ok:
+		st, s.lastStage = new(stage), max(s.lastStage, id)
+		s.footprint.add(st.footprint())
+	case st.epoch != s.share.epoch:
+		st = new(*st)
+	default:
+		return st
 	}
+	st.epoch = s.share.epoch
+	s.stages.Set(id, st)
 	return st
+}
+
+func (s *State) dropStage(id StageID) {
+	if st, ok := s.stages.Delete(id); ok {
+		s.footprint.remove(st.footprint())
+	}
+}
+
+func (s *State) prepare(id StageID, xid, user string) {
+	st := s.stageOf(id)
+	s.footprint.remove(st.footprint())
+	st.xid, st.user = xid, user
+	s.footprint.add(st.footprint())
 }
 
 func (s *State) takeParts(upload StageID) []Blob {
 	parts := s.stageOf(upload).parts
-	delete(s.stages, upload)
+	s.dropStage(upload)
 	return parts
 }
 
@@ -44,21 +67,14 @@ func (s *State) addToStage(id StageID, rec record) error {
 			return fmt.Errorf("a record of kind %d cannot be staged", rec.kind)
 		}
 	}
-	rec.fields, rec.head = bytes.Clone(rec.fields), nil
-	st := s.stageOf(id)
-	st.records = append(st.records, rec)
+	s.appendStaged(s.stageOf(id), &rec)
 	return nil
 }
 
-func (s *State) commit(id StageID) error {
-	records := s.stageOf(id).records
-	delete(s.stages, id)
-	for i := range records {
-		if err := s.perform(&records[i]); err != nil {
-			return fmt.Errorf("stage %d: %w", id, err)
-		}
-	}
-	return nil
+func (s *State) appendStaged(st *stage, rec *record) {
+	before := st.records.size
+	st.records.add(rec)
+	s.footprint.text += int64(st.records.size - before)
 }
 
 // Branch is a prepared XA branch.
@@ -87,18 +103,17 @@ type Settlement struct {
 // Branches returns the prepared XA branches, oldest first.
 func (s *State) Branches() []Branch {
 	var branches []Branch
-	for _, id := range slices.Sorted(maps.Keys(s.stages)) {
-		st := s.stages[id]
+	for id, st := range s.stages.All {
 		if st.xid == "" {
 			continue
 		}
 		branch := Branch{Stage: id, XID: st.xid, User: st.user}
-		for _, rec := range st.records {
+		for rec := range st.records.all {
 			switch rec.kind {
 			case sendRecord:
 				branch.Sends++
 				branch.Arrivals = rec.appendArrivals(branch.Arrivals)
-			case removeRecord, failRecord, moveRecord:
+			case removeRecord, failRecord, moveRecord, deadLetterRecord:
 				r := wire.NewReader(rec.fields)
 				queue, settled := readMessage(&r)
 				branch.Settles = append(branch.Settles, Settlement{queue, settled})

@@ -5,14 +5,7 @@
 // agree whatever their clocks and settings say.
 package fsm
 
-import (
-	"cmp"
-	"iter"
-	"maps"
-	"slices"
-
-	"github.com/ferrymq/ferry/fsm/message"
-)
+import "github.com/ferrymq/ferry/fsm/internal/ordered"
 
 // NewestRules returns the newest version of the apply rules that this build has.
 func NewestRules() uint64 { return newestRules }
@@ -39,15 +32,18 @@ type progress struct {
 type State struct {
 	progress
 	queues       map[QueueID]*Queue
-	large        map[Address]*largeBody // by the address of the message's first blob
-	stages       map[StageID]*stage
-	retained     map[string]Ref // by topic
-	notes        map[string]map[string]string
-	producers    map[string]*producer
+	byID         ordered.Map[QueueID, *Queue] // the same, in order
+	large        map[Address]*largeBody       // by the address of the message's first blob
+	stages       ordered.Map[StageID, *stage]
+	retained     ordered.Map[string, retainedMessage] // by topic
+	notes        ordered.Map[noteKey, string]
+	producers    producerTable
 	duplicateIDs duplicateIDs
 	extensions   extensions
 
 	messages, bytes int64
+	columnBytes     int64 // of the messages in queues
+	footprint       footprint
 	share           sharing
 	applying        application
 }
@@ -73,11 +69,12 @@ func New() *State {
 		progress:     progress{rules: 1},
 		queues:       map[QueueID]*Queue{},
 		large:        map[Address]*largeBody{},
-		stages:       map[StageID]*stage{},
-		retained:     map[string]Ref{},
-		notes:        map[string]map[string]string{},
-		producers:    map[string]*producer{},
-		duplicateIDs: duplicateIDs{lists: map[message.Destination]*recentIDs{}},
+		byID:         ordered.New[QueueID, *Queue](),
+		stages:       ordered.New[StageID, *stage](),
+		retained:     ordered.New[string, retainedMessage](),
+		notes:        ordered.NewFunc[noteKey, string](compareNoteKeys),
+		producers:    newProducerTable(),
+		duplicateIDs: newDuplicateIDs(),
 		extensions:   newExtensions(),
 	}
 }
@@ -102,7 +99,11 @@ func (s *State) Queue(id QueueID) *Queue { return s.queues[id] }
 
 // Queues returns all queues, oldest first.
 func (s *State) Queues() []*Queue {
-	return slices.SortedFunc(maps.Values(s.queues), func(a, b *Queue) int { return cmp.Compare(a.ID, b.ID) })
+	queues := make([]*Queue, 0, len(s.queues))
+	for _, q := range s.byID.All {
+		queues = append(queues, q)
+	}
+	return queues
 }
 
 // Parts returns the blobs that follow ref's own, in order. The slice never changes.
@@ -120,21 +121,6 @@ func (s *State) Size(ref *Ref) int64 {
 	}
 	return int64(ref.Blob.Size) + s.large[ref.Blob.At].size
 }
-
-// Retained yields each topic's retained message, in no fixed order.
-func (s *State) Retained() iter.Seq2[string, Ref] { return maps.All(s.retained) }
-
-// RetainedTopics returns how many topics have a retained message.
-func (s *State) RetainedTopics() int { return len(s.retained) }
-
-// RetainedOn returns one topic's retained message.
-func (s *State) RetainedOn(topic string) (Ref, bool) {
-	ref, ok := s.retained[topic]
-	return ref, ok
-}
-
-// Notes returns a copy of the notes in one space.
-func (s *State) Notes(space string) map[string]string { return maps.Clone(s.notes[space]) }
 
 // hold accounts for one more holder of a message, and returns its size.
 func (s *State) hold(ref *Ref) int64 {
@@ -161,8 +147,26 @@ func (s *State) release(ref *Ref) int64 {
 	return size
 }
 
-func (s *State) insert(q *Queue, ref *Ref) {
-	q.lanes[ref.ID.Priority()].add(ref, &s.share)
+// insert adds a message to a queue. A lane that needs a new chunk borrows common, unless that is nil.
+func (s *State) insert(q *Queue, ref *Ref, common *commonSlots) {
+	s.touch(q)
+	l := q.lanes[ref.ID.Priority()]
+	if l == nil {
+		l = new(lane)
+		q.lanes[ref.ID.Priority()] = l
+		s.footprint.add(laneOverhead, 0)
+	}
+	if common != nil {
+		l.borrow(common, &s.share)
+	}
+	l.add(ref, &s.share)
 	q.count++
 	q.bytes += s.hold(ref)
+	s.countColumns(q, ref.columnBytes())
+	q.noteDeadline(ref.Deadline)
+}
+
+func (s *State) countColumns(q *Queue, bytes int64) {
+	q.columnBytes += bytes
+	s.columnBytes += bytes
 }

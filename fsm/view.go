@@ -2,29 +2,30 @@ package fsm
 
 import (
 	"maps"
+	"slices"
 	"sync"
 )
 
 // View is the state as it was at one index. It may be read while the state moves on.
+//
+// Taking one copies next to nothing. It shares the state's trees and chunks, which a writer copies as it comes to them,
+// and a queue is copied when it is first changed or read.
 type View struct {
-	frozen  *State
-	release func()
+	frozen *State // whose queues are still the live ones
+	share  *sharing
+	epoch  uint64
+
+	mu       sync.Mutex
+	copies   map[QueueID]*Queue
+	released bool
 }
 
-// View returns the present state without copying any queue's messages. Release it when done.
+// View returns the present state. Release it when done.
 func (s *State) View() *View {
 	view := s.QueueView()
 	frozen := view.frozen
-	frozen.retained = maps.Clone(s.retained)
-	for space, notes := range s.notes {
-		frozen.notes[space] = maps.Clone(notes)
-	}
-	for name, p := range s.producers {
-		frozen.producers[name] = p.clone()
-	}
-	for d, recent := range s.duplicateIDs.lists {
-		frozen.duplicateIDs.lists[d] = &recentIDs{order: recent.order, lastUse: recent.lastUse}
-	}
+	frozen.retained, frozen.notes, frozen.producers = s.retained.Clone(), s.notes.Clone(), s.producers.freeze()
+	frozen.duplicateIDs.byLastUse = s.duplicateIDs.byLastUse.Clone()
 	for block, x := range s.extended {
 		frozen.extensions[block] = x.freeze()
 	}
@@ -37,23 +38,89 @@ func (s *State) QueueView() *View {
 	s.share.views.Add(1)
 	frozen := New()
 	frozen.progress, frozen.large = s.progress, maps.Clone(s.large)
-	for id, q := range s.queues {
-		frozen.queues[id] = q.freeze()
+	frozen.byID, frozen.stages = s.byID.Clone(), s.stages.Clone()
+	view := &View{frozen: frozen, share: &s.share, epoch: s.share.epoch, copies: map[QueueID]*Queue{}}
+	s.share.mu.Lock()
+	defer s.share.mu.Unlock()
+	s.share.open = append(s.share.open, view)
+	return view
+}
+
+// touch comes before each change to a queue.
+func (s *State) touch(q *Queue) {
+	if q.epoch != s.share.epoch {
+		s.share.preserve(q)
 	}
-	for id, st := range s.stages {
-		frozen.stages[id] = new(*st)
+}
+
+// preserve gives a copy of a queue to the views that still rely on the live one.
+func (share *sharing) preserve(q *Queue) {
+	if share.views.Load() > 0 {
+		share.mu.Lock()
+		defer share.mu.Unlock()
+		for _, v := range share.open {
+			if q.epoch < v.epoch {
+				v.queue(q.ID, q, true)
+			}
+		}
 	}
-	return &View{frozen, sync.OnceFunc(func() { s.share.views.Add(-1) })}
+	q.epoch = share.epoch
+}
+
+// queue returns the view's copy of a live queue. One that is not kept is only for a reader that passes it once.
+func (v *View) queue(id QueueID, live *Queue, keep bool) *Queue {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	q := v.copies[id]
+	switch {
+	case q != nil:
+	case v.released:
+		q = &Queue{Declaration: Declaration{ID: id}}
+	default:
+		if q = live.freeze(); keep {
+			v.copies[id] = q
+		}
+	}
+	return q
+}
+
+// eachQueue yields the queues, oldest first.
+func (v *View) eachQueue(yield func(*Queue) bool) {
+	v.frozen.byID.All(func(id QueueID, live *Queue) bool { return yield(v.queue(id, live, false)) })
 }
 
 // Release ends the use of v, after which the state changes its queues in place again.
-func (v *View) Release() { v.release() }
+func (v *View) Release() {
+	v.share.mu.Lock()
+	defer v.share.mu.Unlock()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.released {
+		v.released = true
+		v.share.open = slices.DeleteFunc(v.share.open, func(other *View) bool { return other == v })
+		v.share.views.Add(-1)
+	}
+}
 
 // Index returns the index of the last entry that v includes.
 func (v *View) Index() uint64 { return v.frozen.index }
 
+// Queue returns the queue with that id, or nil.
+func (v *View) Queue(id QueueID) *Queue {
+	if live, ok := v.frozen.byID.Get(id); ok {
+		return v.queue(id, live, true)
+	}
+	return nil
+}
+
 // Queues returns all queues, oldest first.
-func (v *View) Queues() []*Queue { return v.frozen.Queues() }
+func (v *View) Queues() []*Queue {
+	queues := make([]*Queue, 0, v.frozen.byID.Len())
+	for id, live := range v.frozen.byID.All {
+		queues = append(queues, v.queue(id, live, true))
+	}
+	return queues
+}
 
 // Parts returns the blobs that follow ref's own, in order.
 func (v *View) Parts(ref *Ref) []Blob { return v.frozen.Parts(ref) }
@@ -69,14 +136,14 @@ func (v *View) Blobs(yield func(Blob) bool) {
 		}
 		return true
 	}
-	for _, q := range v.frozen.queues {
+	for q := range v.eachQueue {
 		for ref := range q.From(0) {
-			if !yield(ref.Blob) {
+			if reason, stored := ref.Reason(); !yield(ref.Blob) || stored && !yield(reason) {
 				return
 			}
 		}
 	}
-	for _, ref := range v.frozen.retained {
+	for _, ref := range v.frozen.Retained() {
 		if !yield(ref.Blob) {
 			return
 		}
@@ -91,11 +158,11 @@ func (v *View) Blobs(yield func(Blob) bool) {
 			return
 		}
 	}
-	for _, st := range v.frozen.stages {
+	for _, st := range v.frozen.stages.All {
 		if !all(st.parts...) {
 			return
 		}
-		for _, rec := range st.records {
+		for rec := range st.records.all {
 			if !all(rec.blob) || !all(rec.parts...) {
 				return
 			}
