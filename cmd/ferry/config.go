@@ -64,8 +64,10 @@ func summary(c *config.Config) string {
 		source = c.File + " is valid."
 	}
 	users := fmt.Sprint(len(c.Access.Accounts))
-	if len(c.Access.Accounts) == 0 {
+	if !c.HasUsers() {
 		users = "none, so anybody may do anything"
+	} else if c.Access.LDAP.UserBase != "" {
+		users += ", and those under " + c.Access.LDAP.UserBase
 	}
 	return fmt.Sprintf("%s\n  clients   %s\n  nodes     %d\n  users     %s\n  policies  %d\n", source,
 		strings.Join(c.ClientAddresses(), ", "), max(1, c.Cluster.Expect, len(c.Cluster.Join)), users, len(c.Broker.Policies))

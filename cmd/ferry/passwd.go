@@ -19,6 +19,7 @@ import (
 func newPasswdCommand() *cobra.Command {
 	keys := []string{"groups", "read", "write", "admin", "monitor"}
 	lists := map[string]*[]string{}
+	var backup bool
 	cmd := &cobra.Command{
 		Use:   "passwd [USER]",
 		Short: "Hash a password for the config file",
@@ -35,6 +36,11 @@ A bare name is a queue, and ">" alone is every queue and topic.`,
 			before, after, err := userTable(args, keys, lists)
 			if err != nil {
 				return err
+			}
+			if backup && len(args) == 0 {
+				return errors.New("--backup needs a USER")
+			} else if backup {
+				after += "\nbackup = true"
 			}
 			password, err := readNewPassword(cmd)
 			if err != nil {
@@ -53,6 +59,7 @@ A bare name is a queue, and ">" alone is every queue and topic.`,
 	lists["write"] = cmd.Flags().StringSlice("write", nil, "let USER send to these `PATTERNS`")
 	lists["admin"] = cmd.Flags().StringSlice("admin", nil, "let USER purge, move and pause these `PATTERNS`; '>' also runs the cluster")
 	lists["monitor"] = cmd.Flags().StringSlice("monitor", nil, "let USER see the figures of these `PATTERNS`, and no message")
+	cmd.Flags().BoolVar(&backup, "backup", false, "let USER take backups")
 	lists["groups"] = cmd.Flags().StringSlice("groups", nil, "give USER the rights of these `GROUPS`")
 	return cmd
 }

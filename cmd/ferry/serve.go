@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
+	"github.com/ferrymq/ferry/cmd/ferry/internal/display"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/node"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/pace"
 )
@@ -101,7 +102,7 @@ func loggerAt(level *slog.LevelVar, w io.Writer, settings *config.Config) *slog.
 	_ = level.UnmarshalText([]byte(settings.LogLevel)) // Its choices are slog's names.
 	options := &slog.HandlerOptions{Level: level}
 	if settings.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(w, options))
+		return slog.New(slog.NewJSONHandler(display.SafeJSON{To: w}, options))
 	}
 	return slog.New(slog.NewTextHandler(w, options))
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -11,7 +12,11 @@ import (
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
 
-const progressInterval = 100 * time.Millisecond
+const (
+	progressInterval = 100 * time.Millisecond
+	maxAuditedText   = 4096
+	maxAuditedIDs    = 100
+)
 
 func (s *Server) change(action api.Action) endpoint {
 	return func(r *request) (any, error) {
@@ -24,7 +29,8 @@ func (s *Server) change(action api.Action) endpoint {
 		}
 		progress, err := perform(r.Context(), r, action, change, progressWriter(r))
 		if err == nil || progress.Changed > 0 {
-			s.audit(r, string(action), "destination", change.Destination, "to", change.To, "messages", progress.Changed)
+			s.audit(r, string(action), "destination", change.Destination, "to", change.To, "messages", progress.Changed,
+				"selector", fmt.Sprintf("%.*s", maxAuditedText, change.Selector), "ids", auditedIDs(change.IDs))
 		}
 		last := api.Step{Progress: progress, Finished: err == nil}
 		if err != nil {
@@ -40,6 +46,14 @@ func (s *Server) change(action api.Action) endpoint {
 			return last, err
 		}
 	}
+}
+
+func auditedIDs(ids []string) string {
+	text := fmt.Sprintf("%.*s", maxAuditedText, strings.Join(ids[:min(len(ids), maxAuditedIDs)], ","))
+	if len(ids) > maxAuditedIDs {
+		text += fmt.Sprintf(" and %d more", len(ids)-maxAuditedIDs)
+	}
+	return text
 }
 
 // checkChange makes sure that everything is deleted only where that was plainly asked for.

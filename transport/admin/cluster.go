@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,10 @@ func (s *Server) clusterStatus() api.Status {
 	}
 	var urls []string
 	for _, m := range status.Members {
-		urls = append(urls, m.ClientURLs[:min(len(m.ClientURLs), 1)]...)
+		if len(m.ClientURLs) > 0 {
+			secure := slices.IndexFunc(m.ClientURLs, func(url string) bool { return strings.HasPrefix(url, "ssl://") })
+			urls = append(urls, m.ClientURLs[max(secure, 0)])
+		}
 	}
 	if len(urls) > 0 {
 		status.FailoverURL = "failover:(" + strings.Join(urls, ",") + ")"

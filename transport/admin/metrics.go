@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -167,7 +168,7 @@ func (s *scrape) destinations(admin *broker.Admin) {
 	labelled := 0
 	for i := range all {
 		d := &all[i]
-		if labelled == maxLabelled || len(d.Name) > maxLabelLength || !utf8.ValidString(d.Name) || strings.HasPrefix(d.Name, "temp-") {
+		if labelled == maxLabelled || len(d.Name) > maxLabelLength || !isPrintable(d.Name) || strings.HasPrefix(d.Name, "temp-") {
 			other.Add(&d.Counts)
 			continue
 		}
@@ -179,6 +180,10 @@ func (s *scrape) destinations(admin *broker.Admin) {
 	if labelled < len(all) {
 		s.gauges("destination_", &other, "destination", otherLabel) // Its members change, so it has no counters.
 	}
+}
+
+func isPrintable(name string) bool {
+	return utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) })
 }
 
 func (s *scrape) gauges(prefix string, c *report.Counts, labels ...string) {

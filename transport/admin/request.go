@@ -65,6 +65,9 @@ func (s *Server) handler(serve endpoint) http.HandlerFunc {
 		if err == nil {
 			result, err = serve(r)
 		}
+		if err != nil && statusOf(err) == http.StatusForbidden {
+			s.log.Warn("admin: denied", "request", fmt.Sprintf("%s %.200s", r.Method, r.URL.Path), "reason", err, "user", r.user.Name(), "from", r.credentials.RemoteAddress)
+		}
 		switch {
 		case err != nil && r.answer.begun:
 			panic(http.ErrAbortHandler) // A broken connection keeps a part from passing for the whole.
@@ -94,7 +97,10 @@ func (s *Server) login(ctx context.Context, credentials access.Credentials) (*ac
 	case errors.Is(err, access.ErrDenied) && credentials.User == "":
 		return nil, refuse(http.StatusUnauthorized, "a user name and password are needed")
 	case errors.Is(err, access.ErrDenied):
+		s.log.Warn("admin: a login failed", "user", fmt.Sprintf("%.100s", credentials.User), "from", credentials.RemoteAddress)
 		return nil, refuse(http.StatusUnauthorized, "%v", err)
+	case errors.Is(err, access.ErrUnreachable):
+		return nil, refuse(http.StatusServiceUnavailable, "%v", err)
 	case err != nil:
 		return nil, refuse(http.StatusTooManyRequests, "%v", err)
 	}

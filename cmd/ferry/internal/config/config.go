@@ -31,10 +31,11 @@ type Config struct {
 	// Warnings are settings that work, but probably not as meant.
 	Warnings []string
 
-	secretFile string
-	users      []user
-	groups     map[string]*grants
-	origins    map[string]string // where each setting that was given came from, by key
+	secretFile       string
+	ldapPasswordFile string
+	users            []user
+	groups           map[string]*grants
+	origins          map[string]string // where each setting that was given came from, by key
 }
 
 // defaults returns the settings of a node that was given none: a cluster of one, on loopback.
@@ -46,6 +47,7 @@ func defaults() *Config {
 		Cluster:   cluster.Config{Dir: "ferry-data", Listen: "127.0.0.1:7616"},
 		Transport: clients,
 		Broker:    broker.DefaultConfig(),
+		Access:    access.Config{LDAP: access.DefaultLDAP()},
 		SQL:       sqlstore.DefaultConfig(),
 		Admin:     "127.0.0.1:8161",
 		LogLevel:  "info",

@@ -19,7 +19,7 @@ const minSecretLength = 16
 // finish works out what follows from the settings, and checks that they fit together.
 func (c *Config) finish() problems {
 	found := c.resolveUsers()
-	for _, step := range []func() error{c.readSecret, c.checkMembers, c.checkPorts, c.checkAnonymous, c.checkTLS, c.checkFrames} {
+	for _, step := range []func() error{c.readSecret, c.resolveLDAP, c.checkMembers, c.checkPorts, c.checkAnonymous, c.checkTLS, c.checkFrames} {
 		if err := step(); err != nil {
 			found = append(found, err)
 		}
@@ -115,7 +115,7 @@ func (c *Config) checkPorts() error {
 func (c *Config) checkAnonymous() error {
 	i := slices.IndexFunc(c.users, func(u user) bool { return u.name == access.Anonymous })
 	switch {
-	case c.Access.AllowAnonymous && len(c.users) > 0 && i < 0:
+	case c.Access.AllowAnonymous && c.HasUsers() && i < 0:
 		return c.problem("allow_anonymous", "there are users, so say what anonymous clients may do under [users.anonymous]")
 	case !c.Access.AllowAnonymous && i >= 0 && c.users[i].passwordHash+c.users[i].certificate == "":
 		c.Warnings = append(c.Warnings, c.users[i].place+": nobody gets these rights without allow_anonymous")
@@ -125,19 +125,24 @@ func (c *Config) checkAnonymous() error {
 
 func (c *Config) checkTLS() error {
 	tls := c.Transport.TLS
+	serves, checksClients := tls.Cert+tls.KeyStore != "", tls.ClientCA+tls.TrustStore != ""
 	switch {
+	case tls.KeyStore != "" && tls.Cert+tls.Key != "":
+		return c.problem("tls.key_store", "a key store takes the place of --tls-cert and --tls-key; keep one")
+	case !serves && tls.TrustStore != "":
+		return c.problem("tls.trust_store", "client certificates need TLS; add --tls-key-store")
 	case tls.Cert != "" && tls.Key == "":
 		return c.problem("tls.cert", "the certificate needs its key; add --tls-key")
 	case tls.Cert == "" && tls.Key != "":
 		return c.problem("tls.key", "the key needs its certificate; add --tls-cert")
-	case tls.Cert == "" && tls.ClientCA != "":
+	case !serves && tls.ClientCA != "":
 		return c.problem("tls.client_ca", "client certificates need TLS; add --tls-cert and --tls-key")
-	case tls.ClientCA == "" && tls.ClientAuth != "" && tls.ClientAuth != "none":
+	case !checksClients && tls.ClientAuth != "" && tls.ClientAuth != "none":
 		return c.problem("tls.client_auth", "client certificates cannot be checked; add --tls-client-ca")
-	case tls.Cert == "" && c.AdminTLS:
+	case !serves && c.AdminTLS:
 		return c.problem("admin", "https needs a certificate; add --tls-cert and --tls-key")
 	}
-	if i := slices.IndexFunc(c.users, func(u user) bool { return u.certificate != "" }); i >= 0 && tls.ClientCA == "" {
+	if i := slices.IndexFunc(c.users, func(u user) bool { return u.certificate != "" }); i >= 0 && !checksClients {
 		return fmt.Errorf("%s: client certificates cannot be checked; add --tls-client-ca", c.users[i].place)
 	}
 	return nil
@@ -164,7 +169,13 @@ func (c *Config) NewTransport(logger *slog.Logger) (*transport.Server, error) {
 		return nil, c.problem("allowed_origins", "%w", err)
 	}
 	if _, err := transport.New(transport.Config{Listen: anywhere, TLS: settings.TLS}); err != nil {
+		if settings.TLS.KeyStore != "" {
+			return nil, c.problem("tls.key_store", "%w", err)
+		}
 		return nil, c.problem("tls.cert", "%w", err)
+	}
+	if _, err := transport.New(transport.Config{Listen: anywhere, ProxyProtocol: settings.ProxyProtocol}); err != nil {
+		return nil, c.problem("proxy_protocol", "%w", err)
 	}
 	return nil, c.problem("listen", "%w", err)
 }
@@ -176,7 +187,7 @@ func (c *Config) checkExposure() problems {
 		return nil
 	}
 	var missing problems
-	if len(c.users) == 0 && !c.Access.AllowAnonymous {
+	if !c.HasUsers() && !c.Access.AllowAnonymous {
 		missing = append(missing, errors.New(`  users: add them to the config file with "ferry passwd NAME", or pass --allow-anonymous to let anybody in`))
 	}
 	if c.Cluster.Secret == "" {

@@ -22,6 +22,8 @@ var liveKeys = []string{
 var ownKeys = []string{
 	"id", "data", "listen", "cluster", "admin", "advertise", "join", "expect", "standby", "pprof", "allowed_hosts",
 	"cluster_secret", "cluster_secret_file", "tls.cert", "tls.key", "tls.client_ca",
+	"tls.key_store", "tls.key_store_password", "tls.key_alias", "tls.key_password", "tls.trust_store", "tls.trust_store_password",
+	"ldap.url", "ldap.ca", "ldap.bind_password_file",
 }
 
 func among(key string, keys []string) bool {

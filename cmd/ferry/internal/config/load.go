@@ -69,10 +69,20 @@ func (s *Sources) override(setting setting) (source string, texts []string) {
 	if texts := s.flags[setting.key]; texts != nil {
 		return "--" + setting.flag(), texts
 	}
-	if text := s.variable(setting.variable()); text != "" && s.wants(setting) {
+	if text := s.variable(setting.variable()); text != "" && s.wants(setting) && !isForCommands(setting, text) {
 		return setting.variable(), []string{text}
 	}
 	return "", nil
+}
+
+// isForCommands recognises a FERRY_ADMIN that says where commands find the cluster, and cannot be
+// one node's own address: a list, or a host's name without a port.
+func isForCommands(setting setting, text string) bool {
+	if setting.key != "admin" {
+		return false
+	}
+	host := strings.TrimSuffix(text[strings.LastIndex(text, "//")+1:], "/")
+	return strings.ContainsAny(strings.TrimSpace(text), ", ") || !strings.Contains(host, ":") && strings.Trim(host, "0123456789") != ""
 }
 
 func (s *Sources) variable(name string) string {

@@ -40,7 +40,8 @@ type section struct {
 func (c *Config) sections() []section {
 	return []section{
 		{"Node", c.nodeSettings()},
-		{"Security", c.securitySettings()},
+		{"Security", append(c.securitySettings(), c.keyStoreSettings()...)},
+		{"LDAP", c.ldapSettings()},
 		{"Destinations", []setting{
 			{"policies", "limits, redelivery and dead letters by destination pattern", tables(c.readPolicies)},
 		}},
@@ -98,6 +99,7 @@ func (c *Config) clientSettings() []setting {
 	return []setting{
 		{"handshake_timeout", "how long a client has to log in", duration(&t.HandshakeTimeout, time.Millisecond)},
 		{"max_inactivity", "the silence that OpenWire and AMQP clients are asked not to exceed", duration(&t.MaxInactivity, 0)},
+		{"proxy_protocol", "the addresses or networks of load balancers that send a PROXY protocol header", list(&t.ProxyProtocol, "A,B", nil)},
 		{"update_cluster_clients", "tell OpenWire clients the addresses of all nodes", boolean(&t.UpdateClusterClients)},
 	}
 }

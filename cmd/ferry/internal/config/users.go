@@ -13,7 +13,10 @@ import (
 )
 
 // grants are the patterns given for each right, as they were written.
-type grants struct{ read, write, admin, monitor []string }
+type grants struct {
+	read, write, admin, monitor []string
+	backup                      bool
+}
 
 type user struct {
 	name, passwordHash, certificate string
@@ -28,6 +31,7 @@ func (g *grants) settings() []setting {
 		{key: "write", value: list(&g.write, "", CheckPattern)},
 		{key: "admin", value: list(&g.admin, "", CheckPattern)},
 		{key: "monitor", value: list(&g.monitor, "", CheckPattern)},
+		{key: "backup", value: boolean(&g.backup)},
 	}
 }
 
@@ -70,21 +74,21 @@ func (c *Config) readGroups(r *reader, name string, table *node) {
 // resolveUsers gives each account its own rights and those of its groups.
 func (c *Config) resolveUsers() (found problems) {
 	for _, u := range c.users {
-		account := access.Account{Name: u.name, PasswordHash: u.passwordHash, Certificate: u.certificate}
+		account := access.Account{Name: u.name, PasswordHash: u.passwordHash, Certificate: u.certificate, Groups: u.groups}
 		u.addTo(&account)
 		for _, name := range u.groups {
 			if group := c.groups[name]; group != nil {
 				group.addTo(&account)
-			} else {
+			} else if !c.Access.LDAP.HoldsRights() {
 				found = append(found, fmt.Errorf("%s: there is no [groups.%s]%s", u.place, QuoteKey(name), suggest(name, slices.Sorted(maps.Keys(c.groups)))))
 			}
 		}
-		if len(account.Read)+len(account.Write)+len(account.Admin)+len(account.Monitor) == 0 {
+		if len(account.Read)+len(account.Write)+len(account.Admin)+len(account.Monitor) == 0 && !account.Backup && !c.Access.LDAP.HoldsRights() {
 			c.Warnings = append(c.Warnings, u.place+": this user has no rights; add read, write, admin, monitor or groups")
 		}
 		c.Access.Accounts = append(c.Access.Accounts, account)
 	}
-	if _, err := access.New(c.Access); err != nil {
+	if _, err := access.New(access.Config{Accounts: c.Access.Accounts}); err != nil {
 		found = append(found, c.problem("users", "%w", err))
 	}
 	return found
@@ -95,6 +99,7 @@ func (g *grants) addTo(account *access.Account) {
 	account.Write = append(account.Write, patterns(g.write...)...)
 	account.Admin = append(account.Admin, patterns(g.admin...)...)
 	account.Monitor = append(account.Monitor, patterns(g.monitor...)...)
+	account.Backup = account.Backup || g.backup
 }
 
 // patterns reads names as clients do, so that a bare one is a queue. Only ">" alone means both kinds.

@@ -38,16 +38,20 @@ func Shorten(text string, length int) string {
 	return string([]rune(text)[:length-1]) + "…"
 }
 
-// JSON prints a value, with the characters that Safe escapes as JSON's own escapes.
+// JSON prints a value through SafeJSON.
 func JSON(w io.Writer, value any) error {
-	var plain, safe strings.Builder
-	encoder := json.NewEncoder(&plain)
+	encoder := json.NewEncoder(SafeJSON{w})
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	for _, r := range plain.String() {
+	return encoder.Encode(value)
+}
+
+// SafeJSON writes whole JSON texts, with the characters that Safe escapes as JSON's own escapes.
+type SafeJSON struct{ To io.Writer }
+
+func (s SafeJSON) Write(text []byte) (int, error) {
+	var safe strings.Builder
+	for _, r := range string(text) {
 		if r == '\n' || unicode.IsGraphic(r) {
 			safe.WriteRune(r)
 			continue
@@ -56,8 +60,8 @@ func JSON(w io.Writer, value any) error {
 			fmt.Fprintf(&safe, `\u%04x`, unit)
 		}
 	}
-	_, err := io.WriteString(w, safe.String())
-	return err
+	_, err := io.WriteString(s.To, safe.String())
+	return len(text), err
 }
 
 // Table aligns rows under a heading.

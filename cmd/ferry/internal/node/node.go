@@ -47,8 +47,11 @@ type node struct {
 
 // Check does all that can go wrong at a start, short of opening a port or the data directory.
 func Check(c *config.Config, logger *slog.Logger) error {
-	_, err := prepare(Options{Config: c, Logger: logger})
-	return err
+	n, err := prepare(Options{Config: c, Logger: logger})
+	if err != nil {
+		return err
+	}
+	return n.clients.CertificateStatus().Invalid
 }
 
 func prepare(options Options) (n *node, err error) {
@@ -76,6 +79,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	n.logWarnings(n.Config)
+	n.clients.LogLimits()
 	// Client ports open only on the leader, and a failover is too late to learn that one is taken.
 	// That the directory is in use too is the more telling error, so it comes first.
 	portErr := n.clients.Check()
@@ -99,6 +103,7 @@ func Run(ctx context.Context, options Options) error {
 	if err := n.openPorts(ctx, fail); err != nil {
 		return errors.Join(err, closeMember())
 	}
+	n.watchSecurity(ctx)
 	go n.reloadUntil(ctx, hangups, loaded)
 	n.Logger.Info("started", "version", n.Version, "id", n.member.Status().Name, "data", n.Config.Cluster.Dir,
 		"clients", strings.Join(n.clients.Addresses(), ","), "cluster", n.member.Address(), "admin", n.Config.AdvertisedAdmin())

@@ -8,6 +8,10 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/ferrymq/ferry/transport"
 )
 
 // portError is the failure of one of the node's ports.
@@ -25,6 +29,7 @@ func (n *node) openPorts(ctx context.Context, fail func(error)) error {
 	if err != nil {
 		return portError{"admin", err}
 	}
+	listener = netutil.LimitListener(listener, transport.AdminConnections())
 	if n.Config.AdminTLS {
 		listener = tls.NewListener(listener, n.clients.TLSConfig())
 	}

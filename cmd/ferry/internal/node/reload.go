@@ -91,7 +91,7 @@ func (n *node) takeOverFile() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(next.Access.Accounts) == 0 && !n.access.Open() {
+	if !next.HasUsers() && !n.access.Open() {
 		return nil, errors.New("it has no users, which would let anybody in; restart the node if that is meant")
 	}
 	changes := make([]func(), len(n.reloaders))
