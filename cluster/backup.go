@@ -10,7 +10,7 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/datadir"
 	"github.com/ferrymq/ferry/cluster/internal/disk"
 	"github.com/ferrymq/ferry/cluster/internal/journal"
-	"github.com/ferrymq/ferry/cluster/internal/roster"
+	"github.com/ferrymq/ferry/cluster/internal/membership"
 	"github.com/ferrymq/ferry/cluster/internal/snapshots"
 	"github.com/ferrymq/ferry/fsm"
 )
@@ -22,30 +22,26 @@ func (n *Node) Backup(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	term := r.lead.serving()
-	if term == nil {
+	t := r.leader.Term()
+	if t == nil {
 		return ErrNotLeader
 	}
-	// Only a commit proves that no other leader has confirmed more.
-	term.Lock()
-	proof := term.Batch(0).Number()
-	term.Unlock()
-	if err := term.await(ctx, proof); err != nil {
+	if err := t.Prove(ctx); err != nil {
 		return err
 	}
-	defer term.Pin()()
-	term.Lock()
-	view, ended := term.State().View(), term.ended()
-	term.Unlock()
+	defer n.dir.Journal.Pin()()
+	t.Lock()
+	view, ended := t.State().View(), t.Ended()
+	t.Unlock()
 	defer view.Release()
 	if ended {
 		return ErrNotLeader
 	}
-	return archive.Write(out, view, term.number, func(blobs []fsm.Blob, stored [][]byte) error {
+	return archive.Write(out, view, t.Number(), func(blobs []fsm.Blob, stored [][]byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return r.healer.read(ctx, blobs, stored)
+		return r.healer.Read(ctx, blobs, stored)
 	})
 }
 
@@ -87,7 +83,7 @@ func Verify(dir string) (report Report, err error) {
 	err = withDir(dir, func(d *datadir.Dir) error {
 		found, err := d.Verify()
 		report = Report{
-			Name: roster.NameOf(found.Record.ID), ClusterID: found.Record.ClusterID, Seed: found.Record.Seed,
+			Name: membership.NameOf(found.Record.ID), ClusterID: found.Record.ClusterID, Seed: found.Record.Seed,
 			SnapshotIndex: found.SnapshotIndex, LastIndex: found.LastIndex, LastTerm: found.LastTerm,
 			Bytes: found.Bytes, Notes: found.Notes,
 		}
@@ -102,7 +98,7 @@ func Verify(dir string) (report Report, err error) {
 }
 
 func withDir(path string, work func(*datadir.Dir) error) error {
-	dir, err := datadir.Lock(disk.OS, path)
+	dir, err := datadir.Lock(datadir.OS, path)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func TestABackupSeedsANewCluster(t *testing.T) {
 		t.Errorf("%+v, %v", report, err)
 	}
 	c.start(c.nodes...)
-	if voters := c.leader().replica.Load().members().Voters(); len(voters) != 3 {
+	if voters := c.leader().replica.Load().group.Raft.Members().Voters(); len(voters) != 3 {
 		t.Errorf("the cluster serves with the voters %v", voters)
 	}
 	c.awaitVoters(3)

@@ -26,7 +26,7 @@ func benchTerm(b *testing.B, secret string) *Term {
 	for _, address := range join {
 		n, err := Open(Config{
 			Name: address[:2], Dir: b.TempDir(), Listen: "127.0.0.1:0", Advertise: address, Join: join, Secret: secret,
-			Logger: slog.New(slog.DiscardHandler), world: world{dial: dial},
+			Logger: slog.New(slog.DiscardHandler), world: world{network: link.DialFunc(dial)},
 		})
 		if err != nil {
 			b.Fatal(err)
@@ -54,7 +54,7 @@ func BenchmarkCommit(b *testing.B) {
 					batch := term.Batch(size + 100)
 					batch.Send(&fsm.Send{}, nil, payload)
 					term.Unlock()
-					if err := term.await(b.Context(), batch.Number()); err != nil {
+					if err := term.term.Await(b.Context(), batch.Number()); err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -90,7 +90,7 @@ func TestAnOldLeaderReturnsWithALongStaleTail(t *testing.T) {
 	stale.last = 1 << 20
 	stale.propose(term, 1000)
 	for range 200 {
-		old.replica.Load().raft.Apply([]byte("never committed"), 0)
+		old.replica.Load().group.Raft.Propose([]byte("never committed"))
 	}
 	_, term = c.leaderOf(c.except(old))
 	c.eventually("the old leader is missed", func() bool { return !c.leader().roster.View().At(old.address).Reachable })
@@ -101,8 +101,8 @@ func TestAnOldLeaderReturnsWithALongStaleTail(t *testing.T) {
 	}
 	c.network.heal()
 	c.verify()
-	if installs := old.Status().Counters.SnapshotsInstalled; installs != 1 || term.ended() {
-		t.Errorf("%d snapshots were installed, and the term has ended: %v", installs, term.ended())
+	if installs := old.Status().Counters.SnapshotsInstalled; installs != 1 || term.term.Ended() {
+		t.Errorf("%d snapshots were installed, and the term has ended: %v", installs, term.term.Ended())
 	}
 	old.losePower(noTear)
 	c.start(old)
@@ -148,9 +148,9 @@ func TestASnapshotIsNotInstalledOverAppliedEntries(t *testing.T) {
 	c.verify()
 	_, follower, _ := c.cast()
 	term := c.term()
-	at := snapshots.Meta{Index: refs(term)[504].Blob.At.Index(), Term: term.number}
+	at := snapshots.Meta{Index: refs(term)[504].Blob.At.Index(), Term: term.Number()}
 	follower.flipBody(505)
-	if outcome, moot := follower.replica.Load().catchUp.moot(transfer.Offer{Term: term.number, Snapshot: at}); !moot || !outcome.Installed {
+	if outcome, moot := follower.replica.Load().group.Raft.Needless(transfer.Offer{Term: term.Number(), Snapshot: at}); !moot || !outcome.Installed {
 		t.Errorf("got %+v, %v", outcome, moot)
 	}
 }

@@ -9,17 +9,13 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"time"
 
-	"github.com/ferrymq/ferry/cluster/internal/disk"
-	"github.com/ferrymq/ferry/cluster/internal/link"
+	"github.com/ferrymq/ferry/cluster/internal/membership"
 )
 
 const (
-	defaultName    = "n1"
 	defaultListen  = "127.0.0.1:7616"
 	defaultReserve = 1 << 30
-	maxMembers     = 15
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,128}$`)
@@ -59,22 +55,6 @@ type Config struct {
 	world world
 }
 
-// world is what tests change around a node.
-type world struct {
-	files disk.FS
-	dial  link.DialFunc
-	now   func() time.Time
-
-	snapshotEvery int64 // bytes of log
-	trail         int64 // bytes of log kept behind a snapshot
-	segmentSize   int64
-	scrubRest     time.Duration
-	diskPatience  time.Duration
-}
-
-// adjustWorld is replaced in builds for fault tests.
-var adjustWorld = func(*Config) error { return nil }
-
 func (c *Config) complete() error {
 	if err := adjustWorld(c); err != nil {
 		return err
@@ -87,8 +67,8 @@ func (c *Config) complete() error {
 		return errors.New("a node needs a data directory")
 	case c.Name != "" && !validName.MatchString(c.Name):
 		return fmt.Errorf("node name %q must be up to 128 letters, digits, '.', '_' or '-'", c.Name)
-	case c.Expect < 0 || c.Expect > maxMembers:
-		return fmt.Errorf("a cluster has 1 to %d nodes, not %d", maxMembers, c.Expect)
+	case c.Expect < 0 || c.Expect > membership.Max:
+		return fmt.Errorf("a cluster has 1 to %d nodes, not %d", membership.Max, c.Expect)
 	case c.Expect > 1 && len(c.Join) == 0:
 		return fmt.Errorf("expecting %d nodes needs their addresses in --join", c.Expect)
 	}
@@ -98,20 +78,6 @@ func (c *Config) complete() error {
 		}
 	}
 	return nil
-}
-
-func (w *world) complete() {
-	if w.files == nil {
-		w.files = disk.OS
-	}
-	if w.dial == nil {
-		w.dial = link.DialTCP
-	}
-	if w.now == nil {
-		w.now = time.Now
-	}
-	w.snapshotEvery, w.trail = cmp.Or(w.snapshotEvery, 64<<20), cmp.Or(w.trail, 32<<20)
-	w.scrubRest, w.diskPatience = cmp.Or(w.scrubRest, 30*time.Second), cmp.Or(w.diskPatience, 3*time.Second)
 }
 
 // advertised returns the address to tell others, once Listen has been bound.

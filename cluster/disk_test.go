@@ -77,12 +77,12 @@ func TestNothingIsConfirmedBeforeTheLeadersOwnSync(t *testing.T) {
 	leader.disk.Set(faulty.Faults{HangSyncs: true})
 	term := c.term()
 	_, batch := c.ledger.propose(term, 1)
-	c.eventually("Raft has committed the entry", func() bool { return leader.replica.Load().raft.CommitIndex() > before })
+	c.eventually("Raft has committed the entry", func() bool { return leader.replica.Load().group.Raft.CommitIndex() > before })
 	c.never("an entry that one disk holds is applied", func() bool {
 		return leader.Status().AppliedIndex > before || follower.Status().CommitIndex > before
 	})
 	leader.disk.Set(faulty.Faults{})
-	c.must(term.await(c.context(), batch))
+	c.must(term.term.Await(c.context(), batch))
 }
 
 func TestALeaderWithAHungDiskIsReplaced(t *testing.T) {

@@ -43,11 +43,11 @@ func TestAFollowerCannotDeposeAHealthyLeader(t *testing.T) {
 	term := c.term()
 	c.network.cut(leader, loner)
 	loner.replica.Load().elector.LeaderLost()
-	c.never("the term ends", term.ended)
+	c.never("the term ends", term.term.Ended)
 	c.send(10)
 	c.network.heal()
 	c.verify()
-	if term.ended() {
+	if term.term.Ended() {
 		t.Error("the follower's return ended the term")
 	}
 }
@@ -83,8 +83,8 @@ func TestACandidateCanBeHurried(t *testing.T) {
 	c.isolate(loner)
 	c.eventually("it waits for pre-votes", func() bool { return loner.Status().Role == RoleCandidate })
 	r, before := loner.replica.Load(), loner.Status().Term
-	c.must(r.transport.Campaign())
-	c.eventually("it votes for itself", func() bool { return r.dir.Stable.Record().VoteTerm > before })
+	c.must(r.group.Campaign())
+	c.eventually("it votes for itself", func() bool { return r.group.Dir.Stable.Record().VoteTerm > before })
 	c.network.heal()
 	c.verify()
 }
@@ -101,13 +101,13 @@ func TestHandover(t *testing.T) {
 	}
 	other.kill()
 	c.mustFail(old.Handover(c.context(), other.config.Name), "not a reachable voter")
-	if term.ended() {
+	if term.term.Ended() {
 		t.Fatal("a refused handover ended the term")
 	}
 	stop := c.load()
 	c.awaitTraffic(50)
 	c.must(old.Handover(c.context(), heir.config.Name))
-	if !term.ended() || c.leader() != heir {
+	if !term.term.Ended() || c.leader() != heir {
 		t.Errorf("%s leads", c.leader().config.Name)
 	}
 	c.awaitTraffic(50)

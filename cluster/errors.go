@@ -1,16 +1,20 @@
 package cluster
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/ferrymq/ferry/cluster/internal/membership"
+)
 
 var (
 	// ErrClosed means that the node was closed.
 	ErrClosed = errors.New("the node is closed")
 	// ErrNotLeader means that the request needs the serving leader.
-	ErrNotLeader = errors.New("this node is not the leader")
+	ErrNotLeader = membership.ErrNotLeader
 	// ErrUnknownMember means that no member has the given name.
-	ErrUnknownMember = errors.New("no such member")
+	ErrUnknownMember = membership.ErrUnknownMember
 	// ErrRemoved means that the node was taken out of its cluster.
-	ErrRemoved = errors.New("this node was removed from its cluster")
+	ErrRemoved = membership.ErrRemoved
 	// ErrGone means that a blob was collected, because no message needed it any more.
 	ErrGone = errors.New("the message is gone")
 )

@@ -34,12 +34,12 @@ const clockRefresh = 50 * time.Millisecond
 func init() {
 	adjustWorld = func(c *Config) (err error) {
 		if dir := os.Getenv(diskVariable); dir != "" {
-			if c.world.files, err = faulty.Attach(dir); err != nil {
+			if c.world.volume.FS, err = faulty.Attach(dir); err != nil {
 				return fmt.Errorf("%s: %w", diskVariable, err)
 			}
 		}
 		if routes := os.Getenv(routesVariable); routes != "" {
-			if c.world.dial, err = dialThroughProxies(routes); err != nil {
+			if c.world.network, err = dialThroughProxies(routes); err != nil {
 				return fmt.Errorf("%s: %w", routesVariable, err)
 			}
 		}

@@ -118,10 +118,10 @@ func TestANodeMoves(t *testing.T) {
 	leader, moved, _ := c.cast()
 	moved.shutDown()
 	moved.address = "elsewhere:7616"
-	moved.config.Advertise, moved.config.world.dial = moved.address, c.network.dialer(moved.address)
+	moved.config.Advertise, moved.config.world.network = moved.address, c.network.dialer(moved.address)
 	c.start(moved)
 	c.eventually("the configuration has the new address", func() bool {
-		m, _ := leader.replica.Load().machine.settled.Load().Members.ByName(moved.config.Name)
+		m, _ := leader.replica.Load().group.Machine.Settled().Members.ByName(moved.config.Name)
 		return m.Address == moved.address
 	})
 	leader.kill()

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ferrymq/ferry/cluster/internal/disk/faulty"
+	"github.com/ferrymq/ferry/cluster/internal/raftx"
 )
 
 const patience = 45 * time.Second
@@ -94,7 +95,7 @@ func (c *testCluster) addNode(join []string) *testNode {
 		Name: name, Dir: filepath.Join(root, "data"), Listen: "127.0.0.1:0", Advertise: n.address, Join: join,
 		ClientURLs: []string{fmt.Sprintf("tcp://host%d:61616", number)}, FreeSpaceReserve: 1 << 20,
 		Logger: slog.New(slog.NewTextHandler(&n.log, nil)).With("at", name),
-		world:  world{dial: c.network.dialer(n.address), segmentSize: 256 << 10},
+		world:  world{network: c.network.dialer(n.address), segmentSize: 256 << 10},
 	}
 	c.nodes = append(c.nodes, n)
 	c.Cleanup(n.kill)
@@ -126,7 +127,7 @@ func (n *testNode) open() (err error) {
 	if n.disk, err = faulty.New(n.undo); err != nil {
 		return err
 	}
-	n.config.world.files = n.disk
+	n.config.world.volume.FS = n.disk
 	if n.Node, err = Open(n.config); err != nil {
 		return err
 	}
@@ -193,7 +194,7 @@ func (c *testCluster) eventually(what string, holds func() bool) {
 // never watches for longer than Raft's own timeouts need to elect a leader.
 func (c *testCluster) never(what string, holds func() bool) {
 	c.Helper()
-	for deadline := time.Now().Add(5 * raftTimeout / 2); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(5 * raftx.Timeout / 2); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		if holds() {
 			c.Fatalf("it must never happen that %s", what)
 		}
@@ -218,8 +219,8 @@ func (c *testCluster) awaitReady(nodes ...*testNode) {
 func serving(nodes []*testNode) (leader *testNode, term *Term) {
 	for _, n := range nodes {
 		if r := n.replica.Load(); r != nil {
-			if t := r.lead.serving(); t != nil && (term == nil || t.number > term.number) {
-				leader, term = n, t
+			if t := r.leader.Term(); t != nil && (term == nil || t.Number() > term.Number()) {
+				leader, term = n, &Term{t, r, n.Node}
 			}
 		}
 	}
@@ -275,7 +276,7 @@ func (c *testCluster) awaitStop(n *testNode) error {
 
 func (c *testCluster) awaitEnd(term *Term) {
 	c.Helper()
-	c.eventually("the term has ended", term.ended)
+	c.eventually("the term has ended", term.term.Ended)
 }
 
 func (c *testCluster) awaitWaiting(n *testNode, reason string) {
@@ -299,10 +300,10 @@ func (c *testCluster) snapshot(nodes ...*testNode) {
 		r := n.replica.Load()
 		c.eventually(n.config.Name+" has a snapshot", func() bool {
 			if n.Status().SnapshotIndex < index {
-				r.compactor.retake.Store(true)
+				r.healer.RetakeSnapshot()
 				return false
 			}
-			first, _ := r.log.FirstIndex()
+			first, _ := n.dir.Journal.FirstIndex()
 			return first != 1
 		})
 	}

@@ -184,7 +184,7 @@ func TestANodeWithATornTailWithholdsItsVote(t *testing.T) {
 	c.awaitWaiting(witness, "must compare its log")
 	c.start(leader)
 	c.verify()
-	c.eventually("the doubt is lifted", func() bool { return strings.Contains(witness.log.String(), "has recovered") })
+	c.eventually("it may vote again", func() bool { return strings.Contains(witness.log.String(), "has recovered") })
 	leader.kill()
 	witness.kill()
 	c.start(witness)
@@ -222,8 +222,8 @@ func TestALeaderHealsAColdBodyAsItReads(t *testing.T) {
 	leader.flipBody(7)
 	_, err := readSerials(term.ReadPage, refs(term))
 	c.must(err)
-	if term.ended() || leader.Status().Counters.Repairs == 0 {
-		t.Errorf("the term has ended: %v; the status is %+v", term.ended(), leader.Status())
+	if term.term.Ended() || leader.Status().Counters.Repairs == 0 {
+		t.Errorf("the term has ended: %v; the status is %+v", term.term.Ended(), leader.Status())
 	}
 	c.verify()
 }
@@ -276,7 +276,7 @@ func TestANodeThatLacksABodyDoesNotLead(t *testing.T) {
 	d.kill()
 	victim.flipBody(7)
 	c.awaitWaiting(victim, "it lacks stored messages")
-	if (host{victim.replica.Load()}).MayLead() {
+	if victim.replica.Load().group.Situation().Eligible {
 		t.Error("it may lead")
 	}
 	c.start(b)
@@ -322,10 +322,10 @@ func TestAStoppedNodeKeepsItsLog(t *testing.T) {
 	c := startCluster(t, 1)
 	c.send(5)
 	n := c.nodes[0]
-	log := n.replica.Load().log
-	last := log.end().Index
+	raft := &n.replica.Load().group.Raft
+	last := raft.LogEnd().Index
 	n.stop(errKilled)
-	c.mustFail(log.DeleteRange(last, last), errKilled.Error())
+	c.mustFail(raft.Trim(last, last), errKilled.Error())
 }
 
 // The lacking node does not vote, so the other has no leader to tell it what is committed.

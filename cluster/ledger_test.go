@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/ferrymq/ferry/cluster/internal/wake"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -55,7 +57,7 @@ func (l *ledger) propose(term *Term, count int) (serials []uint64, batch uint64)
 
 func (l *ledger) send(ctx context.Context, term *Term, count int) error {
 	serials, batch := l.propose(term, count)
-	if err := term.await(ctx, batch); err != nil {
+	if err := term.term.Await(ctx, batch); err != nil {
 		return err
 	}
 	l.mu.Lock()
@@ -118,7 +120,7 @@ func (l *ledger) remove(ctx context.Context, term *Term, n uint64) error {
 	batch := term.Batch(0).Number()
 	term.Unlock()
 	l.mu.Unlock()
-	if err := term.await(ctx, batch); err != nil {
+	if err := term.term.Await(ctx, batch); err != nil {
 		return err
 	}
 	l.mu.Lock()
@@ -158,7 +160,7 @@ func (c *testCluster) load() (stop func()) {
 					_ = c.ledger.remove(ctx, term, 50)
 				}
 				turn.Unlock()
-				sleep(ctx, linger/5)
+				wake.Sleep(ctx, 800*time.Microsecond)
 			}
 		})
 	}

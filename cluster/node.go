@@ -2,26 +2,29 @@
 // batches the leader's records, keeps the disk in step with the live data, and heals a damaged node.
 //
 // A program opens a Node, and runs one broker for each Term that AwaitTerm gives it.
+//
+// This package holds the API and the wiring. The work is done under internal, and docs/cluster.md maps those packages.
 package cluster
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/datadir"
+	"github.com/ferrymq/ferry/cluster/internal/formation"
 	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/link"
+	"github.com/ferrymq/ferry/cluster/internal/membership"
+	"github.com/ferrymq/ferry/cluster/internal/meters"
 	"github.com/ferrymq/ferry/cluster/internal/roster"
-	"github.com/ferrymq/ferry/cluster/internal/stable"
-	"github.com/ferrymq/ferry/fsm"
 )
 
 const (
@@ -38,17 +41,17 @@ type Node struct {
 	endpoint *link.Endpoint
 	roster   *roster.Roster
 	admin    net.Listener
-	meters   meters
-	waiting  complaint
+	meters   meters.Meters
+	waiting  roster.Complaint
 
 	ctx      context.Context //nolint:containedctx // It is the node's lifetime.
 	cancel   context.CancelCauseFunc
 	finished chan struct{}
 	closeErr error
 
-	applicant atomic.Pointer[roster.Applicant]
-	replica   atomic.Pointer[replica] // nil until the node is a member
-	terms     chan *Term              // offers the serving term for as long as it lasts
+	entrant *formation.Entrant
+	replica atomic.Pointer[replica] // nil until the node is a member
+	terms   chan *Term              // offers the serving term for as long as it lasts
 }
 
 // Open starts a node. It returns once the data directory is read: the cluster forms in the background.
@@ -56,10 +59,10 @@ func Open(config Config) (*Node, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	if err := config.world.files.MakeDir(config.Dir); err != nil {
+	if err := config.world.volume.FS.MakeDir(config.Dir); err != nil {
 		return nil, fmt.Errorf("data directory: %w", err)
 	}
-	dir, err := datadir.Lock(config.world.files, config.Dir)
+	dir, err := datadir.Lock(config.world.volume, config.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -74,150 +77,95 @@ func Open(config Config) (*Node, error) {
 }
 
 func (n *Node) start() (err error) {
-	if n.endpoint, err = link.Listen(n.config.Listen, n.config.Secret, n.config.world.dial); err != nil {
+	c := &n.config
+	if n.endpoint, err = link.Listen(c.Listen, c.Secret, c.world.network); err != nil {
 		return fmt.Errorf("cluster address: %w", err)
 	}
-	if n.self.Address, err = n.config.advertised(n.endpoint.Addr()); err != nil {
+	if n.self.Address, err = c.advertised(n.endpoint.Addr()); err != nil {
 		return err
 	}
-	if n.config.FreeSpaceReserve == 0 {
-		n.config.FreeSpaceReserve = defaultReserve
+	if c.FreeSpaceReserve == 0 {
+		c.FreeSpaceReserve = defaultReserve
 		if space, err := n.dir.FS.Space(n.dir.Path); err == nil {
-			n.config.FreeSpaceReserve = min(defaultReserve, space.Total/10)
+			c.FreeSpaceReserve = min(defaultReserve, space.Total/10)
 		}
 	}
-	found, err := n.load()
+	n.entrant, err = formation.Load(formation.Options{
+		Name: c.Name, Join: c.Join, Expect: c.Expect, Dir: n.dir, Reserve: c.FreeSpaceReserve,
+		Journal: journal.Options{
+			CacheSize: c.CacheSize, SegmentSize: c.world.segmentSize, OnSync: n.meters.SyncLatency.Observe, Alone: len(c.Join) == 0,
+		},
+		Logger: n.logger, Meters: &n.meters, Waiting: &n.waiting,
+	}, n.baseProfile())
 	if err != nil {
 		return err
 	}
+	n.self.ID, c.Name = n.entrant.ID(), membership.NameOf(n.entrant.ID())
 	n.roster = roster.New(n.endpoint, n.profile)
 	n.admin = n.endpoint.Listener(link.Admin)
-	go n.run(found)
+	go n.run()
 	return nil
 }
-
-// holdings is what a node found in its directory: a state, or damage.
-type holdings struct {
-	state  *fsm.State
-	damage error
-}
-
-func (n *Node) load() (*holdings, error) {
-	record, err := n.dir.ReadRecord()
-	name := roster.NameOf(record.ID)
-	switch {
-	case err != nil && !datadir.IsDamage(err):
-		return nil, err
-	case record.Removed:
-		return nil, n.removedError()
-	case record.ClusterID != "" && name != cmp.Or(n.config.Name, name):
-		return nil, fmt.Errorf("%s belongs to node %s, not %s: use that --id, or another directory", n.dir.Path, name, n.config.Name)
-	}
-	if n.config.Name = cmp.Or(n.config.Name, name, defaultName); name != n.config.Name {
-		record.ID = newID(n.config.Name)
-	}
-	var found holdings
-	if err == nil {
-		found.state, err = n.openDir(record)
-	}
-	if err != nil {
-		if err := n.faceDamage(err); err != nil {
-			return nil, err
-		}
-		// Whatever it promised under its old id may be forgotten, so it returns as a newcomer.
-		found.damage, record.ID, record.Seed = err, newID(n.config.Name), false
-	}
-	n.self.ID = record.ID
-	applicant := roster.Applicant{Profile: n.baseProfile(), Join: n.config.Join, Expect: n.config.Expect, Former: record.ClusterID}
-	applicant.Seed, applicant.Damaged = record.Seed, found.damage != nil
-	n.applicant.Store(&applicant)
-	return &found, nil
-}
-
-func (n *Node) openDir(record stable.Record) (*fsm.State, error) {
-	return n.dir.Open(record, journal.Options{
-		CacheSize: n.config.CacheSize, SegmentSize: n.config.world.segmentSize, OnSync: n.meters.syncLatency.observe,
-		Alone: len(n.config.Join) == 0,
-	})
-}
-
-// faceDamage returns nil if the node can hope to heal.
-func (n *Node) faceDamage(err error) error {
-	if !datadir.IsDamage(err) {
-		return err
-	}
-	if len(n.config.Join) == 0 {
-		return fmt.Errorf("%w; without --join there is no node to heal from: %s", err, lastResort)
-	}
-	n.meters.repairs.Add(1)
-	n.logger.Error("the data directory is damaged; this node neither votes nor leads until it has healed from the others", "damage", err)
-	return nil
-}
-
-const lastResort = "'ferry verify' lists the damage, 'ferry recover' mends a directory that lost only its stable store, and 'ferry restore' starts again from a backup"
-
-func (n *Node) removedError() error {
-	return fmt.Errorf("%w; to add it again, empty %s", ErrRemoved, n.dir.Path)
-}
-
-func newID(name string) string { return name + roster.Separator + randomID() }
-
-func randomID() string { return strings.ToLower(rand.Text()[:12]) }
 
 // run lives as long as the node, and cleans up after it.
-func (n *Node) run(found *holdings) {
+func (n *Node) run() {
 	defer close(n.finished)
 	n.endpoint.Identify(n.self.ID, "")
-	discovery, err := n.startDiscovery()
+	discovery, err := formation.Discover(n.self, n.config.Join, n.endpoint, n.roster, n.logger)
 	if err == nil {
-		err = n.takePart(found, discovery)
+		err = n.takePart(discovery)
 	}
 	n.stop(err)
 	if r := n.replica.Load(); r != nil {
-		r.shutDown()
+		if r.shutDown(); n.Err() == nil {
+			r.group.NoteApplied()
+		}
 	}
-	discovery.stop()
+	discovery.Stop()
 	n.roster.Wait()
 	n.endpoint.Wait()
 	n.closeErr = n.dir.Close()
 }
 
-func (n *Node) takePart(found *holdings, discovery *discovery) error {
-	member := found.damage == nil && n.dir.Stable.Record().ClusterID != ""
+func (n *Node) takePart(discovery *formation.Discovery) error {
+	member := n.entrant.IsMember()
 	if !member {
 		n.endpoint.Start()
-		if err := n.form(found, discovery); err != nil {
+		if err := n.entrant.Enter(n.ctx, discovery); err != nil {
 			return err
 		}
 	}
-	r, err := startReplica(n, found.state)
-	if err != nil {
+	r := n.newReplica(n.ctx, n.entrant.TakeState())
+	if err := r.startRaft(n.ctx); err != nil {
 		return err
 	}
-	found.state = nil // A snapshot may replace it, and must then be able to free it.
+	n.replica.Store(r)
+	r.startJobs(n.ctx)
 	if member {
 		n.endpoint.Start() // Only now, or the others would take the node for an empty one.
 	}
+	review := reviewer{replica: r, waiting: &n.waiting}
 	for n.roster.Hurry(); ; {
-		view := discovery.update(r.members())
-		if err := r.tend(view); err != nil {
+		if err := review.run(n.ctx, discovery.Update(n.ctx, r.group.Raft.Members())); err != nil {
 			return err
 		}
-		if !n.awaitNews(r.reconfigured) {
+		if !n.roster.AwaitNews(n.ctx, r.news) {
 			return nil
 		}
 	}
 }
 
-// awaitNews returns false once the node has stopped.
-func (n *Node) awaitNews(also <-chan struct{}) bool {
-	select {
-	case <-n.roster.Changed():
-	case <-also:
-	case <-time.After(time.Second):
-	case <-n.ctx.Done():
+// offer gives a term to all who await one, for as long as it lasts.
+func (n *Node) offer(t *Term) {
+	t.replica.tail.CaughtUp()
+	t.replica.news.Raise()
+	for {
+		select {
+		case n.terms <- t:
+		case <-t.Done():
+			return
+		}
 	}
-	return n.ctx.Err() == nil
 }
 
 // stop ends the node, for the first reason given. Once it returns nothing more is sent, applied or confirmed.
@@ -237,7 +185,7 @@ func (n *Node) AwaitTerm(ctx context.Context) (*Term, error) {
 	for {
 		select {
 		case term := <-n.terms:
-			if !term.ended() {
+			if !term.term.Ended() {
 				return term, nil
 			}
 		case <-n.ctx.Done():
@@ -262,7 +210,9 @@ func (n *Node) Err() error {
 // Close hands leadership over, stops the node and unlocks its directory.
 func (n *Node) Close() error {
 	if r := n.replica.Load(); r != nil && n.ctx.Err() == nil {
-		r.retire()
+		ctx, cancel := context.WithTimeout(n.ctx, farewellTimeout)
+		defer cancel()
+		r.leader.Retire(ctx)
 	}
 	n.stop(ErrClosed)
 	select {
@@ -290,22 +240,17 @@ func (n *Node) member() (*replica, error) {
 	return nil, fmt.Errorf("%w: it is not in a cluster yet", ErrNotLeader)
 }
 
-// DialAdmin opens a stream to the AdminListener of the named member.
-func (n *Node) DialAdmin(ctx context.Context, name string) (net.Conn, error) {
-	r, err := n.member()
-	if err != nil {
-		return nil, err
+// Digest returns a checksum of the state, equal on all replicas at equal index.
+// It is zero and empty on a node that is not a running member.
+func (n *Node) Digest() (index uint64, sum string) {
+	r := n.replica.Load()
+	if r == nil {
+		return 0, ""
 	}
-	m, err := r.memberNamed(name)
-	if err != nil {
-		return nil, err
+	view, hash := r.group.Machine.View(), sha256.New()
+	defer view.Release()
+	if _, err := view.WriteTo(hash); err != nil || n.ctx.Err() != nil {
+		return 0, ""
 	}
-	conn, err := n.endpoint.Dial(ctx, n.roster.Locate(m.Peer), link.Admin)
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
+	return view.Index(), hex.EncodeToString(hash.Sum(nil))
 }
-
-// AdminListener accepts the streams that members open with DialAdmin, until the node stops.
-func (n *Node) AdminListener() net.Listener { return n.admin }

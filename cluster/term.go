@@ -1,142 +1,74 @@
 package cluster
 
 import (
-	"context"
-	"errors"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
-	"sync"
 
+	"github.com/ferrymq/ferry/cluster/internal/term"
 	"github.com/ferrymq/ferry/fsm"
 )
 
 // Term is one spell of leadership. Its lock guards the state and the open batch,
 // and the broker uses it as its own one lock.
 type Term struct {
+	term    *term.Term
 	replica *replica
-	number  uint64
-	ctx     context.Context //nolint:containedctx // It is the term's lifetime.
-	cancel  context.CancelCauseFunc
-	begun   chan struct{} // closed once batch 1 is applied
-
-	mu        *sync.Mutex
-	state     *fsm.State
-	batcher   batcher
-	rules     uint64        // of a switch that this term has proposed
-	confirmed uint64        // the last batch applied
-	progress  chan struct{} // closed at the next, if someone awaits that
-	observer  func(number uint64, effects []fsm.Effect)
-}
-
-func newTerm(r *replica, number uint64) *Term {
-	t := &Term{replica: r, number: number, mu: &r.machine.mu, begun: make(chan struct{})}
-	t.ctx, t.cancel = context.WithCancelCause(r.ctx)
-	t.batcher.init(t)
-	return t
+	node    *Node
 }
 
 // Lock locks the state and the open batch.
-func (t *Term) Lock() { t.mu.Lock() }
+func (t *Term) Lock() { t.term.Lock() }
 
 // Unlock unlocks them, and proposes the batches that are due.
-func (t *Term) Unlock() {
-	t.batcher.advance()
-	t.mu.Unlock()
-}
+func (t *Term) Unlock() { t.term.Unlock() }
 
 // State returns the replicated state. Use it only with the lock held, which stays safe after the term has ended.
-func (t *Term) State() *fsm.State { return t.state }
+func (t *Term) State() *fsm.State { return t.term.State() }
 
 // Batch returns the open batch, or a new one if room more bytes would overfill it. It needs the lock, and never
 // blocks. The batch may be written to until the next Batch or Unlock. It is proposed within 5 ms,
 // or after the term has ended, never.
-func (t *Term) Batch(room int) *fsm.Batch { return t.batcher.batch(room) }
+func (t *Term) Batch(room int) *fsm.Batch { return t.term.Batch(room) }
 
 // Hurry says that someone waits for the open batch, which then goes as soon as a slot is free. It needs the lock.
-func (t *Term) Hurry() { t.batcher.hurry() }
+func (t *Term) Hurry() { t.term.Hurry() }
 
 // Unconfirmed returns the bytes in batches that are not applied yet. It needs the lock.
-func (t *Term) Unconfirmed() int { return t.batcher.unconfirmed() }
+func (t *Term) Unconfirmed() int { return t.term.Unconfirmed() }
 
 // Observe sets the function that is called, with the lock held, after each of the term's batches is
 // synced on a majority and applied. The effects are valid only during the call. It needs the lock.
-func (t *Term) Observe(observer func(number uint64, effects []fsm.Effect)) { t.observer = observer }
+func (t *Term) Observe(observer func(number uint64, effects []fsm.Effect)) { t.term.Observe(observer) }
 
-// applied is told of each entry of this Raft term, with the lock held.
-func (t *Term) applied(number uint64, effects []fsm.Effect) {
-	switch {
-	case t.ended() || t.confirmed == 0 && number != 1: // left over from an earlier spell
-		return
-	case number != t.confirmed+1:
-		t.end("a batch was lost")
-		return
-	case number == 1:
-		t.state = t.replica.machine.state
-		close(t.begun)
-	default:
-		t.replica.meters.commitLatency.observe(t.batcher.landed())
-	}
-	t.confirmed = number
-	if t.observer != nil {
-		t.observer(number, effects)
-	}
-	t.batcher.advance()
-	if t.progress != nil {
-		close(t.progress)
-		t.progress = nil
-	}
-}
+// Rules returns the version of the apply rules for the records that are added from now on. It needs the lock.
+func (t *Term) Rules() uint64 { return t.term.Rules() }
 
-// flush waits until the batches that exist now are applied, so that an orderly end loses no acknowledgement.
-func (t *Term) flush(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, raftTimeout)
-	defer cancel()
-	t.Lock()
-	last := t.batcher.last
-	t.Unlock()
-	_ = t.await(ctx, last)
-}
-
-// await waits until a batch is applied.
-func (t *Term) await(ctx context.Context, number uint64) error {
-	for {
-		t.Lock()
-		if t.confirmed >= number {
-			t.Unlock()
-			return nil
-		}
-		if t.progress == nil {
-			t.progress = make(chan struct{})
-		}
-		progress := t.progress
-		t.Hurry()
-		t.Unlock()
-		select {
-		case <-progress:
-		case <-t.Done():
-			return ErrNotLeader
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (t *Term) end(reason string) { t.cancel(errors.New(reason)) }
-
-func (t *Term) ended() bool { return t.ctx.Err() != nil }
+// NeedRules returns nil if that version of the apply rules is in force, or if the switch to it is now in the open
+// batch. The switch ends the way back to older releases. The error names the members to wait for.
+// It needs the lock, and counts as a call of Batch.
+func (t *Term) NeedRules(version uint64) error { return t.replica.leader.NeedRules(t.term, version) }
 
 // Done is closed when the term ends: by lost leadership, any failed batch, a hung disk, a handover or Close.
-func (t *Term) Done() <-chan struct{} { return t.ctx.Done() }
+func (t *Term) Done() <-chan struct{} { return t.term.Context().Done() }
 
 // Number returns the Raft term, which never falls from one leader to the next.
-func (t *Term) Number() uint64 { return t.number }
+func (t *Term) Number() uint64 { return t.term.Number() }
 
 // ClusterID returns the id that the cluster got when it was founded.
-func (t *Term) ClusterID() string { return t.replica.clusterID }
+func (t *Term) ClusterID() string { return t.replica.group.ClusterID }
+
+// BrokerID returns the cluster's id in the form of an ActiveMQ broker's. It is the same on every leader.
+func (t *Term) BrokerID() string {
+	// The .NET client reads a port and a time in milliseconds from it, and tells brokers apart by those alone.
+	sum := sha256.Sum256([]byte(t.ClusterID()))
+	return fmt.Sprintf("ID:ferry-%d-%d-0:1", 1024+binary.BigEndian.Uint16(sum[:])>>1, 1e12+binary.BigEndian.Uint64(sum[8:])%9e12)
+}
 
 // ClientURLs returns the first client URL of each member that has been heard from.
 func (t *Term) ClientURLs() []string {
 	var urls []string
-	for _, m := range t.replica.Status().Members {
+	for _, m := range t.node.Status().Members {
 		if len(m.ClientURLs) > 0 {
 			urls = append(urls, m.ClientURLs[0])
 		}
@@ -146,10 +78,10 @@ func (t *Term) ClientURLs() []string {
 
 // Full returns an error that names the limit while this node, or so many others that
 // no majority is left, is within its free-space reserve. It makes no system call.
-func (t *Term) Full() error { return t.replica.watchdog.fullError() }
+func (t *Term) Full() error { return t.replica.watchdog.Full() }
 
 // Pin keeps every blob that is live now readable until release is called.
-func (t *Term) Pin() (release func()) { return t.replica.log.Pin() }
+func (t *Term) Pin() (release func()) { return t.replica.group.Dir.Journal.Pin() }
 
 // Read returns a blob's checked payload, which must not be changed, or ErrGone.
 // Damage is healed from another node, or else ends the term. Do not hold the lock.
@@ -178,11 +110,11 @@ func (t *Term) ReadPage(blobs []fsm.Blob, payloads [][]byte) error {
 }
 
 func (t *Term) readStored(blobs []fsm.Blob, stored [][]byte) error {
-	err := t.replica.healer.read(t.ctx, blobs, stored)
+	err := t.replica.healer.Read(t.term.Context(), blobs, stored)
 	if err != nil {
 		clear(stored)
 		err = fmt.Errorf("a stored message cannot be read: %w", err)
-		t.cancel(err)
+		t.term.End(err.Error())
 	}
 	return err
 }

@@ -51,14 +51,14 @@ func TestBatchesGatherWhileTheDiskIsBusy(t *testing.T) {
 	unconfirmed := term.Unconfirmed()
 	term.Unlock()
 	n.disk.Set(faulty.Faults{})
-	c.must(term.await(c.context(), last))
+	c.must(term.term.Await(c.context(), last))
 
 	term.Lock()
 	defer term.Unlock()
 	if unconfirmed < messages*bodySize*9/10 || term.Unconfirmed() != 0 {
 		t.Errorf("%d bytes were unconfirmed, and %d still are", unconfirmed, term.Unconfirmed())
 	}
-	if stored != messages || len(numbers) > maxInFlight+4 || !slices.IsSorted(numbers) {
+	if stored != messages || len(numbers) > 6 || !slices.IsSorted(numbers) {
 		t.Errorf("%d messages came in the batches %v", stored, numbers)
 	}
 }
@@ -66,17 +66,15 @@ func TestBatchesGatherWhileTheDiskIsBusy(t *testing.T) {
 func TestAFailedBatchEndsTheTerm(t *testing.T) {
 	c := startCluster(t, 3)
 	term := c.term()
-	note(term, "lost")
-	term.Lock()
-	term.batcher.open = nil // as if Raft had refused it
-	term.Unlock()
-	note(term, "after the gap")
+	gap := fsm.NewBatch(term.Number(), 1000, nil) // as if Raft had refused those before it
+	gap.SetNote("test", "after the gap", "set")
+	term.replica.group.Raft.Propose(gap.Seal(0))
 	c.awaitEnd(term)
 	note(term, "too late")
 
 	next := c.term()
 	c.verify()
-	if next == term || hasNote(next, "after the gap") || hasNote(term, "too late") {
+	if next.term == term.term || hasNote(next, "after the gap") || hasNote(term, "too late") {
 		t.Error("a batch after the failed one was applied")
 	}
 }
@@ -97,7 +95,7 @@ func TestAnIdleClusterAppendsNothing(t *testing.T) {
 	c := startCluster(t, 3)
 	c.verify()
 	leader := c.leader()
-	c.eventually("the rules are in force", func() bool { return leader.Status().Rules == fsm.Rules })
+	c.eventually("the rules are in force", func() bool { return leader.Status().Rules == fsm.NewestRules() })
 	index := leader.Status().LastIndex
 	c.never("the log grows", func() bool { return leader.Status().LastIndex != index })
 }

@@ -3,7 +3,8 @@ package datadir
 import (
 	"errors"
 	"io/fs"
-	"os"
+
+	"github.com/ferrymq/ferry/cluster/internal/disk"
 )
 
 // SetAside empties a damaged directory that is not open, by moving its files to a folder in it.
@@ -16,7 +17,7 @@ func (d *Dir) SetAside(reserve int64) error {
 		return err
 	}
 	// The identity goes first: whatever a crash leaves without it is known to be damaged.
-	if err := os.Rename(d.join(StableName), d.join(AsideName, StableName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := d.Medium.Rename(d.join(StableName), d.join(AsideName, StableName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := d.FS.SyncDir(d.Path); err != nil {
@@ -54,4 +55,4 @@ func (d *Dir) moveAside(part string) (size int64, err error) {
 }
 
 // DropAside removes the files that were set aside, if any.
-func (d *Dir) DropAside() error { return os.RemoveAll(d.join(AsideName)) }
+func (d *Dir) DropAside() error { return disk.RemoveAll(d.FS, d.join(AsideName)) }

@@ -35,9 +35,26 @@ func IsDamage(err error) bool {
 	return inJournal || errors.Is(err, errMissing) || errors.Is(err, chunks.ErrDamaged) || errors.Is(err, stable.ErrDamaged)
 }
 
+// LastResort tells the operator what is left when a node cannot heal.
+const LastResort = "'ferry verify' lists the damage, 'ferry recover' mends a directory that lost only its stable store, and 'ferry restore' starts again from a backup"
+
+// Failure explains that a node stops because a write or a sync has failed.
+func Failure(err error) error {
+	return fmt.Errorf("the disk has failed, so this node stops; restart it once the disk is mended: %w", err)
+}
+
+// Volume is the disk that a data directory lies on.
+type Volume struct {
+	FS     disk.FS
+	Medium stable.Medium // of the stable store
+}
+
+// OS is the real disk.
+var OS = Volume{FS: disk.OS, Medium: stable.Bolt}
+
 // Dir is a locked data directory.
 type Dir struct {
-	FS   disk.FS
+	Volume
 	Path string
 	lock io.Closer
 
@@ -49,12 +66,12 @@ type Dir struct {
 }
 
 // Lock keeps other processes out of the directory at path until Close.
-func Lock(files disk.FS, path string) (*Dir, error) {
-	lock, err := files.Lock(path)
+func Lock(volume Volume, path string) (*Dir, error) {
+	lock, err := volume.FS.Lock(path)
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", path, err)
 	}
-	return &Dir{FS: files, Path: path, lock: lock}, nil
+	return &Dir{Volume: volume, Path: path, lock: lock}, nil
 }
 
 func (d *Dir) join(names ...string) string { return filepath.Join(d.Path, filepath.Join(names...)) }
@@ -79,7 +96,7 @@ func (d *Dir) HasData() (bool, error) {
 
 // ReadRecord returns what the stable store holds. It is the zero Record if the directory is empty.
 func (d *Dir) ReadRecord() (stable.Record, error) {
-	record, err := stable.Read(d.join(StableName))
+	record, err := stable.Read(d.Medium, d.join(StableName))
 	if errors.Is(err, fs.ErrNotExist) {
 		var hasData bool
 		if hasData, err = d.HasData(); hasData {
@@ -109,7 +126,7 @@ func (d *Dir) Open(record stable.Record, options journal.Options) (state *fsm.St
 	if state, err = d.Snapshots.Load(); err != nil {
 		return nil, err
 	}
-	if d.Stable, err = stable.Create(d.join(StableName), record); err != nil {
+	if d.Stable, err = stable.Create(d.Medium, d.join(StableName), record); err != nil {
 		return nil, err
 	}
 	if err := d.Snapshots.Tidy(); err != nil {

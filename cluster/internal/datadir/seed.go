@@ -3,8 +3,8 @@ package datadir
 import (
 	"errors"
 	"fmt"
-	"os"
 
+	"github.com/ferrymq/ferry/cluster/internal/disk"
 	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/snapshots"
 	"github.com/ferrymq/ferry/cluster/internal/stable"
@@ -22,7 +22,7 @@ func (d *Dir) Sow(fill func(*snapshots.Store, *journal.Journal) error) error {
 	err := d.sow(fill)
 	if err != nil {
 		for _, name := range [...]string{StableName, JournalName, SnapshotsName} {
-			_ = os.RemoveAll(d.join(name))
+			_ = disk.RemoveAll(d.FS, d.join(name))
 		}
 	}
 	return err

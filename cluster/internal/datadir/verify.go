@@ -95,7 +95,7 @@ func (d *Dir) verifyJournal(f *Findings, blobs journal.Blobs) error {
 
 // WriteRecord replaces the stable store of a directory that is not open.
 func (d *Dir) WriteRecord(record stable.Record) error {
-	store, err := stable.Create(d.join(StableName), record)
+	store, err := stable.Create(d.Medium, d.join(StableName), record)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,10 @@
 package disk
 
 import (
+	"errors"
 	"io"
+	"os"
+	"path/filepath"
 )
 
 // ReadFile returns the whole of a file that is known to be small.
@@ -18,6 +21,20 @@ func ReadFile(fs FS, path string) ([]byte, error) {
 	data := make([]byte, size)
 	_, err = io.ReadFull(io.NewSectionReader(file, 0, size), data)
 	return data, err
+}
+
+// RemoveAll removes a file, or a directory with all that it holds. It is no error if there is neither.
+func RemoveAll(fs FS, path string) error {
+	entries, _ := fs.List(path) // A file has none.
+	for _, entry := range entries {
+		if err := RemoveAll(fs, filepath.Join(path, entry.Name)); err != nil {
+			return err
+		}
+	}
+	if err := fs.Remove(path); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // WriteSynced writes data at offset and syncs the file.

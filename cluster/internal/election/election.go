@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/link"
-	"github.com/ferrymq/ferry/cluster/internal/rpc"
 )
 
 const (
@@ -31,10 +31,10 @@ const (
 	lastRespite  = 4 * time.Second
 )
 
-// Standing is a node's situation at one moment.
-type Standing struct {
+// Situation is how a node stands at one moment.
+type Situation struct {
 	Term        uint64
-	Log         rpc.Position
+	Log         journal.Position
 	Leading     bool
 	Eligible    bool // a voter that may lead
 	LastContact time.Time
@@ -42,15 +42,15 @@ type Standing struct {
 
 // Host is what an Elector needs of its node.
 type Host interface {
-	Standing() Standing
+	Situation() Situation
 	OtherVoters() []link.Peer
-	MayVoteFor(candidate rpc.Position) bool
+	MayVoteFor(candidate journal.Position) bool
 	Campaign() error
 }
 
 type ballot struct {
-	ID  string       `json:"id"`
-	Log rpc.Position `json:"log"`
+	ID  string           `json:"id"`
+	Log journal.Position `json:"log"`
 }
 
 type opinion struct {
@@ -85,12 +85,12 @@ func (e *Elector) LeaderLost() {
 	}
 }
 
-func (e *Elector) orphaned(s Standing, silence time.Duration) bool {
+func (e *Elector) orphaned(s Situation, silence time.Duration) bool {
 	return !s.Leading && (time.Since(s.LastContact) >= silence || e.lostAt.Load().After(s.LastContact))
 }
 
 func (e *Elector) answer(b ballot) opinion {
-	s := e.host.Standing()
+	s := e.host.Situation()
 	if !e.orphaned(s, silenceToAgree) || e.campaigning.Load() {
 		return opinion{Leading: s.Leading}
 	}
@@ -105,7 +105,7 @@ func (e *Elector) answer(b ballot) opinion {
 func (e *Elector) Run(ctx context.Context) {
 	e.endpoint.Handle(link.Ballot, link.Answer(e.answer))
 	for ctx.Err() == nil {
-		s := e.host.Standing()
+		s := e.host.Situation()
 		switch {
 		case !s.Eligible || s.Leading:
 			e.pause(ctx, lastRetry)
@@ -130,7 +130,7 @@ func (e *Elector) seekLeader(ctx context.Context) {
 	var agreedAt time.Time
 	retry, respite := firstRetry, firstRespite
 	for ; ctx.Err() == nil; retry = min(2*retry, lastRetry) {
-		before := e.host.Standing()
+		before := e.host.Situation()
 		if !before.Eligible || !e.orphaned(before, silenceToAsk) {
 			return
 		}
@@ -140,7 +140,7 @@ func (e *Elector) seekLeader(ctx context.Context) {
 		} else if agreedAt.IsZero() {
 			agreedAt = time.Now()
 		}
-		if agreed && time.Since(agreedAt) >= time.Duration(better)*stagger && e.host.Standing() == before {
+		if agreed && time.Since(agreedAt) >= time.Duration(better)*stagger && e.host.Situation() == before {
 			e.campaign(ctx, respite)
 			agreedAt, respite = time.Time{}, min(2*respite, lastRespite)
 		} else {
@@ -155,7 +155,7 @@ func (e *Elector) campaign(ctx context.Context, respite time.Duration) {
 	if e.host.Campaign() != nil {
 		return
 	}
-	for end := time.Now().Add(respite); ctx.Err() == nil && time.Now().Before(end) && e.orphaned(e.host.Standing(), silenceToAsk); {
+	for end := time.Now().Add(respite); ctx.Err() == nil && time.Now().Before(end) && e.orphaned(e.host.Situation(), silenceToAsk); {
 		e.pause(ctx, firstRespite/10)
 	}
 }

@@ -51,18 +51,10 @@ func ParsePeer(text string) Peer {
 	return Peer{id, address}
 }
 
-// DialFunc opens a TCP connection.
-type DialFunc func(ctx context.Context, address string) (net.Conn, error)
-
-// DialTCP is the ordinary DialFunc.
-func DialTCP(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
-}
-
 // Endpoint is one node's end of the link.
 type Endpoint struct {
 	listener net.Listener
-	dial     DialFunc
+	network  Network
 	tls      *tls.Config // nil without a secret
 	running  sync.WaitGroup
 
@@ -80,9 +72,9 @@ type identity struct {
 }
 
 // Listen binds address. Connections wait until Start.
-func Listen(address, secret string, dial DialFunc) (*Endpoint, error) {
+func Listen(address, secret string, network Network) (*Endpoint, error) {
 	e := &Endpoint{
-		dial:     dial,
+		network:  network,
 		handlers: map[Kind]func(*Conn){},
 		conns:    map[*Conn]struct{}{},
 	}
@@ -92,7 +84,7 @@ func Listen(address, secret string, dial DialFunc) (*Endpoint, error) {
 			return nil, err
 		}
 	}
-	if e.listener, err = net.Listen("tcp", address); err != nil {
+	if e.listener, err = network.Listen(address); err != nil {
 		return nil, err
 	}
 	return e, nil
@@ -167,7 +159,7 @@ func (e *Endpoint) Dial(ctx context.Context, peer Peer, kind Kind) (*Conn, error
 func (e *Endpoint) DialWithin(ctx context.Context, limit time.Duration, peer Peer, kind Kind) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	raw, err := e.dial(ctx, peer.Address)
+	raw, err := e.network.Dial(ctx, peer.Address)
 	if err != nil {
 		return nil, err
 	}

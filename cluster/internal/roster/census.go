@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/link"
-	"github.com/ferrymq/ferry/cluster/internal/rpc"
+	"github.com/ferrymq/ferry/cluster/internal/membership"
 )
 
 // Census accounts for every voter of a cluster.
@@ -40,14 +41,14 @@ func TakeCensus(cluster string, self Profile, view View) Census {
 }
 
 func (c *Census) count(id, cluster string, nodes []Profile) {
-	name := NameOf(id)
+	name := membership.NameOf(id)
 	if i := slices.IndexFunc(nodes, func(p Profile) bool { return p.ID == id }); i >= 0 {
 		c.Present = append(c.Present, name)
 		if nodes[i].Log.Compare(c.Best.Log) > 0 {
 			c.Best = nodes[i]
 		}
 	} else if slices.ContainsFunc(nodes, func(p Profile) bool {
-		return NameOf(p.ID) == name && (p.ClusterID == "" || p.ClusterID == cluster)
+		return membership.NameOf(p.ID) == name && (p.ClusterID == "" || p.ClusterID == cluster)
 	}) {
 		c.Lost = append(c.Lost, name)
 	} else {
@@ -55,7 +56,9 @@ func (c *Census) count(id, cluster string, nodes []Profile) {
 	}
 }
 
-func (c Census) majority() int { return Majority(len(c.Present) + len(c.Lost) + len(c.Absent)) }
+func (c Census) majority() int {
+	return membership.Majority(len(c.Present) + len(c.Lost) + len(c.Absent))
+}
 
 // Hopeless reports whether so many voters have lost their data that no leader can be elected again.
 func (c Census) Hopeless() bool {
@@ -66,7 +69,7 @@ func (c Census) Hopeless() bool {
 func (c Census) Advice() string {
 	survivor := "a node that kept its data"
 	if c.Best.ID != "" {
-		survivor = NameOf(c.Best.ID)
+		survivor = membership.NameOf(c.Best.ID)
 	}
 	return fmt.Sprintf("the majority is lost with the data of %s: stop all nodes, run 'ferry recover' on %s, and empty the others",
 		strings.Join(c.Lost, " and "), survivor)
@@ -75,7 +78,7 @@ func (c Census) Advice() string {
 // Floor returns the least log that is sure to hold all that self ever confirmed, although its own may not.
 // That is the best log of all voters, because what self confirmed was committed only with another of them.
 // It is also the log of the node that led self's last term, if that has run ever since.
-func Floor(self Profile, term uint64, view View) (floor rpc.Position, known bool) {
+func Floor(self Profile, term uint64, view View) (floor journal.Position, known bool) {
 	if c := TakeCensus(self.ClusterID, self, view); len(c.Absent) == 0 && len(c.Present) >= c.majority() {
 		return c.Best.Log, true
 	}

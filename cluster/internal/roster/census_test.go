@@ -3,13 +3,13 @@ package roster
 import (
 	"testing"
 
+	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/link"
-	"github.com/ferrymq/ferry/cluster/internal/rpc"
 )
 
 func voter(name string, term, index uint64) Profile {
 	return Profile{
-		Peer: link.Peer{ID: name + "#1", Address: name}, ClusterID: "blue", Log: rpc.Position{Term: term, Index: index},
+		Peer: link.Peer{ID: name + "#1", Address: name}, ClusterID: "blue", Log: journal.Position{Term: term, Index: index},
 		Voters: []link.Peer{{ID: "a#1"}, {ID: "b#1"}, {ID: "c#1"}},
 	}
 }
@@ -32,19 +32,19 @@ func TestFloor(t *testing.T) {
 	}
 	stranger := voter("c", 9, 99)
 	stranger.ID, stranger.ClusterID = "c#2", "red"
-	var unknown rpc.Position
+	var unknown journal.Position
 	for name, c := range map[string]struct {
 		view View
-		want rpc.Position
+		want journal.Position
 	}{
-		"the best log by term, then index": {viewOf(voter("b", 4, 90), voter("c", 5, 21)), rpc.Position{Term: 5, Index: 21}},
-		"its own log is best":              {viewOf(voter("b", 4, 90), voter("c", 5, 19)), rpc.Position{Term: 5, Index: 20}},
+		"the best log by term, then index": {viewOf(voter("b", 4, 90), voter("c", 5, 21)), journal.Position{Term: 5, Index: 21}},
+		"its own log is best":              {viewOf(voter("b", 4, 90), voter("c", 5, 19)), journal.Position{Term: 5, Index: 20}},
 		"a voter is away":                  {viewOf(voter("b", 5, 30)), unknown},
 		"a voter is away, though heard of": {append(viewOf(voter("b", 5, 30)), Sighting{At: "c", Profile: voter("c", 5, 1)}), unknown},
-		"one voter is wiped":               {viewOf(voter("b", 5, 30), wiped("c")), rpc.Position{Term: 5, Index: 30}},
+		"one voter is wiped":               {viewOf(voter("b", 5, 30), wiped("c")), journal.Position{Term: 5, Index: 30}},
 		"two voters are wiped":             {viewOf(wiped("b"), wiped("c")), unknown},
 		"a namesake in another cluster":    {viewOf(voter("b", 5, 30), stranger), unknown},
-		"its last leader has kept running": {viewOf(led(term)), rpc.Position{Term: term, Index: 30}},
+		"its last leader has kept running": {viewOf(led(term)), journal.Position{Term: term, Index: 30}},
 		"an earlier leader has":            {viewOf(led(term - 1)), unknown},
 	} {
 		if got, known := Floor(voter("a", term, 20), term, c.view); got != c.want || known != (c.want != unknown) {

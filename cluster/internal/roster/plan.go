@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/cluster/internal/link"
+	"github.com/ferrymq/ferry/cluster/internal/membership"
 )
 
 // Step is what a node that is no member does next.
@@ -71,7 +72,7 @@ func (a Applicant) silence(view View) string {
 func (a Applicant) planEntry(view View, members []Profile) Plan {
 	if a.Seed {
 		return Plan{Step: Stuck, Reason: fmt.Sprintf(
-			"this node holds restored data, but %s is in a cluster already: empty the other nodes' data directories", NameOf(members[0].ID))}
+			"this node holds restored data, but %s is in a cluster already: empty the other nodes' data directories", membership.NameOf(members[0].ID))}
 	}
 	if a.Former != "" {
 		members = slices.DeleteFunc(members, func(p Profile) bool { return p.ClusterID != a.Former })
@@ -85,7 +86,7 @@ func (a Applicant) planEntry(view View, members []Profile) Plan {
 		case p.Settled.Members.Has(a.ID):
 			return Plan{Step: Settle, Other: p}
 		case p.Leading && leader != nil && leader.ClusterID != p.ClusterID:
-			return waitFor("%s and %s lead different clusters", NameOf(leader.ID), NameOf(p.ID))
+			return waitFor("%s and %s lead different clusters", membership.NameOf(leader.ID), membership.NameOf(p.ID))
 		case p.Leading && (leader == nil || p.Log.Compare(leader.Log) > 0):
 			leader = &p
 		}
@@ -106,8 +107,8 @@ func (a Applicant) planFounding(all []Profile) Plan {
 	var plan Plan
 	founder, seeds := all[0], 0
 	for i, p := range all {
-		if i > 0 && NameOf(p.ID) == NameOf(all[i-1].ID) {
-			return Plan{Step: Stuck, Reason: fmt.Sprintf("two nodes are named %s: give each its own --id", NameOf(p.ID))}
+		if i > 0 && membership.NameOf(p.ID) == membership.NameOf(all[i-1].ID) {
+			return Plan{Step: Stuck, Reason: fmt.Sprintf("two nodes are named %s: give each its own --id", membership.NameOf(p.ID))}
 		}
 		if p.Seed {
 			founder, seeds = p, seeds+1
@@ -122,16 +123,21 @@ func (a Applicant) planFounding(all []Profile) Plan {
 	}
 	for _, p := range all {
 		if p.ID != a.ID && !slices.Equal(p.Proposal, plan.Proposal) {
-			plan.Reason = NameOf(p.ID) + " does not yet see the same nodes"
+			plan.Reason = membership.NameOf(p.ID) + " does not yet see the same nodes"
 			return plan
 		}
 	}
 	if founder.ID != a.ID {
-		plan.Reason = NameOf(founder.ID) + " is about to found the cluster"
+		plan.Reason = membership.NameOf(founder.ID) + " is about to found the cluster"
 		return plan
 	}
 	if plan.Step = Found; a.Seed {
 		plan.Founders = []link.Peer{a.Peer} // The others vote once they hold its data.
 	}
 	return plan
+}
+
+// Admission is a leader's answer to a node that wants to join.
+type Admission struct {
+	Refusal string `json:"refusal,omitempty"`
 }

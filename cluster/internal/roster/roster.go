@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/link"
+	"github.com/ferrymq/ferry/cluster/internal/wake"
 )
 
 const (
@@ -77,7 +78,8 @@ func (v View) Others(self string) []Profile {
 // Roster calls a set of addresses again and again.
 type Roster struct {
 	endpoint *link.Endpoint
-	changed  chan struct{}
+	self     func() Profile
+	changed  wake.Signal
 	running  sync.WaitGroup
 
 	mu         sync.Mutex
@@ -87,14 +89,14 @@ type Roster struct {
 
 type watch struct {
 	Sighting
-	stop context.CancelFunc
-	wake chan struct{}
+	stop  context.CancelFunc
+	hurry wake.Signal
 }
 
 // New returns an empty roster, and makes the endpoint answer with the profile that self returns.
 func New(endpoint *link.Endpoint, self func() Profile) *Roster {
 	endpoint.Handle(link.Profile, link.Answer(func(struct{}) Profile { return self() }))
-	return &Roster{endpoint: endpoint, changed: make(chan struct{}, 1), watches: map[string]*watch{}}
+	return &Roster{endpoint: endpoint, self: self, changed: wake.New(), watches: map[string]*watch{}}
 }
 
 // Watch sets the addresses to call. New ones are called until ctx ends.
@@ -110,9 +112,9 @@ func (r *Roster) Watch(ctx context.Context, addresses []string) {
 	for _, address := range addresses {
 		if r.watches[address] == nil {
 			ctx, stop := context.WithCancel(ctx)
-			w := &watch{Sighting: Sighting{At: address}, stop: stop, wake: make(chan struct{}, 1)}
+			w := &watch{Sighting: Sighting{At: address}, stop: stop, hurry: wake.New()}
 			r.watches[address] = w
-			r.running.Go(func() { r.follow(ctx, address, w.wake) })
+			r.running.Go(func() { r.follow(ctx, address, w.hurry) })
 		}
 	}
 }
@@ -123,12 +125,23 @@ func (r *Roster) Hurry() {
 	defer r.mu.Unlock()
 	r.eagerUntil = time.Now().Add(eagerSpell)
 	for _, w := range r.watches {
-		signal(w.wake)
+		w.hurry.Raise()
 	}
 }
 
-// Changed receives a value after a call has ended.
-func (r *Roster) Changed() <-chan struct{} { return r.changed }
+// AwaitNews waits until a call has ended, the signal is raised or a second has passed. It returns false once ctx has ended.
+func (r *Roster) AwaitNews(ctx context.Context, also wake.Signal) bool {
+	select {
+	case <-r.changed:
+	case <-also:
+	case <-time.After(time.Second):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// Self returns what this node says about itself.
+func (r *Roster) Self() Profile { return r.self() }
 
 // Wait waits until the calls have stopped.
 func (r *Roster) Wait() { r.running.Wait() }
@@ -178,22 +191,22 @@ func (r *Roster) Ask(ctx context.Context, address string) (profile Profile, err 
 	return profile, err
 }
 
-func (r *Roster) follow(ctx context.Context, address string, wake <-chan struct{}) {
+func (r *Roster) follow(ctx context.Context, address string, hurry wake.Signal) {
 	for ctx.Err() == nil {
 		conn, err := r.endpoint.DialWithin(ctx, patience, link.Peer{Address: address}, link.Profile)
 		if err == nil {
-			if r.converse(ctx, conn, address, wake) {
+			if r.converse(ctx, conn, address, hurry) {
 				continue // The node may only have restarted.
 			}
 		} else {
 			r.record(address, Profile{}, err)
 		}
-		r.pause(ctx, wake)
+		r.pause(ctx, hurry)
 	}
 }
 
 // converse calls until the connection fails, and reports whether it ever worked.
-func (r *Roster) converse(ctx context.Context, conn *link.Conn, address string, wake <-chan struct{}) (worked bool) {
+func (r *Roster) converse(ctx context.Context, conn *link.Conn, address string, hurry wake.Signal) (worked bool) {
 	defer conn.Drop()
 	conn.SetPatience(patience)
 	for ctx.Err() == nil {
@@ -203,23 +216,19 @@ func (r *Roster) converse(ctx context.Context, conn *link.Conn, address string, 
 			break
 		}
 		worked = true
-		r.pause(ctx, wake)
+		r.pause(ctx, hurry)
 	}
 	return worked
 }
 
-func (r *Roster) pause(ctx context.Context, wake <-chan struct{}) {
+func (r *Roster) pause(ctx context.Context, hurry wake.Signal) {
 	interval := calmInterval
 	r.mu.Lock()
 	if time.Now().Before(r.eagerUntil) {
 		interval = eagerInterval
 	}
 	r.mu.Unlock()
-	select {
-	case <-time.After(interval):
-	case <-wake:
-	case <-ctx.Done():
-	}
+	hurry.Await(ctx, interval)
 }
 
 func (r *Roster) record(address string, profile Profile, err error) {
@@ -229,13 +238,6 @@ func (r *Roster) record(address string, profile Profile, err error) {
 		if w.Reachable, w.Err = err == nil, err; w.Reachable {
 			w.Profile = profile
 		}
-		signal(r.changed)
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		r.changed.Raise()
 	}
 }

@@ -1,3 +1,4 @@
+// Package rpc is the format of Raft's calls on the link.
 package rpc
 
 import (
@@ -8,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/link"
 	"github.com/ferrymq/ferry/fsm"
 )
@@ -21,54 +23,57 @@ const (
 	responseSize = 1 + 2*8
 )
 
-type kind byte
+// Kind is what a call asks for.
+type Kind byte
 
+// The kinds of call.
 const (
-	appendEntries kind = iota + 1
-	heartbeat
-	preVote
-	vote
-	urgentVote // granted even by a node that remembers a leader
-	timeoutNow
+	AppendEntries Kind = iota + 1
+	Heartbeat
+	PreVote
+	Vote
+	UrgentVote // granted even by a node that remembers a leader
+	TimeoutNow
 )
 
-// request is any call. The sender is known from the connection's handshake.
-type request struct {
-	kind    kind
-	term    uint64
-	log     Position // the entry before entries, or a candidate's last
-	commit  uint64
-	head    uint64 // the leader's last index
-	entries []*raft.Log
+// Request is any call. The sender is known from the connection's handshake.
+type Request struct {
+	Kind    Kind
+	Term    uint64
+	Log     journal.Position // the entry before entries, or a candidate's last
+	Commit  uint64
+	Head    uint64 // the leader's last index
+	Entries []*raft.Log
 }
 
-// end returns the index up to which a follower matches once it has accepted r.
-func (r *request) end() uint64 { return r.log.Index + uint64(len(r.entries)) }
+// End returns the index up to which a follower matches once it has accepted r.
+func (r *Request) End() uint64 { return r.Log.Index + uint64(len(r.Entries)) }
 
-type response struct {
-	ok        bool
-	noBackoff bool
-	term      uint64
-	last      uint64
+// Response is the answer to any call.
+type Response struct {
+	OK        bool
+	NoBackoff bool
+	Term      uint64
+	Last      uint64
 }
 
-// wire is a connection with the buffers that its frames reuse.
-type wire struct {
+// Wire is a connection with the buffers that its frames reuse.
+type Wire struct {
 	*link.Conn
 	out    []byte
 	pieces net.Buffers
 	in     [max(requestSize, MaxEntries*entrySize)]byte
 }
 
-// writeRequest writes the header, a table of the entries, and their data from where it lies.
-func (w *wire) writeRequest(r *request) error {
-	out := append(w.out[:0], byte(r.kind))
-	for _, n := range [...]uint64{r.term, r.log.Term, r.log.Index, r.commit, r.head} {
+// WriteRequest writes the header, a table of the entries, and their data from where it lies.
+func (w *Wire) WriteRequest(r *Request) error {
+	out := append(w.out[:0], byte(r.Kind))
+	for _, n := range [...]uint64{r.Term, r.Log.Term, r.Log.Index, r.Commit, r.Head} {
 		out = binary.LittleEndian.AppendUint64(out, n)
 	}
-	out = append(out, byte(len(r.entries)))
+	out = append(out, byte(len(r.Entries)))
 	pieces := append(w.pieces[:0], nil)
-	for _, entry := range r.entries {
+	for _, entry := range r.Entries {
 		out = append(binary.LittleEndian.AppendUint64(out, entry.Term), byte(entry.Type))
 		out = binary.LittleEndian.AppendUint32(out, uint32(len(entry.Data)))
 		pieces = append(pieces, entry.Data)
@@ -78,22 +83,23 @@ func (w *wire) writeRequest(r *request) error {
 	return w.WriteBuffers(pieces)
 }
 
-func (w *wire) readRequest() (r request, err error) {
+// ReadRequest waits for the next call.
+func (w *Wire) ReadRequest() (r Request, err error) {
 	header := w.in[:requestSize]
 	if _, err := io.ReadFull(w, header); err != nil {
 		return r, err
 	}
-	r.kind = kind(header[0])
-	for i, n := range [...]*uint64{&r.term, &r.log.Term, &r.log.Index, &r.commit, &r.head} {
+	r.Kind = Kind(header[0])
+	for i, n := range [...]*uint64{&r.Term, &r.Log.Term, &r.Log.Index, &r.Commit, &r.Head} {
 		*n = binary.LittleEndian.Uint64(header[1+8*i:])
 	}
 	if count := int(header[requestSize-1]); count > 0 {
-		r.entries, err = w.readEntries(r.log.Index+1, count)
+		r.Entries, err = w.readEntries(r.Log.Index+1, count)
 	}
 	return r, err
 }
 
-func (w *wire) readEntries(first uint64, count int) ([]*raft.Log, error) {
+func (w *Wire) readEntries(first uint64, count int) ([]*raft.Log, error) {
 	if count > MaxEntries {
 		return nil, fmt.Errorf("%d entries in one request", count)
 	}
@@ -124,31 +130,29 @@ const (
 	noBackoffFlag
 )
 
-func (w *wire) writeResponse(r response) error {
+// WriteResponse answers the oldest call that has no answer yet.
+func (w *Wire) WriteResponse(r Response) error {
 	var flags byte
-	if r.ok {
+	if r.OK {
 		flags |= okFlag
 	}
-	if r.noBackoff {
+	if r.NoBackoff {
 		flags |= noBackoffFlag
 	}
-	w.out = binary.LittleEndian.AppendUint64(append(w.out[:0], flags), r.term)
-	w.out = binary.LittleEndian.AppendUint64(w.out, r.last)
+	w.out = binary.LittleEndian.AppendUint64(append(w.out[:0], flags), r.Term)
+	w.out = binary.LittleEndian.AppendUint64(w.out, r.Last)
 	_, err := w.Write(w.out)
 	return err
 }
 
-func (w *wire) readResponse() (response, error) {
+// ReadResponse waits for the next answer.
+func (w *Wire) ReadResponse() (Response, error) {
 	in := w.in[:responseSize]
 	if _, err := io.ReadFull(w, in); err != nil {
-		return response{}, err
+		return Response{}, err
 	}
-	return response{
-		ok: in[0]&okFlag != 0, noBackoff: in[0]&noBackoffFlag != 0,
-		term: binary.LittleEndian.Uint64(in[1:]), last: binary.LittleEndian.Uint64(in[9:]),
+	return Response{
+		OK: in[0]&okFlag != 0, NoBackoff: in[0]&noBackoffFlag != 0,
+		Term: binary.LittleEndian.Uint64(in[1:]), Last: binary.LittleEndian.Uint64(in[9:]),
 	}, nil
-}
-
-func (r response) forAppend() raft.AppendEntriesResponse {
-	return raft.AppendEntriesResponse{Term: r.term, LastLog: r.last, Success: r.ok, NoRetryBackoff: r.noBackoff}
 }

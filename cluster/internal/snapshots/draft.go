@@ -57,6 +57,9 @@ func (s *Store) Begin(meta Meta) (*Draft, error) {
 	return d, nil
 }
 
+// Meta says where in the log the draft stands.
+func (d *Draft) Meta() Meta { return d.meta }
+
 func (d *Draft) path() string { return filepath.Join(d.store.dir, d.name) }
 
 func (d *Draft) Write(p []byte) (int, error) { return d.chunks.Write(p) }

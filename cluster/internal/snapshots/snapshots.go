@@ -42,7 +42,6 @@ type Store struct {
 	dir     string
 	current atomic.Pointer[Meta]
 	drafts  atomic.Uint64
-	staged  atomic.Pointer[Draft]
 
 	replacing sync.Mutex
 }

@@ -14,12 +14,11 @@ import (
 func voted(t *testing.T) (path string, want Record) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "stable.db")
-	store, err := Create(path, Record{ID: "n1#a", ClusterID: "c"})
+	store, err := Create(Bolt, path, Record{ID: "n1#a", ClusterID: "c"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := store.ForRaft(func(err error) { t.Error(err) })
-	err = errors.Join(r.SetUint64([]byte(termKey), 7), r.SetUint64([]byte(voteTermKey), 7), r.Set([]byte(voteKey), []byte("n2#b")), store.Close())
+	err = errors.Join(store.Update(func(r *Record) { r.Term, r.VoteTerm, r.Vote = 7, 7, "n2#b" }), store.Close())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +28,7 @@ func voted(t *testing.T) (path string, want Record) {
 func TestAFlippedBitIsHarmlessOrNoticed(t *testing.T) {
 	path, want := voted(t)
 	sound, err := os.ReadFile(path)
-	if got, readErr := Read(path); got != want || errors.Join(err, readErr) != nil {
+	if got, readErr := Read(Bolt, path); got != want || errors.Join(err, readErr) != nil {
 		t.Fatalf("read %+v, %v, %v", got, err, readErr)
 	}
 	noticed := 0
@@ -42,7 +41,7 @@ func TestAFlippedBitIsHarmlessOrNoticed(t *testing.T) {
 		if err := os.WriteFile(path+"2", damaged, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := Read(path + "2"); errors.Is(err, ErrDamaged) {
+		if got, err := Read(Bolt, path+"2"); errors.Is(err, ErrDamaged) {
 			noticed++
 		} else if got != want {
 			t.Fatalf("after a flip at byte %d: %+v, %v", at, got, err)
@@ -50,17 +49,6 @@ func TestAFlippedBitIsHarmlessOrNoticed(t *testing.T) {
 	}
 	if noticed == 0 {
 		t.Error("no flip was noticed")
-	}
-}
-
-func TestAFailedWriteIsReportedInsteadOfPanickingRaft(t *testing.T) {
-	store, err := Create(filepath.Join(t.TempDir(), "stable.db"), Record{})
-	if err != nil || store.Close() != nil {
-		t.Fatal(err)
-	}
-	var failure error
-	if err := store.ForRaft(func(err error) { failure = err }).SetUint64([]byte(termKey), 2); err != nil || failure == nil {
-		t.Errorf("Raft got %v, and the node %v", err, failure)
 	}
 }
 

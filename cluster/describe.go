@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ferrymq/ferry/cluster/internal/membership"
+	"github.com/ferrymq/ferry/cluster/internal/roster"
+)
+
+// Status returns the node's own view. It never waits for the network, the disk or the state's lock.
+func (n *Node) Status() Status {
+	self, view := n.profile(), n.roster.View()
+	s := Status{
+		Name: n.config.Name, ID: n.self.ID, ClusterID: self.ClusterID, Role: Role(self.Role), Ready: self.Ready,
+		Disk: Disk{Reserve: n.config.FreeSpaceReserve}, Counters: n.counters(),
+		CommitLatency: Histogram(n.meters.CommitLatency.Read()), SyncLatency: Histogram(n.meters.SyncLatency.Read()),
+	}
+	var members membership.Members
+	var leader roster.Profile
+	if r := n.replica.Load(); r != nil {
+		r.describe(&s)
+		members = r.group.Raft.Members()
+		leader, _ = r.group.ProfileOf(r.group.Raft.LeaderID(), view)
+	}
+	if !members.Has(n.self.ID) {
+		members = append(members, membership.Member{Peer: n.self})
+	}
+	for _, m := range members {
+		seen := view.Of(m.ID)
+		if m.ID == n.self.ID {
+			seen.Profile, seen.Reachable = self, true
+		}
+		s.Members = append(s.Members, describeMember(m, seen.Profile, seen.Reachable, leader.Lags[m.ID]))
+	}
+	slices.SortFunc(s.Members, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
+	if n.ctx.Err() != nil {
+		s.Role, s.Ready, s.Serving, s.Leader = RoleStopped, false, false, ""
+	} else if !s.Ready {
+		s.Waiting = n.waiting.String()
+	}
+	return s
+}
+
+func (r *replica) describe(s *Status) {
+	g := r.group
+	snapshot := g.Dir.Snapshots.Current()
+	s.Term, s.Leader, s.Serving = g.Raft.Term(), membership.NameOf(g.Raft.LeaderID()), r.leader.Serving()
+	s.LastIndex, s.AppliedIndex, s.SnapshotIndex = g.Raft.LogEnd().Index, g.Machine.Applied(), snapshot.Index
+	s.CommitIndex, s.Rules = max(g.Raft.CommitIndex(), s.AppliedIndex), g.Machine.Rules()
+	s.Disk.Used, s.Disk.Live, s.Disk.Free = g.Dir.Journal.Stats().DiskBytes+snapshot.Size, g.Machine.LiveBytes(), r.watchdog.Free()
+}
+
+func describeMember(m membership.Member, profile roster.Profile, reachable bool, lag uint64) Member {
+	described := Member{
+		Name: m.Name(), ID: m.ID, Address: cmp.Or(profile.Address, m.Address), Voter: m.Voter, Reachable: reachable, Lag: lag,
+		ClientURLs: slices.Clone(profile.ClientURLs), AdminAddress: profile.AdminAddress, Version: profile.Version,
+	}
+	if reachable {
+		described.Role, described.Ready = Role(profile.Role), profile.Ready
+	}
+	return described
+}
+
+func (n *Node) counters() Counters {
+	m := &n.meters
+	return Counters{
+		Elections: m.Elections.Load(), LeaderChanges: m.LeaderChanges.Load(),
+		Batches: m.Batches.Load(), BatchBytes: m.BatchBytes.Load(),
+		Snapshots: m.Snapshots.Load(), SnapshotsInstalled: m.SnapshotsInstalled.Load(), Repairs: m.Repairs.Load(),
+	}
+}

@@ -1,0 +1,27 @@
+package link
+
+import (
+	"context"
+	"net"
+)
+
+// Network is how a node reaches the others, and is reached by them.
+type Network interface {
+	// Listen's listener has a *net.TCPAddr as its address.
+	Listen(address string) (net.Listener, error)
+	Dial(ctx context.Context, address string) (net.Conn, error)
+}
+
+// DialFunc is a Network that listens on TCP, and dials in its own way.
+type DialFunc func(ctx context.Context, address string) (net.Conn, error)
+
+// Listen binds a TCP address.
+func (DialFunc) Listen(address string) (net.Listener, error) { return net.Listen("tcp", address) }
+
+// Dial calls the function.
+func (f DialFunc) Dial(ctx context.Context, address string) (net.Conn, error) { return f(ctx, address) }
+
+// DialTCP is the real network.
+var DialTCP DialFunc = func(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}

@@ -1,0 +1,45 @@
+package raftx
+
+import (
+	"sync"
+
+	"github.com/ferrymq/ferry/cluster/internal/rpc"
+)
+
+// following tracks how this node stands with its leader.
+type following struct {
+	mu       sync.Mutex
+	term     uint64
+	goal     uint64 // the leader's last index when it was first heard
+	head     uint64
+	matched  uint64
+	caughtUp bool
+}
+
+// accepted is told of each request that this node has accepted, and reports whether it has just caught up.
+func (f *following) accepted(r *rpc.Request) (caughtUpNow bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if r.Term < f.term {
+		return false
+	}
+	if r.Term > f.term {
+		f.term, f.goal, f.head = r.Term, r.Head, 0
+	}
+	f.head = max(f.head, r.Head)
+	if r.Kind == rpc.AppendEntries {
+		f.matched = r.End()
+		caughtUpNow = !f.caughtUp && f.matched >= f.goal
+		f.caughtUp = f.caughtUp || caughtUpNow
+	}
+	return caughtUpNow
+}
+
+// Behind returns how many entries this node is behind its leader, and whether it has caught up since it
+// started: that is, has held all that a leader held, and so all that it ever confirmed itself.
+func (r *Raft) Behind() (lag uint64, caughtUp bool) {
+	f := &r.transport.following
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.head - min(f.head, f.matched), f.caughtUp
+}

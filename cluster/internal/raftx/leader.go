@@ -1,0 +1,58 @@
+package raftx
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/cluster/internal/membership"
+)
+
+// Propose appends a batch and does not wait. It fails only with the leadership, or in a handover.
+func (r *Raft) Propose(batch []byte) { r.instance.Apply(batch, 0) }
+
+// Commit appends a batch, and waits until it is applied.
+func (r *Raft) Commit(batch []byte) error { return outcome(r.instance.Apply(batch, 0)) }
+
+// Barrier waits until the whole log is applied.
+func (r *Raft) Barrier() error { return outcome(r.instance.Barrier(ChangeTimeout)) }
+
+// Configure adds a member, gives it a vote or records its address. It takes no vote away.
+func (r *Raft) Configure(m membership.Member) error {
+	add, server := r.instance.AddNonvoter, m.Server()
+	if m.Voter {
+		add = r.instance.AddVoter
+	}
+	return outcome(add(server.ID, server.Address, 0, ChangeTimeout))
+}
+
+// Remove takes a member out of the configuration.
+func (r *Raft) Remove(id string) error {
+	return outcome(r.instance.RemoveServer(raft.ServerID(id), 0, ChangeTimeout))
+}
+
+// TransferTo makes a voter campaign.
+func (r *Raft) TransferTo(heir membership.Member) error {
+	server := heir.Server()
+	return outcome(r.instance.LeadershipTransferToServer(server.ID, server.Address))
+}
+
+func outcome(future raft.Future) error {
+	err := future.Error()
+	if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipLost) {
+		return fmt.Errorf("%w any more", membership.ErrNotLeader)
+	}
+	return err
+}
+
+// HasBatches reports whether any leader has proposed a batch yet.
+func (r *Raft) HasBatches() bool {
+	var entry raft.Log
+	for index := uint64(1); index <= r.LogEnd().Index; index++ {
+		if r.log.Journal.GetLog(index, &entry) != nil || entry.Type == raft.LogCommand {
+			return true
+		}
+	}
+	return false
+}
