@@ -3,8 +3,33 @@ run:
   build-tags: [external, faults]
 linters:
   default: standard
-  enable: [errorlint, misspell, nolintlint, unconvert, unparam, wastedassign]
+  enable: [depguard, errorlint, misspell, nolintlint, unconvert, unparam, wastedassign]
   settings:
+    depguard:
+      rules:
+        cluster-raft:
+          files: ["**/cluster/**", "!**/cluster/internal/{raftx,rpc,journal,snapshots,datadir,membership}/**"]
+          deny:
+            - {pkg: github.com/hashicorp/raft$, desc: "only raftx runs Raft, and only the stores and formats name its types"}
+        cluster-jobs:
+          files: ["**/cluster/internal/{lead,upkeep,formation,site}/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/lead, desc: the jobs meet only in package cluster}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/upkeep, desc: the jobs meet only in package cluster}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/formation, desc: the jobs meet only in package cluster}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/site, desc: the jobs meet only in package cluster}
+        cluster-replica:
+          files: ["**/cluster/internal/{raftx,machine,term,roster,election,fitness}/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/group, desc: a group is made of these}
+        cluster-base:
+          files: ["**/cluster/internal/{disk,chunks,journal,snapshots,stable,datadir,archive,link,gossip,rpc,transfer,membership,meters,wake}/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/raftx, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/machine, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/roster, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/election, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/fitness, desc: the disk and the link know nothing of a running replica}
     errcheck:
       # A bufio.Writer keeps its first error for Flush.
       exclude-functions: [(*bufio.Writer).Write, (*bufio.Writer).WriteString]

@@ -30,10 +30,10 @@ type patch struct{ file, function, code string }
 
 var bugs = map[string]bug{
 	"confirms before the sync": {[]patch{
-		{"cluster/machine.go", "func (m *machine) durable(", "return true"},
-		{"cluster/logstore.go", "func (s *logStore) StoreLogs(", "entries[len(entries)-1].AppendedAt = time.Now()"},
-		{"cluster/replica.go", "func (h host) Synced(", "return h.log.end().Index"},
-		{"cluster/replica.go", "func (h host) AwaitSynced(", "return nil"},
+		{"cluster/internal/raftx/applier.go", "func (a applier) durable(", "return true"},
+		{"cluster/internal/raftx/logstore.go", "func (s *logStore) StoreLogs(", "entries[len(entries)-1].AppendedAt = time.Now()"},
+		{"cluster/internal/raftx/client.go", "func (t *transport) synced(", "return t.log.end().Index"},
+		{"cluster/internal/raftx/logstore.go", "func (s *logStore) awaitSynced(", "return nil"},
 	}, "power cut, all", history.Lost},
 	"stores resends": {[]patch{
 		{"fsm/resend.go", "func (s *State) Resent(", "return false"},
