@@ -23,11 +23,11 @@ func deadLetters(r *run, n int) {
 		for i := range n {
 			m, err := receiver.Receive(ctx, nil)
 			r.must(err)
-			r.must(receiver.RejectMessage(ctx, m, &amqp.Error{Condition: "app:bad", Description: fmt.Sprint(strings.Repeat("x", 890), i)}))
+			r.must(receiver.RejectMessage(ctx, m, &amqp.Error{Condition: "app:bad", Description: fmt.Sprint(i, strings.Repeat("x", 890))}))
 		}
 		r.awaitDepth("ActiveMQ.DLQ", n)
 	})
-	if cause := r.dial().Subscribe("/queue/ActiveMQ.DLQ").Expect("MESSAGE").Headers["dlqDeliveryFailureCause"]; !strings.Contains(cause, "xxx0") {
+	if cause := r.dial().Subscribe("/queue/ActiveMQ.DLQ").Expect("MESSAGE").Headers["dlqDeliveryFailureCause"]; !strings.Contains(cause, " 0xxx") {
 		r.Errorf("the first dead letter has the reason %q", cause)
 	}
 }
