@@ -34,18 +34,34 @@ func Body(m *message.Message, limit int) ([]byte, error) {
 // Flat returns m's body and content type for protocols that carry only bytes. A map becomes a
 // JSON object and a stream a JSON array. The content type is empty if the sender gave none.
 func Flat(m *message.Message, limit int) (body []byte, contentType string, err error) {
-	if body, err = Body(m, limit); err != nil {
+	if body, err = flatBody(m, limit); err != nil {
 		return nil, "", err
 	}
-	switch m.Kind {
-	case message.MapBody, message.StreamBody:
-		if body, err = toJSON(m.Kind, body, limit); err != nil {
-			return nil, "", fmt.Errorf("the %s body cannot become JSON: %w", m.Kind, err)
-		}
-		return body, jsonType, nil
-	case message.ObjectBody:
-		return body, cmp.Or(m.ContentType, javaObjectType), nil
+	return body, flatType(m), nil
+}
+
+func isStructured(kind message.BodyKind) bool {
+	return kind == message.MapBody || kind == message.StreamBody
+}
+
+func flatBody(m *message.Message, limit int) ([]byte, error) {
+	body, err := Body(m, limit)
+	if err != nil || !isStructured(m.Kind) {
+		return body, err
+	}
+	if body, err = toJSON(m.Kind, body, limit); err != nil {
+		return nil, fmt.Errorf("the %s body cannot become JSON: %w", m.Kind, err)
+	}
+	return body, nil
+}
+
+func flatType(m *message.Message) string {
+	switch {
+	case isStructured(m.Kind):
+		return jsonType
+	case m.Kind == message.ObjectBody:
+		return cmp.Or(m.ContentType, javaObjectType)
 	default:
-		return body, m.ContentType, nil
+		return m.ContentType
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/broker/memory"
 )
 
 const (
@@ -40,6 +41,8 @@ type Conn struct {
 	WebSocket bool
 	Options   Options
 	Logger    *slog.Logger
+	// Memory is the node's budget. It may be nil.
+	Memory *memory.Budget
 	// Refusal, if set, is the answer to any login: the client is served only so that it can be told.
 	Refusal error
 	// Queued is how long the client has waited for the node's processors before its login.
@@ -47,6 +50,8 @@ type Conn struct {
 
 	deadlines   sync.Mutex // keeps a new deadline from undoing Interrupt
 	interrupted atomic.Bool
+	writer      atomic.Pointer[Writer]
+	unhurried   atomic.Bool // the deadline for logging in is lifted
 }
 
 // Credentials adds what the connection knows about the client to what the client said.
@@ -98,7 +103,10 @@ func (c *Conn) Write(p []byte) (int, error) {
 }
 
 // SetDeadline does nothing after Interrupt.
-func (c *Conn) SetDeadline(t time.Time) error { return c.setDeadline(net.Conn.SetDeadline, t) }
+func (c *Conn) SetDeadline(t time.Time) error {
+	c.unhurried.Store(t.IsZero())
+	return c.setDeadline(net.Conn.SetDeadline, t)
+}
 
 // SetReadDeadline does nothing after Interrupt.
 func (c *Conn) SetReadDeadline(t time.Time) error { return c.setDeadline(net.Conn.SetReadDeadline, t) }
@@ -130,6 +138,9 @@ func (c *Conn) LimitSendBuffer() {
 // resets it, and the reset can overtake the frame that tells the client what went wrong.
 // The listener calls it after a Handler returns.
 func (c *Conn) Linger() {
+	if w := c.writer.Swap(nil); w != nil {
+		w.Release()
+	}
 	// Every step is a courtesy to a client that may be gone, so no error matters.
 	_ = c.Conn.SetDeadline(time.Now().Add(lingerTime))
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {

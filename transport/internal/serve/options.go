@@ -2,6 +2,8 @@ package serve
 
 import "time"
 
+const defaultFrameTimeout = 30 * time.Second
+
 // Options are the settings of one listener. Sizes are in bytes.
 type Options struct {
 	// MaxFrameSize bounds a whole frame, packet or command.
@@ -10,6 +12,8 @@ type Options struct {
 	MaxHeaderSize int
 	// HandshakeTimeout is how long a client has to log in.
 	HandshakeTimeout time.Duration
+	// FrameTimeout is how long a frame that has begun may make no progress. Zero is 30 seconds.
+	FrameTimeout time.Duration
 	// MaxInactivity is the silence that OpenWire and AMQP ask clients not to exceed. Zero asks nothing.
 	MaxInactivity time.Duration
 	// DefaultKeepAlive stands in for the keep-alive of an MQTT client that names none.

@@ -1,18 +1,22 @@
 package serve
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
+	"os"
 	"time"
+
+	"github.com/ferrymq/ferry/broker/memory"
 )
 
 // idleSize is the size of the buffer in which a connection waits for its next frame.
 const idleSize = 4 << 10
 
 // Reader buffers a connection's input so that frames can be parsed in place. It waits in a small
-// buffer, borrows a larger one while input is plentiful, and grows past that only as bytes really
-// arrive. It sets no limit of its own: check a frame's size before asking for it.
+// buffer, borrows a larger one while input is plentiful, and grows past that as far as the node's
+// memory budget allows. Check a frame's size against the listener's limits before asking for it.
 //
 // The bytes it returns may be changed, and stay valid until the next call that reads.
 type Reader struct {
@@ -22,7 +26,14 @@ type Reader struct {
 	// read. It is the place to act on what was gathered from several frames.
 	BeforeRead func() error
 
-	conn       net.Conn
+	conn net.Conn
+	// client is conn, if that is a client's, and then the budget and frameTimeout are its.
+	client       *Conn
+	budget       *memory.Budget
+	frameTimeout time.Duration
+	midFrame     bool // the read deadline is that of a frame
+
+	owned      int64 // of the budget, for a buffer that is not a loan
 	buffer     []byte
 	start, end int
 	loan       loan
@@ -30,7 +41,14 @@ type Reader struct {
 }
 
 // NewReader returns a Reader of conn.
-func NewReader(conn net.Conn) *Reader { return &Reader{conn: conn} }
+func NewReader(conn net.Conn) *Reader {
+	r := &Reader{conn: conn, frameTimeout: defaultFrameTimeout}
+	if client, ok := conn.(*Conn); ok {
+		r.client, r.budget, r.loan.budget = client, client.Memory, client.Memory.Input()
+		r.frameTimeout = cmp.Or(client.Options.FrameTimeout, defaultFrameTimeout)
+	}
+	return r
+}
 
 // Buffered returns the input that has arrived and is not yet discarded.
 func (r *Reader) Buffered() []byte { return r.buffer[r.start:r.end:r.end] }
@@ -62,6 +80,7 @@ func (r *Reader) Next(n int) ([]byte, error) {
 func (r *Reader) Release() {
 	r.buffer, r.start, r.end = r.idle[:], 0, 0
 	r.loan.giveBack()
+	r.disown()
 }
 
 // fill reads once. If it is known, want is the size of the frame being read.
@@ -71,11 +90,11 @@ func (r *Reader) fill(want int) error {
 			return err
 		}
 	}
-	r.makeRoom(want)
-	if r.Timeout > 0 {
-		if err := r.conn.SetReadDeadline(time.Now().Add(r.Timeout)); err != nil {
-			return err
-		}
+	if err := r.makeRoom(want); err != nil {
+		return err
+	}
+	if err := r.setDeadline(); err != nil {
+		return err
 	}
 	for {
 		n, err := r.conn.Read(r.buffer[r.end:])
@@ -85,32 +104,26 @@ func (r *Reader) fill(want int) error {
 			return nil // An error that came with the bytes comes again at the next read.
 		case errors.Is(err, io.EOF) && r.start < r.end:
 			return io.ErrUnexpectedEOF
+		case r.midFrame && errors.Is(err, os.ErrDeadlineExceeded) && !r.client.Interrupted():
+			return limitReached("a frame stopped arriving: nothing came for %s", r.frameTimeout)
 		case err != nil:
 			return err
 		}
 	}
 }
 
-func (r *Reader) makeRoom(want int) {
-	held := r.Buffered()
-	switch size := len(r.buffer); {
-	case len(held) == 0:
-		r.Release()
-	case size < pooledSize && r.end == size, size > pooledSize && r.start > 0 && len(held) < pooledSize/2:
-		r.moveTo(r.loan.borrow())
-	case len(held) == size:
-		grown := 4 * size
-		if want > 0 && want <= 2*grown {
-			grown = want + idleSize // The slack takes the start of the next frame.
-		}
-		r.moveTo(make([]byte, grown))
-		r.loan.giveBack()
-	case r.start > 0:
-		r.moveTo(r.buffer)
+// setDeadline gives a frame that has begun a deadline even if the client may otherwise be silent for ever.
+// Until the client has logged in, the deadline for that stands.
+func (r *Reader) setDeadline() error {
+	wasMidFrame := r.midFrame
+	r.midFrame = r.start < r.end && r.client != nil && r.client.unhurried.Load() && (r.Timeout <= 0 || r.frameTimeout < r.Timeout)
+	switch {
+	case r.midFrame:
+		return r.conn.SetReadDeadline(time.Now().Add(r.frameTimeout))
+	case r.Timeout > 0:
+		return r.conn.SetReadDeadline(time.Now().Add(r.Timeout))
+	case wasMidFrame:
+		return r.conn.SetReadDeadline(time.Time{})
 	}
-}
-
-func (r *Reader) moveTo(buffer []byte) {
-	n := copy(buffer, r.Buffered())
-	r.buffer, r.start, r.end = buffer, 0, n
+	return nil
 }

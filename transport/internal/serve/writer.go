@@ -5,6 +5,8 @@ const (
 	flushSize = pooledSize - directSize - 16<<10
 	// directSize is the size from which copying bytes costs more than a write of their own.
 	directSize = 48 << 10
+	// frugalSize takes the place of both while the budget has no buffer to lend.
+	frugalSize = 8 << 10
 )
 
 // Writer gathers a round of output for one write, and holds no buffer between rounds.
@@ -17,12 +19,21 @@ type Writer struct {
 }
 
 // NewWriter returns a Writer to conn.
-func NewWriter(conn *Conn) *Writer { return &Writer{conn: conn} }
+// Conn.Linger releases it, so that a round which failed midway keeps nothing of the budget.
+func NewWriter(conn *Conn) *Writer {
+	w := &Writer{conn: conn, loan: loan{budget: conn.Memory.Output()}}
+	if earlier := conn.writer.Swap(w); earlier != nil { // of an OpenWire login that has ended
+		earlier.Release()
+	}
+	return w
+}
 
 // Buffer returns the output gathered so far. Append to it, and give the result to Keep.
 func (w *Writer) Buffer() []byte {
 	if w.pending == nil {
-		w.pending = w.loan.borrow()[:0]
+		if w.pending = w.loan.borrow()[:0]; w.pending == nil {
+			w.pending = make([]byte, 0, frugalSize/8)
+		}
 	}
 	return w.pending
 }
@@ -30,7 +41,7 @@ func (w *Writer) Buffer() []byte {
 // Keep takes back what Buffer returned, with more appended. It writes if there is plenty.
 func (w *Writer) Keep(buffer []byte) error {
 	w.pending = buffer
-	if len(buffer) >= flushSize {
+	if len(buffer) >= flushSize || len(buffer) >= frugalSize && w.loan.buffer == nil {
 		return w.Flush()
 	}
 	return w.err
@@ -38,7 +49,7 @@ func (w *Writer) Keep(buffer []byte) error {
 
 // Write adds p to the output. A large p is not copied, but written at once.
 func (w *Writer) Write(p []byte) (int, error) {
-	if len(p) < directSize {
+	if len(p) < frugalSize || len(p) < directSize && cap(w.Buffer()) == pooledSize {
 		if err := w.Keep(append(w.Buffer(), p...)); err != nil {
 			return 0, err
 		}
@@ -52,12 +63,17 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return n, w.err
 }
 
+// Release gives up the buffer, and whatever has not been written.
+func (w *Writer) Release() {
+	w.pending = nil
+	w.loan.giveBack()
+}
+
 // Flush writes the output gathered so far.
 func (w *Writer) Flush() error {
 	if len(w.pending) > 0 && w.err == nil {
 		_, w.err = w.conn.Write(w.pending)
 	}
-	w.pending = nil
-	w.loan.giveBack()
+	w.Release()
 	return w.err
 }

@@ -1,0 +1,95 @@
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+)
+
+// PieceSize is the size in which large bodies are stored and streamed.
+const PieceSize = 64 << 10
+
+// smallPiece is the size in which they are streamed while memory is short.
+const smallPiece = 8 << 10
+
+// ErrUnreadable is wrapped by the error of a Body that cannot be read. That is no fault of the message's.
+var ErrUnreadable = errors.New("a large body is out of reach")
+
+// Body is a message's body that is not in memory, but in a Spool or the journal.
+// It never changes, and is safe for concurrent use. Size, Retain and Release take nil for none.
+type Body struct {
+	source       io.ReaderAt
+	offset, size int64
+	spool        *Spool
+}
+
+// NewBody returns the body that source holds.
+func NewBody(source io.ReaderAt, size int) *Body { return &Body{source: source, size: int64(size)} }
+
+// Size returns its length in bytes.
+func (b *Body) Size() int {
+	if b == nil {
+		return 0
+	}
+	return int(b.size)
+}
+
+// From returns the body without its first bytes. The two are retained and released as one.
+func (b *Body) From(offset int) *Body {
+	return &Body{b.source, b.offset + int64(offset), b.size - int64(offset), b.spool}
+}
+
+// Retain keeps the body readable until a matching Release, and returns it.
+func (b *Body) Retain() *Body {
+	if b != nil && b.spool != nil {
+		b.spool.holders.Add(1)
+	}
+	return b
+}
+
+// Release undoes Retain, or the making of a Spool.
+func (b *Body) Release() {
+	if b != nil && b.spool != nil {
+		b.spool.release()
+	}
+}
+
+// Read fills p with the bytes from offset on.
+func (b *Body) Read(p []byte, offset int) error {
+	if _, err := b.source.ReadAt(p, b.offset+int64(offset)); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return nil
+}
+
+// Bytes reads all of it into memory, for which the caller should have room from Budget.Work.
+func (b *Body) Bytes() ([]byte, error) {
+	data := make([]byte, b.size)
+	return data, b.Read(data, 0)
+}
+
+var pieces = sync.Pool{New: func() any { return new([PieceSize]byte) }}
+
+// Each shows the body to use, a piece at a time, in a buffer that pool pays for.
+func (b *Body) Each(pool *Pool, use func(piece []byte) error) error {
+	var buffer []byte
+	if pool.TryReserve(PieceSize) {
+		defer pool.Release(PieceSize)
+		piece := pieces.Get().(*[PieceSize]byte)
+		defer pieces.Put(piece)
+		buffer = piece[:]
+	} else {
+		buffer = make([]byte, smallPiece)
+	}
+	for offset := 0; offset < b.Size(); offset += len(buffer) {
+		piece := buffer[:min(len(buffer), b.Size()-offset)]
+		if err := b.Read(piece, offset); err != nil {
+			return err
+		}
+		if err := use(piece); err != nil {
+			return err
+		}
+	}
+	return nil
+}
