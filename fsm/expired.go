@@ -1,5 +1,7 @@
 package fsm
 
+import "slices"
+
 // ExpirySweep goes once through a queue for the messages whose deadline has passed, a page at a time. It takes them as
 // they are stored, which costs the same for each however their deadlines are mixed. The zero value is at the start.
 type ExpirySweep struct {
@@ -61,4 +63,14 @@ func (s *ExpirySweep) leave(deadline int64) {
 	if deadline != never && (s.Later == 0 || deadline < s.Later) {
 		s.Later = deadline
 	}
+}
+
+// HasDeadlines reports whether any of the messages may have a deadline. It is not for the queues of a View.
+func (q *Queue) HasDeadlines() bool {
+	for priority := range priorities {
+		if slices.ContainsFunc(q.lane(priority).chunks, func(c *chunk) bool { return c.earliest != never }) {
+			return true
+		}
+	}
+	return false
 }

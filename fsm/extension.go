@@ -75,7 +75,7 @@ func unknownRecord(k kind) error {
 
 // extended yields the extensions that are in force.
 func (s *State) extended(yield func(block int, x extension) bool) {
-	for block, x := range s.extensions {
+	for block, x := range &s.extensions {
 		if x != nil && s.rules >= 2 && !yield(block, x) {
 			return
 		}

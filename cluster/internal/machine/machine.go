@@ -34,10 +34,10 @@ type Options struct {
 
 // Machine holds a node's state. Only State and Listen need the lock.
 type Machine struct {
-	options             Options
-	applied, rules      atomic.Uint64
-	liveBytes, messages atomic.Int64
-	settled             atomic.Pointer[membership.Configuration]
+	options                 Options
+	applied, rules          atomic.Uint64
+	liveBytes, snapshotSize atomic.Int64
+	settled                 atomic.Pointer[membership.Configuration]
 
 	sync.Mutex
 	state    *fsm.State
@@ -65,7 +65,7 @@ func (m *Machine) publish(index uint64) {
 	m.applied.Store(index)
 	m.rules.Store(m.state.Rules())
 	m.liveBytes.Store(m.state.LiveBytes())
-	m.messages.Store(m.state.Messages())
+	m.snapshotSize.Store(m.state.SnapshotSize())
 }
 
 func (m *Machine) settle(configuration membership.Configuration) {
@@ -142,8 +142,8 @@ func (m *Machine) Rules() uint64 { return m.rules.Load() }
 // LiveBytes returns the size of the stored messages.
 func (m *Machine) LiveBytes() int64 { return m.liveBytes.Load() }
 
-// Messages returns how many messages are stored.
-func (m *Machine) Messages() int64 { return m.messages.Load() }
+// SnapshotSize returns about how large a snapshot would be.
+func (m *Machine) SnapshotSize() int64 { return m.snapshotSize.Load() }
 
 // Settled returns the latest configuration that is known to be final.
 func (m *Machine) Settled() membership.Configuration { return *m.settled.Load() }

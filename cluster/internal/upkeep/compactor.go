@@ -16,7 +16,6 @@ const (
 	compactInterval = 250 * time.Millisecond
 	// A snapshot costs at most this share of the writing, however many messages wait.
 	logPerSnapshot = 4
-	bytesPerRef    = 24 // of a message in a snapshot, roughly
 
 	// After a drain, or when traffic is light, dead data is dropped at this pace.
 	tidyInterval = 10 * time.Second
@@ -86,7 +85,7 @@ func (c *Compactor) snapshotDue() bool {
 	if damaged := c.healer.dropUpTo.Load(); c.healer.retake.Load() || last.Index < damaged && damaged <= applied {
 		return true
 	}
-	cost, written := c.group.Machine.Messages()*bytesPerRef, c.group.Dir.Journal.Stats().WrittenBytes-c.written
+	cost, written := c.group.Machine.SnapshotSize(), c.group.Dir.Journal.Stats().WrittenBytes-c.written
 	live := c.group.Machine.LiveBytes()
 	// Tidying during a quick drain would rewrite messages that are about to go.
 	dead, draining := c.live+written-live, live < c.liveBefore-c.liveBefore/100
