@@ -35,7 +35,7 @@ func TestOnlyPatternsThatNameActiveMQHearAdvisories(t *testing.T) {
 }
 
 func TestAPayloadSurvivesStoring(t *testing.T) {
-	want := &Payload{Consumer: &Consumer{ID: "c:1:2", Destination: message.ParseDestination("a.>"), Network: Network{BrokerPath: []string{"b"}}}}
+	want := &Payload{Consumer: &Consumer{ID: "c:1:2", Destination: Name(message.ParseDestination("a.>")), Network: Network{BrokerPath: []string{"b"}}}}
 	var m message.Message
 	want.Attach(&m)
 	if got := Of(m.Clone()); !reflect.DeepEqual(got, want) {

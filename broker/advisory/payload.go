@@ -16,8 +16,22 @@ type Payload struct {
 	Removed      *Removed      `json:"RemoveInfo,omitempty"`
 	Unsubscribed *Unsubscribed `json:"RemoveSubscriptionInfo,omitempty"`
 	Bridge       *Bridge       `json:"BrokerInfo,omitempty"`
-	// Message is the stored form of the message that something happened to.
-	Message []byte `json:"message,omitempty"`
+	// Message is the one that something happened to.
+	Message *message.Message `json:"-"`
+}
+
+// Name is a destination that JSON spells as queue://name.
+type Name message.Destination
+
+// MarshalText implements encoding.TextMarshaler.
+func (n Name) MarshalText() ([]byte, error) { return []byte(message.Destination(n).String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *Name) UnmarshalText(text []byte) error {
+	if *n = (Name{}); len(text) > 0 {
+		*n = Name(message.ParseDestination(string(text)))
+	}
+	return nil
 }
 
 // Connection is a client that has logged in.
@@ -31,17 +45,17 @@ type Connection struct {
 // Consumer is a consumer that has opened.
 type Consumer struct {
 	// ID has ActiveMQ's form, CONNECTION:SESSION:NUMBER.
-	ID          string              `json:"consumerId"`
-	Destination message.Destination `json:"destination"`
-	Selector    string              `json:"selector,omitempty"`
-	ClientID    string              `json:"clientId,omitempty"`
-	Durable     string              `json:"subscriptionName,omitempty"`
-	Prefetch    int                 `json:"prefetchSize"`
-	Priority    int                 `json:"priority"`
-	NoLocal     bool                `json:"noLocal"`
-	Exclusive   bool                `json:"exclusive"`
-	Retroactive bool                `json:"retroactive"`
-	Browser     bool                `json:"browser"`
+	ID          string `json:"consumerId"`
+	Destination Name   `json:"destination"`
+	Selector    string `json:"selector,omitempty"`
+	ClientID    string `json:"clientId,omitempty"`
+	Durable     string `json:"subscriptionName,omitempty"`
+	Prefetch    int    `json:"prefetchSize"`
+	Priority    int    `json:"priority"`
+	NoLocal     bool   `json:"noLocal"`
+	Exclusive   bool   `json:"exclusive"`
+	Retroactive bool   `json:"retroactive"`
+	Browser     bool   `json:"browser"`
 	Network
 }
 
@@ -56,14 +70,14 @@ type Network struct {
 // Producer is a producer that has opened. An anonymous one has no destination.
 type Producer struct {
 	// ID has ActiveMQ's form, CONNECTION:SESSION:NUMBER.
-	ID          string              `json:"producerId"`
-	Destination message.Destination `json:"destination"`
+	ID          string `json:"producerId"`
+	Destination Name   `json:"destination"`
 }
 
 // Destination is a destination that was made or removed.
 type Destination struct {
-	Destination message.Destination `json:"destination"`
-	Removed     bool                `json:"removed"`
+	Destination Name `json:"destination"`
+	Removed     bool `json:"removed"`
 }
 
 // Removed holds the id of the one connection, consumer or producer that has closed.
@@ -90,15 +104,38 @@ type Bridge struct {
 	Duplex bool `json:"-"`
 }
 
-// Attach makes m an advisory about p.
+// mark starts the native part of an advisory. The stored form of Payload.Message may follow it.
+const mark = 'A'
+
+// Attach makes m an advisory about p, with a JSON body.
 func (p *Payload) Attach(m *message.Message) {
-	m.Type, m.Origin, m.Kind = MessageType, message.Neutral, message.NoBody
-	m.Native, _ = json.Marshal(p) // it holds nothing that JSON cannot
+	m.Type, m.Origin, m.Kind, m.Native = MessageType, message.Neutral, message.TextBody, []byte{mark}
+	var shown any = p
+	if about := p.Message; about != nil {
+		m.Native = append(about.AppendHeader(m.Native), about.Body...)
+		shown = summaryOf(about)
+	}
+	m.Body, _ = json.Marshal(shown) // It holds nothing that JSON cannot.
+}
+
+func summaryOf(m *message.Message) any {
+	properties := map[string]string{}
+	for _, p := range m.Properties {
+		properties[p.Name] = p.Value.String()
+	}
+	summary := map[string]any{
+		"messageId": m.MessageID(), "destination": m.Destination.String(), "correlationId": m.CorrelationID,
+		"timestamp": m.Timestamp, "expiration": m.Expiration, "properties": properties,
+	}
+	if m.Kind == message.TextBody && !m.NativeBody && len(m.Body) > 0 {
+		summary["text"] = string(m.Body)
+	}
+	return map[string]any{"Message": summary}
 }
 
 // Is reports whether m is an advisory that this broker made. No client can send one like it.
 func Is(m *message.Message) bool {
-	return m.Origin == message.Neutral && len(m.Native) > 0 && m.Type == MessageType
+	return m.Origin == message.Neutral && len(m.Native) > 0 && m.Native[0] == mark
 }
 
 // Of returns what an advisory is about, or nil for any other message.
@@ -106,8 +143,14 @@ func Of(m *message.Message) *Payload {
 	if !Is(m) {
 		return nil
 	}
-	p := new(Payload)
-	if json.Unmarshal(m.Native, p) != nil {
+	p, err := new(Payload), error(nil)
+	if stored := m.Native[1:]; len(stored) > 0 {
+		p.Message = new(message.Message)
+		err = p.Message.Decode(stored)
+	} else {
+		err = json.Unmarshal(m.Body, p)
+	}
+	if err != nil {
 		return nil
 	}
 	return p

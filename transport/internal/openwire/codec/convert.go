@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -84,7 +85,11 @@ func (c *Converter) ToWire(m *message.Message, version int, w *Message) error {
 			return err
 		}
 	}
-	if err := bodyToWire(m, version, w); err != nil {
+	if advisory.Is(m) {
+		if err := advisoryToWire(m, version, w); err != nil {
+			return err
+		}
+	} else if err := bodyToWire(m, version, w); err != nil {
 		return err
 	}
 	if m.Origin == message.OpenWire && len(m.Native) > 0 {
