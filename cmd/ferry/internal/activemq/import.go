@@ -41,6 +41,7 @@ var steps = []func(*importer, *element){
 	(*importer).store,
 	(*importer).destinations,
 	(*importer).security,
+	(*importer).keyStores,
 }
 
 // Import converts a file. properties gives values for its ${placeholders}.

@@ -44,9 +44,16 @@ func (im *importer) jaasUsers(plugin *element, domain string) (users []*user) {
 }
 
 func (im *importer) moduleUsers(plugin *element, class, module string) (users []*user, err error) {
+	if strings.HasSuffix(class, ".LDAPLoginModule") {
+		given := options{}
+		for _, option := range jaasOption.FindAllStringSubmatch(module, -1) {
+			given[option[1]] = strings.ReplaceAll(im.expand(option[2]+option[3]), `\\`, `\`)
+		}
+		return nil, im.ldapLogin(plugin, given)
+	}
 	byCertificate := strings.HasSuffix(class, ".TextFileCertificateLoginModule")
 	if !byCertificate && !strings.HasSuffix(class, ".PropertiesLoginModule") {
-		return nil, errors.New("ferry knows only the users in its config file")
+		return nil, errors.New("ferry knows only the users in its config file and in LDAP")
 	}
 	files := map[string]string{} // by the last word of the option's name
 	for _, option := range jaasOption.FindAllStringSubmatch(module, -1) {

@@ -37,7 +37,7 @@ var missing = byName(map[string]string{
 	"ferry knows only Consumer.*.VirtualTopic.>":                               "virtualTopic",
 	`ferry never deletes at start; use "ferry purge"`:                          "deleteAllMessagesOnStartup",
 	"ferry does not read imported files; its console is at --admin":            "import",
-	"ferry reads PEM files, named under [tls]":                                 "sslContext",
+	"no transport connector uses TLS, so ferry has no use for the stores":      "sslContext",
 	"only the file's first broker is imported":                                 "broker",
 })
 

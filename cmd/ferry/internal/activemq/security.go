@@ -42,7 +42,10 @@ func (im *importer) security(broker *element) {
 	for _, u := range users {
 		im.writeUser(u, granted)
 	}
-	if !slices.ContainsFunc(users, func(u *user) bool { return len(im.out.table("users", u.name).keys) > 0 }) {
+	if im.usesLDAP("user_base") && granted[anyGroup] != nil {
+		im.out.table("ldap").set("default_groups", config.QuoteList([]string{groupName(anyGroup, granted)}))
+	}
+	if !im.usesLDAP("user_base") && !slices.ContainsFunc(users, func(u *user) bool { return len(im.out.table("users", u.name).keys) > 0 }) {
 		im.toDo = append(im.toDo, `no user could be carried over, and without users ferry accepts anybody on loopback; add them with "ferry passwd NAME"`)
 	}
 }
@@ -85,6 +88,7 @@ func (im *importer) authorization(broker *element) grants {
 		im.toDo = append(im.toDo, "ActiveMQ checked no rights, so every user may do everything, even run the cluster; narrow [groups.everyone]")
 		return grants{anyGroup: {"read": {">"}, "write": {">"}, "admin": {">"}}}
 	}
+	im.ldapRights(plugin)
 	granted, authorizationMap := grants{}, plugin.first("map", "authorizationMap")
 	for _, entry := range slices.Concat(authorizationMap.all("defaultEntry", "authorizationEntry"), authorizationMap.all("authorizationEntries", "authorizationEntry")) {
 		patterns := im.patternsOf(entry)
@@ -127,7 +131,7 @@ func (im *importer) writeUser(u *user, granted grants) {
 	}
 	var groups []string
 	for _, group := range append(u.groups, anyGroup) {
-		if granted[group] != nil {
+		if granted[group] != nil || group != anyGroup && im.usesLDAP("queue_base", "topic_base") {
 			groups = append(groups, groupName(group, granted))
 		}
 	}
