@@ -16,7 +16,6 @@ import (
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
 // pageThrough returns the bodies and the ids on all pages of a browse.
@@ -48,7 +47,7 @@ func wantProgress(t *testing.T, changed int64, skipped ...string) func(report.Pr
 	}
 }
 
-func awaitCause(t *testing.T, n *solo.Node, destination string, cause report.Cause, words string) {
+func awaitCause(t *testing.T, n *node, destination string, cause report.Cause, words string) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
 		why, err := n.Broker.Admin(nil).Why(destination)
@@ -65,7 +64,7 @@ func awaitCause(t *testing.T, n *solo.Node, destination string, cause report.Cau
 func everythingIn(name string) report.Selection { return report.Selection{Destination: name} }
 
 func TestAdminBrowsesAnyPageSizeInOrderOfDelivery(t *testing.T) {
-	n := solo.Start(t, func(c *broker.Config) { c.Limits.PageSize = 2 })
+	n := start(t, func(c *broker.Config) { c.Limits.PageSize = 2 })
 	c, a := connect(t, n), n.Broker.Admin(nil)
 	c.send("q", "a b", property("k", "v"))
 	c.send("q", "low", priority(0), property("k", "v"))
@@ -84,7 +83,7 @@ func TestAdminBrowsesAnyPageSizeInOrderOfDelivery(t *testing.T) {
 }
 
 func TestAdminShowsALargeMessagesSizeAndWholeBody(t *testing.T) {
-	n, body := solo.Start(t), strings.Repeat("x", 3<<20)
+	n, body := start(t), strings.Repeat("x", 3<<20)
 	connect(t, n).send("q", body)
 	a := n.Broker.Admin(nil)
 	var stored report.Stored
@@ -101,7 +100,7 @@ func TestAdminShowsALargeMessagesSizeAndWholeBody(t *testing.T) {
 }
 
 func TestAdminLeavesHeldMessagesAndRespectsTheTargetsLimit(t *testing.T) {
-	n := solo.Start(t, withPolicy("small", broker.Policy{MaxMessages: 2}))
+	n := start(t, withPolicy("small", broker.Policy{MaxMessages: 2}))
 	c, a := connect(t, n), n.Broker.Admin(nil)
 	c.send("q", "held a b c d e")
 	c.consume("q", 1)
@@ -120,7 +119,7 @@ func TestAdminLeavesHeldMessagesAndRespectsTheTargetsLimit(t *testing.T) {
 
 func TestAdminMoveRacingAConsumerGivesEachMessageToOne(t *testing.T) {
 	const count = 10_000
-	n := solo.Start(t)
+	n := start(t)
 	c, a := connect(t, n), n.Broker.Admin(nil)
 	for i := range count {
 		c.post("q", strconv.Itoa(i))
@@ -143,7 +142,7 @@ func TestAdminMoveRacingAConsumerGivesEachMessageToOne(t *testing.T) {
 
 func TestAdminChangeStopsWhenAskedAndIgnoresLaterArrivals(t *testing.T) {
 	const count = 5000
-	n := solo.Start(t)
+	n := start(t)
 	c, a := connect(t, n), n.Broker.Admin(nil)
 	c.send("q", strings.Repeat("old ", count))
 	ctx, cancel := context.WithCancel(t.Context())
@@ -160,7 +159,7 @@ func TestAdminChangeStopsWhenAskedAndIgnoresLaterArrivals(t *testing.T) {
 }
 
 func TestAdminReplaysToTheQueueOrSubscriptionThatFailed(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c, other := connect(t, n, broker.Client{ClientID: "a/b"}), connect(t, n, broker.Client{ClientID: "other"})
 	other.consume("topic://t", 0, broker.Subscription{Durable: "s"})
 	for _, from := range [][2]string{{"topic://t", "s"}, {"topic://u", "gone"}, {"q", ""}} {
@@ -188,7 +187,7 @@ func TestAdminReplaysToTheQueueOrSubscriptionThatFailed(t *testing.T) {
 }
 
 func TestAdminPurgesMessagesThatAwaitRedelivery(t *testing.T) {
-	n := solo.Start(t, withPolicy("q", broker.Policy{RedeliveryDelay: time.Hour}))
+	n := start(t, withPolicy("q", broker.Policy{RedeliveryDelay: time.Hour}))
 	c, a := connect(t, n), n.Broker.Admin(nil)
 	consumer := c.consume("q", 5)
 	c.send("q", "a b")
@@ -202,7 +201,7 @@ func TestAdminPurgesMessagesThatAwaitRedelivery(t *testing.T) {
 }
 
 func TestAdminCancelsAMessageThatKeepsFiring(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c, a := connect(t, n), n.Broker.Admin(nil)
 	c.consume("topic://t", 1)
 	c.send("topic://t", "tick", property(message.ScheduledPeriod, "1"), property(message.ScheduledRepeat, "-1"))
@@ -215,7 +214,7 @@ func TestAdminCancelsAMessageThatKeepsFiring(t *testing.T) {
 }
 
 func TestAdminExplainsConsumersAndTransactions(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n, broker.Client{RemoteAddress: "127.0.0.1:5555"})
 	awaitCause(t, n, "topic://nobody", report.NoConsumer, "topic")
 
@@ -257,7 +256,7 @@ func TestAdminKeepsUsersToTheirRights(t *testing.T) {
 		{Name: "guest", PasswordHash: string(hash), Read: own, Write: own, Admin: append(names("unreadable"), own...)},
 	}})
 	must(t, err)
-	n := solo.Start(t, func(c *broker.Config) { c.Access = control })
+	n := start(t, func(c *broker.Config) { c.Access = control })
 	root := connect(t, n, broker.Client{ClientID: "id", Credentials: access.Credentials{User: "root", Password: "pw"}})
 	must(t, root.CreateTemporary(message.ParseDestination("temp-queue://reply")))
 	root.consume("topic://secret", 0, broker.Subscription{Durable: "s"})
@@ -294,7 +293,7 @@ func TestAdminKeepsUsersToTheirRights(t *testing.T) {
 // BenchmarkAdminOnAMillionMessages times a search that finds nothing, a move and a purge.
 func BenchmarkAdminOnAMillionMessages(b *testing.B) {
 	const count = 1_000_000
-	n := solo.Start(b)
+	n := start(b)
 	s, a := n.Broker.Internal(""), n.Broker.Admin(nil)
 	timed := func(unit string, work func() (report.Progress, error)) {
 		start := time.Now()

@@ -9,10 +9,9 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
-func checkpoint(t *testing.T, n *solo.Node) *broker.Checkpoint {
+func checkpoint(t *testing.T, n *node) *broker.Checkpoint {
 	c := n.Broker.Checkpoint()
 	t.Cleanup(func() {
 		c.Unpin()
@@ -22,7 +21,7 @@ func checkpoint(t *testing.T, n *solo.Node) *broker.Checkpoint {
 }
 
 func TestConfirmationsWaitForACheckpointThatCoversThem(t *testing.T) {
-	n := solo.Start(t, func(c *broker.Config) { c.AwaitCheckpoints = true })
+	n := start(t, func(c *broker.Config) { c.AwaitCheckpoints = true })
 	// The second round is a resend to a new leader, which stores nothing and must still wait.
 	for range 2 {
 		producer, confirmed := connect(t, n), make(chan struct{})
@@ -55,7 +54,7 @@ func TestConfirmationsWaitForACheckpointThatCoversThem(t *testing.T) {
 }
 
 func TestACheckpointNamesATopicThatAllHoldersRead(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n, broker.Client{ClientID: "c"})
 	c.consume("topic://a,b", 0, broker.Subscription{Durable: "both"})
 	c.consume("topic://b", 0, broker.Subscription{Durable: "one"})

@@ -13,7 +13,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -30,14 +29,14 @@ type client struct {
 	stall sync.Mutex
 }
 
-func connect(t testing.TB, n *solo.Node, options ...broker.Client) *client {
+func connect(t testing.TB, n *node, options ...broker.Client) *client {
 	t.Helper()
 	c, err := tryConnect(t, n, append(options, broker.Client{})[0])
 	must(t, err)
 	return c
 }
 
-func tryConnect(t testing.TB, n *solo.Node, options broker.Client) (*client, error) {
+func tryConnect(t testing.TB, n *node, options broker.Client) (*client, error) {
 	s, err := n.Broker.Connect(t.Context(), options)
 	if err != nil {
 		return nil, err
@@ -205,7 +204,7 @@ func ack(t testing.TB, d broker.Delivery) {
 }
 
 // holds checks what a queue has for a new consumer, and leaves it there.
-func holds(t testing.TB, n *solo.Node, queue, bodies string) []broker.Delivery {
+func holds(t testing.TB, n *node, queue, bodies string) []broker.Delivery {
 	t.Helper()
 	c := connect(t, n)
 	consumer := c.consume(queue, 10_000)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -21,24 +22,7 @@ type Config struct {
 }
 
 // Limits bounds what clients can make a broker hold. Sizes are in bytes.
-type Limits struct {
-	MaxMessageSize      int   // a message's body
-	MaxStoreSize        int64 // all waiting messages together; 0 leaves only the disk's own limit
-	MaxDestinations     int   // queues, durable subscriptions and temporary destinations
-	MaxConsumers        int   // on one connection
-	MaxPrefetch         int   // a larger prefetch is lowered to this
-	MaxTransactions     int   // open on one connection
-	MaxTransactionSize  int64 // of the messages that one transaction sends
-	MaxTransactionSteps int   // sends and acknowledgements in one transaction
-	MaxSubscriberBuffer int   // topic messages waiting in memory for one live subscriber
-	MaxTopicMemory      int64 // the same for all live subscribers together
-	PageSize            int   // messages read from the journal at a time
-
-	// ResendWindow is how long a silent producer's sequence numbers are remembered.
-	ResendWindow time.Duration
-	// DuplicateIDs is how many _AMQ_DUPL_ID values each destination remembers.
-	DuplicateIDs int
-}
+type Limits policy.Limits
 
 // DefaultConfig returns the settings of a broker that was given none.
 func DefaultConfig() Config {
@@ -63,9 +47,9 @@ type DeadLetterMode string
 
 // The places for dead letters.
 const (
-	DeadLetterShared     DeadLetterMode = "shared"     // to DeadLetterQueue
-	DeadLetterIndividual DeadLetterMode = "individual" // to a queue named after the destination
-	DeadLetterDiscard    DeadLetterMode = "discard"    // nowhere, though they are counted
+	DeadLetterShared     DeadLetterMode = policy.Shared     // to DeadLetterQueue
+	DeadLetterIndividual DeadLetterMode = policy.Individual // to a queue named after the destination
+	DeadLetterDiscard    DeadLetterMode = policy.Discard    // nowhere, though they are counted
 )
 
 // FullMode says what a producer meets at a limit.
@@ -73,8 +57,8 @@ type FullMode string
 
 // What happens to a send at a limit.
 const (
-	WhenFullHold   FullMode = "hold" // until there is room, or for HoldTimeout and then refused
-	WhenFullRefuse FullMode = "refuse"
+	WhenFullHold   FullMode = policy.Hold // until there is room, or for HoldTimeout and then refused
+	WhenFullRefuse FullMode = policy.Refuse
 )
 
 // Policy sets the rules for the destinations that Match covers. A topic's policy applies to each
@@ -101,4 +85,17 @@ type Policy struct {
 
 	// Ageing makes a message count as one priority higher for each such span that it has waited.
 	Ageing time.Duration
+}
+
+func (c *Config) putInForce(settings *policy.Settings) {
+	policies := make([]policy.Policy, len(c.Policies))
+	for i, p := range c.Policies {
+		policies[i] = policy.Policy{
+			Match: p.Match, MaxMessages: p.MaxMessages, MaxBytes: p.MaxBytes, WhenFull: string(p.WhenFull), HoldTimeout: p.HoldTimeout,
+			MaxDeliveries: p.MaxDeliveries, RedeliveryDelay: p.RedeliveryDelay, RedeliveryBackOff: p.RedeliveryBackOff, MaxRedeliveryDelay: p.MaxRedeliveryDelay,
+			DeadLetter: string(p.DeadLetter), DeadLetterQueue: p.DeadLetterQueue, DeadLetterPrefix: p.DeadLetterPrefix,
+			Ageing: p.Ageing,
+		}
+	}
+	settings.Replace(policy.Limits(c.Limits), policies)
 }

@@ -20,7 +20,7 @@ import (
 const depth = 1_000_000
 
 func BenchmarkMatchBehindAMillion(b *testing.B) {
-	n := solo.Start(b)
+	n := &node{Broker: solo.Start(b).Broker}
 	c := connect(b, n)
 	fill(c, func(m *message.Message) { m.Properties.Set("want", message.String("no")) })
 	c.send("q", "needle", property("want", "yes"))
@@ -33,7 +33,7 @@ func BenchmarkMatchBehindAMillion(b *testing.B) {
 
 // The messages fall due in random order, and faster than they can be fired.
 func BenchmarkMillionScheduled(b *testing.B) {
-	n := solo.Start(b)
+	n := &node{Broker: solo.Start(b).Broker}
 	c, random := connect(b, n), rand.New(rand.NewPCG(1, 1))
 	besideAnotherSession(b, n, func(int) {
 		due := time.Now().Add(fillTime)
@@ -47,7 +47,7 @@ func BenchmarkMillionScheduled(b *testing.B) {
 func BenchmarkMillionExpiring(b *testing.B) {
 	for _, consumer := range []string{"none", "joining"} {
 		b.Run("consumer="+consumer, func(b *testing.B) {
-			n := solo.Start(b)
+			n := &node{Broker: solo.Start(b).Broker}
 			c, random := connect(b, n), rand.New(rand.NewPCG(1, 1))
 			besideAnotherSession(b, n, func(int) {
 				due := time.Now().Add(fillTime)
@@ -81,7 +81,7 @@ func takeAll(c *client, from string) {
 	consumer.Close(broker.AllSeen)
 }
 
-func besideAnotherSession(b *testing.B, n *solo.Node, job func(round int)) {
+func besideAnotherSession(b *testing.B, n *node, job func(round int)) {
 	other, longest := connect(b, n), make(chan time.Duration, 1)
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
@@ -111,7 +111,7 @@ func BenchmarkIdleAfterABurst(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	n := solo.Start(b)
+	n := &node{Broker: solo.Start(b).Broker}
 	publisher, before, kept := connect(b, n), heap(), 0.0
 	for b.Loop() {
 		sessions := make([]*broker.Session, connections)
@@ -144,7 +144,7 @@ func (discard) Flush() error                   { return nil }
 
 // BenchmarkWildcardOverIdleQueues takes messages one by one from the only busy queue of 10,000.
 func BenchmarkWildcardOverIdleQueues(b *testing.B) {
-	c := connect(b, solo.Start(b))
+	c := connect(b, &node{Broker: solo.Start(b).Broker})
 	for i := range 10_000 {
 		must(b, c.CheckSend(message.ParseDestination("q."+strconv.Itoa(i))))
 	}

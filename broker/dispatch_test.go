@@ -11,11 +11,10 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
 func TestReturnedMessageTakesItsOldPlace(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	c.send("q", "a b c")
 	c.send("q", "low", priority(0))
@@ -32,7 +31,7 @@ func TestReturnedMessageTakesItsOldPlace(t *testing.T) {
 
 func TestNewLeaderFlagsOnlyWhatWasNearAConsumer(t *testing.T) {
 	const prefetch = 10
-	n := solo.Start(t, withPolicy(">", broker.Policy{MaxDeliveries: 2}))
+	n := start(t, withPolicy(">", broker.Policy{MaxDeliveries: 2}))
 	c := connect(t, n)
 	for i := range 100 {
 		c.post("q", strconv.Itoa(i))
@@ -58,7 +57,7 @@ func TestNewLeaderFlagsOnlyWhatWasNearAConsumer(t *testing.T) {
 }
 
 func TestSelectorFindsAMatchBehindABacklogInPriorityOrder(t *testing.T) {
-	n := solo.Start(t, func(c *broker.Config) { c.Limits.PageSize = 7 })
+	n := start(t, func(c *broker.Config) { c.Limits.PageSize = 7 })
 	c := connect(t, n)
 	c.send("q", "low", priority(1), property("want", "yes"))
 	for range 3000 {
@@ -75,7 +74,7 @@ func TestSelectorFindsAMatchBehindABacklogInPriorityOrder(t *testing.T) {
 }
 
 func TestGroupWaitsForItsOwnerWhileOthersPass(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	owner, other := connect(t, n), connect(t, n)
 	owned := owner.consume("q", 1)
 	owner.send("q", "a1 a2 a3", group("a"))
@@ -92,7 +91,7 @@ func TestGroupWaitsForItsOwnerWhileOthersPass(t *testing.T) {
 }
 
 func TestExclusiveConsumerHandsOverInOrder(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	plain, active, standby := connect(t, n), connect(t, n), connect(t, n)
 	exclusive := broker.Subscription{Exclusive: true}
 	waiting, first, second := plain.consume("q", 9), active.consume("q", 2, exclusive), standby.consume("q", 9, exclusive)
@@ -106,7 +105,7 @@ func TestExclusiveConsumerHandsOverInOrder(t *testing.T) {
 }
 
 func TestAgeingLetsAnOldLowPriorityThrough(t *testing.T) {
-	n := solo.Start(t, withPolicy("aged", broker.Policy{Ageing: time.Millisecond}))
+	n := start(t, withPolicy("aged", broker.Policy{Ageing: time.Millisecond}))
 	c := connect(t, n)
 	c.send("aged,strict", "old", priority(3))
 	for start := time.Now(); time.Since(start) < 5*time.Millisecond; {
@@ -118,7 +117,7 @@ func TestAgeingLetsAnOldLowPriorityThrough(t *testing.T) {
 }
 
 func TestCreditIsExactAndDrainCancelsTheRest(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	c.send("q", "stale", expiresAt(1))
 	c.send("q", "a b c")
@@ -132,7 +131,7 @@ func TestCreditIsExactAndDrainCancelsTheRest(t *testing.T) {
 }
 
 func TestAutoAckSettlesOnlyWhatWasWritten(t *testing.T) {
-	n := solo.Start(t, func(c *broker.Config) { c.Limits.PageSize = 2 })
+	n := start(t, func(c *broker.Config) { c.Limits.PageSize = 2 })
 	c := connect(t, n)
 	c.send("q", "a b c d")
 	c.stall.Lock()
@@ -146,7 +145,7 @@ func TestAutoAckSettlesOnlyWhatWasWritten(t *testing.T) {
 }
 
 func TestSessionWindowSpansItsConsumers(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n, broker.Client{MaxUnsettled: 1})
 	c.send("one", "a")
 	c.send("two", "b")
@@ -158,7 +157,7 @@ func TestSessionWindowSpansItsConsumers(t *testing.T) {
 }
 
 func TestLargeMessageIsWholeAfterARestartAndAMove(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	body := make([]byte, 3<<20+17)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
 	c := connect(t, n)
@@ -177,7 +176,7 @@ func TestLargeMessageIsWholeAfterARestartAndAMove(t *testing.T) {
 }
 
 func TestBrowserSeesAnyDepthAndTakesNothing(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	for i := range 2500 {
 		c.post("q", strconv.Itoa(i), property("n", strconv.Itoa(i)))
@@ -197,7 +196,7 @@ func TestBrowserSeesAnyDepthAndTakesNothing(t *testing.T) {
 }
 
 func TestWildcardConsumerFollowsNewQueues(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	c.send("orders.old", "a")
 	consumer := c.consume("orders.*", 10)
@@ -216,7 +215,7 @@ func TestManyReturnedMessagesTakeTheirOldPlaces(t *testing.T) {
 		fmt.Fprintln(&bodies, i)
 	}
 	for _, selector := range []string{"", "JMSPriority = 4"} {
-		c, options := connect(t, solo.Start(t)), broker.Subscription{Selector: selector}
+		c, options := connect(t, start(t)), broker.Subscription{Selector: selector}
 		one, two, heir := c.consume("q", count/2, options), c.consume("q", count/2, options), c.consume("q", 0, options)
 		c.send("q", bodies.String())
 		c.expect(bodies.String())
@@ -228,7 +227,7 @@ func TestManyReturnedMessagesTakeTheirOldPlaces(t *testing.T) {
 }
 
 func TestClientThatDrainsAndNeverReadsIsDisconnected(t *testing.T) {
-	c := connect(t, solo.Start(t))
+	c := connect(t, start(t))
 	c.send("q", "a")
 	c.stall.Lock()
 	consumer := c.consume("q", 1)
@@ -241,7 +240,7 @@ func TestClientThatDrainsAndNeverReadsIsDisconnected(t *testing.T) {
 }
 
 func TestBusyQueueLeavesRoomForAWildcardConsumersOthers(t *testing.T) {
-	c := connect(t, solo.Start(t))
+	c := connect(t, start(t))
 	c.send("q.a,q.b,q.c", strings.Repeat("x ", 10))
 	c.consume("q.*", 1)
 	taken := map[string]int{}

@@ -39,18 +39,18 @@ func TestEveryKindOfStateInFormat1StaysReadable(t *testing.T) {
 		data, err := fs.Sub(files, "data")
 		must(t, err)
 		must(t, os.CopyFS(dir, data))
-		checkEveryKindOfState(t, solo.StartOn(t, dir))
+		checkEveryKindOfState(t, &node{Broker: solo.StartOn(t, dir).Broker})
 	})
 	t.Run("snapshot", func(t *testing.T) {
 		dir := t.TempDir()
 		backup, err := files.Open("backup")
 		must(t, err)
 		must(t, cluster.Restore(dir, backup))
-		checkEveryKindOfState(t, solo.StartOn(t, dir))
+		checkEveryKindOfState(t, &node{Broker: solo.StartOn(t, dir).Broker})
 	})
 }
 
-func storeEveryKindOfState(t *testing.T, n *solo.Node) {
+func storeEveryKindOfState(t *testing.T, n *node) {
 	c := connect(t, n, alice)
 	c.send("q", "refused failed", priority(9))
 	c.send("q", "full", sentBy("p", 7), group("g"), expiresAt(farFuture), property(message.DuplicateID, "once"))
@@ -74,7 +74,7 @@ func storeEveryKindOfState(t *testing.T, n *solo.Node) {
 	c.hangUp()
 }
 
-func checkEveryKindOfState(t *testing.T, n *solo.Node) {
+func checkEveryKindOfState(t *testing.T, n *node) {
 	c := connect(t, n, alice)
 	c.send("q", "resent", sentBy("p", 7))
 	c.send("q", "resent", property(message.DuplicateID, "once"))
@@ -107,7 +107,7 @@ func writeFormatFixture(t *testing.T) {
 	root := t.TempDir()
 	t.Run("write", func(t *testing.T) {
 		n := solo.StartOn(t, filepath.Join(root, "data"))
-		storeEveryKindOfState(t, n)
+		storeEveryKindOfState(t, &node{Broker: n.Broker})
 		var backup bytes.Buffer
 		must(t, n.Cluster.Backup(t.Context(), &backup))
 		must(t, os.WriteFile(filepath.Join(root, "backup"), backup.Bytes(), 0o600))

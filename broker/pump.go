@@ -1,9 +1,8 @@
 package broker
 
 import (
-	"sync"
-
-	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/broker/internal/commit"
+	"github.com/ferrymq/ferry/broker/internal/consume"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -36,177 +35,38 @@ type Delivery struct {
 	FirstOfGroup bool
 }
 
-// pageBytes bounds one read of the journal, and so the memory of a pump whose client does not read.
-const pageBytes = 512 << 10
-
-// round is the output that a pump takes at one time.
-type round struct {
-	outputs []output
-	frames  []byte
-	calls   []func() error
-	parcels []parcel
-	skipped []bool // by parcel
-
-	blobs    []fsm.Blob
-	payloads [][]byte
-	delivery Delivery
-	message  message.Message
-}
-
-var rounds = sync.Pool{New: func() any { return new(round) }}
-
-func (r *round) reset() {
-	clear(r.calls)
-	clear(r.parcels)
-	clear(r.payloads)
-	r.message.Reset()
-	*r = round{
-		outputs: r.outputs[:0], frames: r.frames[:0], calls: r.calls[:0], parcels: r.parcels[:0],
-		skipped: r.skipped[:0], blobs: r.blobs[:0], payloads: r.payloads[:0], message: r.message,
-	}
-}
-
 // Pump writes the session's output, in order, until the session is over. It returns nil after Close.
 // Otherwise it closes the session, and returns the sink's error or an *Error that says why the broker did.
 func (s *Session) Pump(sink Sink) error {
-	b := s.broker
-	b.lock()
-	defer b.unlock()
-	for {
-		if more, err := s.awaitOutput(); !more {
-			return err
-		}
-		r := rounds.Get().(*round)
-		s.take(r)
-		b.unlock()
-		err := s.write(r, sink)
-		b.lock()
-		s.finish(r, err == nil)
-		r.reset()
-		rounds.Put(r)
-		if err != nil {
-			s.abort(err)
-		}
-	}
+	return public(s.parts.Term.DoAndWait(func(w commit.Waiter) error { return s.inner.Receiver.Pump(w, &sinkAdapter{Sink: sink}) }))
 }
 
-func (s *Session) awaitOutput() (more bool, err error) {
-	for {
-		switch {
-		case s.out.failure != nil:
-			return false, s.out.failure
-		case s.outputReady():
-			return true, nil
-		case s.closed && s.out.outputs.Len() == 0:
-			return false, nil
-		}
-		s.out.asleep = true
-		s.broker.unlock()
-		select {
-		case <-s.out.wakeUp:
-			s.broker.lock()
-		case <-s.broker.Done():
-			s.broker.lock()
-			s.abort(errNotLeader)
-		}
-	}
+// sinkAdapter shows a Sink each delivery in this package's terms.
+type sinkAdapter struct {
+	Sink
+	delivery Delivery
 }
 
-func (s *Session) take(r *round) {
-	b, now, size := s.broker, nowMillis(), 0
-	for s.out.outputs.Len() > 0 && s.out.outputs.Front().gate <= b.committed &&
-		!b.holdsBack(s.out.outputs.Front().kind, s.out.outputs.Front().gate) &&
-		len(r.parcels) < b.config.Limits.PageSize && size < pageBytes {
-		o := s.out.outputs.Pop()
-		switch o.kind {
-		case frameOutput:
-			r.frames = append(r.frames, s.out.frames.Items()[:o.size]...)
-			s.out.frames.Drop(int(o.size))
-			size += int(o.size) + outputOverhead
-		case callOutput:
-			r.calls = append(r.calls, s.out.calls.Pop())
-		case deliveryOutput:
-			p := s.out.parcels.Pop()
-			if !p.consumer.claim(&p, now) {
-				continue
-			}
-			r.parcels = append(r.parcels, p)
-			if size += p.size(); p.live == nil && p.ref.ID != 0 {
-				r.blobs, r.payloads = append(r.blobs, p.ref.Blob), append(r.payloads, nil)
-			}
-		}
-		r.outputs = append(r.outputs, o)
+func (a *sinkAdapter) Deliver(d *consume.Delivery) error {
+	c := d.Consumer.Options.Context.(*Consumer)
+	a.delivery = Delivery{
+		Consumer: c, Context: c.context, Tag: Tag(d.Tag), Message: d.Message,
+		StoredID: d.StoredID, Deliveries: d.Deliveries, Retained: d.Retained, FirstOfGroup: d.FirstOfGroup,
 	}
+	return a.Sink.Deliver(&a.delivery)
 }
 
-// write runs without the lock.
-func (s *Session) write(r *round, sink Sink) error {
-	if len(r.blobs) > 0 {
-		if err := s.broker.term.ReadPage(r.blobs, r.payloads); err != nil {
-			return s.broker.unreadable(err)
-		}
-	}
-	frames, calls, payloads := r.frames, r.calls, r.payloads
-	for _, o := range r.outputs {
-		var err error
-		switch o.kind {
-		case frameOutput:
-			err, frames = sink.Reply(frames[:o.size]), frames[o.size:]
-		case callOutput:
-			err, calls = calls[0](), calls[1:]
-		case deliveryOutput:
-			var payload []byte
-			p := &r.parcels[len(r.skipped)]
-			if p.live == nil && p.ref.ID != 0 {
-				payload, payloads = payloads[0], payloads[1:]
-			}
-			err = s.deliver(r, p, payload, sink)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return sink.Flush()
+// Confirm hands a copy of frame to the sink once all the session's earlier records are committed.
+func (s *Session) Confirm(frame []byte) {
+	s.ifOpen(func() { s.inner.Receiver.Output.AddFrame(frame, s.inner.Batch()) })
 }
 
-// deliver runs without the lock.
-func (s *Session) deliver(r *round, p *parcel, payload []byte, sink Sink) error {
-	c, d := p.consumer, &r.delivery
-	*d = Delivery{Consumer: c, Context: c.options.Context, Tag: p.tag, Message: &r.message, FirstOfGroup: p.firstOfGroup}
-	wanted, err := true, error(nil)
-	switch {
-	case p.live != nil:
-		err = r.message.Decode(p.live.data)
-		r.message.Destination, d.Deliveries = p.live.destination, p.live.deliveries
-	case p.isEndOfBrowse():
-		d.Message = nil
-	default:
-		d.StoredID, d.Deliveries, d.Retained = uint64(p.ref.ID), deliveriesOf(&p.ref), p.ref.Is(fsm.Retained)
-		wanted, err = s.broker.load(&r.message, p, payload)
-	}
-	if err != nil {
-		return s.broker.unreadable(err)
-	}
-	if r.skipped = append(r.skipped, !wanted); !wanted {
-		return nil
-	}
-	return sink.Deliver(d)
+// Reply is Confirm for a frame that promises nothing, such as a heart-beat. It keeps its place in the output.
+func (s *Session) Reply(frame []byte) {
+	s.ifOpen(func() { s.inner.Receiver.Output.AddFrame(frame, 0) })
 }
 
-// finish accounts for a round, which the client got if written.
-func (s *Session) finish(r *round, written bool) {
-	for i := range r.parcels {
-		p := &r.parcels[i]
-		p.consumer.written(p, written, i < len(r.skipped) && r.skipped[i])
-	}
-	if len(r.parcels) > 0 || len(r.outputs) > smallRound {
-		s.trimLater()
-	}
-	var last *Consumer
-	for i := range r.parcels {
-		if c := r.parcels[i].consumer; c != last {
-			c.wakeAfterSettling()
-			last = c
-		}
-	}
+// Then runs call on the pump once all the session's earlier records are committed.
+func (s *Session) Then(call func() error) {
+	s.ifOpen(func() { s.inner.Receiver.Output.AddCall(call, s.inner.Batch()) })
 }

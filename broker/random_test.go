@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/broker"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
 // Consumers with and without selectors come, go and give messages back at random.
@@ -16,7 +15,7 @@ import (
 func TestRandomConsumersSettleEverythingOnceAndGroupsInOrder(t *testing.T) {
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			n := solo.Start(t, func(c *broker.Config) { c.Limits.PageSize = 5 })
+			n := start(t, func(c *broker.Config) { c.Limits.PageSize = 5 })
 			w := &workers{client: connect(t, n, broker.Client{MaxUnsettled: int(seed % 2 * 5)}), random: rand.New(rand.NewPCG(seed, 0)), held: map[*broker.Consumer][]broker.Delivery{}}
 			w.exclusives = seed%4 >= 2
 			w.consumers = append(w.consumers, w.consume("q", 1)) // it takes anything, and never closes

@@ -8,7 +8,6 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
 func TestReaderIsClosedWhenItsRightIsWithdrawn(t *testing.T) {
@@ -18,7 +17,7 @@ func TestReaderIsClosedWhenItsRightIsWithdrawn(t *testing.T) {
 	users := access.Config{Accounts: []access.Account{{Name: "u", PasswordHash: string(hash), Read: q, Write: q}}}
 	control, err := access.New(users)
 	must(t, err)
-	n := solo.Start(t, func(c *broker.Config) { c.Access = control })
+	n := start(t, func(c *broker.Config) { c.Access = control })
 	login := broker.Client{Credentials: access.Credentials{User: "u", Password: "pw"}}
 	browsing, consuming := connect(t, n, login), connect(t, n, login)
 	browsing.send("q", "a b")

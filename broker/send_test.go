@@ -8,11 +8,10 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
 func TestResendIsStoredOncePerDestinationAcrossLeaders(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	for range 2 {
 		c := connect(t, n)
 		c.send("one", "a a", sentBy("p", 1))
@@ -27,7 +26,7 @@ func TestResendIsStoredOncePerDestinationAcrossLeaders(t *testing.T) {
 }
 
 func TestLimitsRefuseByNameAndSpareOtherDestinations(t *testing.T) {
-	n := solo.Start(t,
+	n := start(t,
 		withPolicy(">", broker.Policy{WhenFull: broker.WhenFullRefuse}),
 		withPolicy("few", broker.Policy{MaxMessages: 2}),
 		withPolicy("small", broker.Policy{MaxBytes: 150}),
@@ -64,7 +63,7 @@ func TestLimitsRefuseByNameAndSpareOtherDestinations(t *testing.T) {
 }
 
 func TestHeldProducerGoesOnOnceThereIsRoom(t *testing.T) {
-	n := solo.Start(t, withPolicy("q", broker.Policy{MaxMessages: 1, HoldTimeout: time.Hour}))
+	n := start(t, withPolicy("q", broker.Policy{MaxMessages: 1, HoldTimeout: time.Hour}))
 	producer, c := connect(t, n), connect(t, n)
 	producer.send("q", "a")
 	if err := producer.Send(compose("q", "b"), broker.SendOptions{NoHold: true}); !errors.Is(err, broker.ErrWouldHold) {
@@ -79,7 +78,7 @@ func TestHeldProducerGoesOnOnceThereIsRoom(t *testing.T) {
 }
 
 func TestClientThatReadsNoRepliesIsDisconnected(t *testing.T) {
-	c := connect(t, solo.Start(t))
+	c := connect(t, start(t))
 	c.stall.Lock()
 	for range 40 {
 		c.Reply(make([]byte, 1<<20))
@@ -89,7 +88,7 @@ func TestClientThatReadsNoRepliesIsDisconnected(t *testing.T) {
 }
 
 func TestLargeMessagesSentTogetherKeepToTheLimit(t *testing.T) {
-	n := solo.Start(t, withPolicy("q", broker.Policy{MaxMessages: 1, WhenFull: broker.WhenFullRefuse}))
+	n := start(t, withPolicy("q", broker.Policy{MaxMessages: 1, WhenFull: broker.WhenFullRefuse}))
 	const senders = 3
 	body, results := strings.Repeat("x", 12<<20), make(chan error)
 	for range senders {

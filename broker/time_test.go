@@ -8,11 +8,10 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
 func TestMessagesExpireWithoutAConsumerUnderANewLeader(t *testing.T) {
-	n := solo.Start(t, withPolicy("q", broker.Policy{DeadLetter: broker.DeadLetterIndividual}))
+	n := start(t, withPolicy("q", broker.Policy{DeadLetter: broker.DeadLetterIndividual}))
 	bodies := strings.Repeat("x ", 5000)
 	c := connect(t, n)
 	c.send("q", "kept")
@@ -30,7 +29,7 @@ func TestMessagesExpireWithoutAConsumerUnderANewLeader(t *testing.T) {
 
 func TestRedeliveryBacksOffAndThenGivesUp(t *testing.T) {
 	const delay = 40 * time.Millisecond
-	n := solo.Start(t,
+	n := start(t,
 		withPolicy(">", broker.Policy{MaxDeliveries: 9, RedeliveryDelay: delay}),
 		withPolicy("q", broker.Policy{MaxDeliveries: 3, RedeliveryBackOff: 2}))
 	c := connect(t, n)
@@ -52,7 +51,7 @@ func TestRedeliveryBacksOffAndThenGivesUp(t *testing.T) {
 }
 
 func TestRefusedDeadLetterIsKept(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	c.send("q", "poison")
 	c.consume("q,ActiveMQ.DLQ", 1)
@@ -66,7 +65,7 @@ func TestRefusedDeadLetterIsKept(t *testing.T) {
 }
 
 func TestScheduleRepeatsAcrossLeadersWithNewIDs(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c, start := connect(t, n), time.Now()
 	c.send("q", "tick", property(message.ScheduledDelay, "100"), property(message.ScheduledPeriod, "50"), property(message.ScheduledRepeat, "2"))
 	c.send("q", "next-year", property(message.ScheduledDelay, "31536000000"))
@@ -86,7 +85,7 @@ func TestScheduleRepeatsAcrossLeadersWithNewIDs(t *testing.T) {
 }
 
 func TestScheduledTopicMessageGoesToWhoeverSubscribesByThen(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n, alice)
 	c.post("/topic/t", "due", property(message.ScheduledCron, "@every 1s"), property("colour", "red"))
 	live := c.consume("/topic/t", 1)
@@ -98,7 +97,7 @@ func TestScheduledTopicMessageGoesToWhoeverSubscribesByThen(t *testing.T) {
 }
 
 func TestBadScheduleIsRefusedByName(t *testing.T) {
-	c := connect(t, solo.Start(t))
+	c := connect(t, start(t))
 	for _, bad := range [][2]string{
 		{message.ScheduledDelay, "soon"}, {message.ScheduledDelay, "-5"}, {message.ScheduledPeriod, "9223372036854775807"},
 		{message.ScheduledRepeat, "-1"}, {message.ScheduledCron, "* * *"}, {message.ScheduledCron, "TZ=UTC"}, {message.ScheduledCron, "0 0 30 2 *"},
@@ -108,7 +107,7 @@ func TestBadScheduleIsRefusedByName(t *testing.T) {
 }
 
 func TestScheduledMessageWaitsForRoomInItsQueue(t *testing.T) {
-	n := solo.Start(t, withPolicy("q", broker.Policy{MaxMessages: 2}))
+	n := start(t, withPolicy("q", broker.Policy{MaxMessages: 2}))
 	c := connect(t, n)
 	c.send("q", "tick", property(message.ScheduledRepeat, "9"))
 	c.send("clock", "later", property(message.ScheduledDelay, "200"))
@@ -124,7 +123,7 @@ func TestScheduledMessageWaitsForRoomInItsQueue(t *testing.T) {
 }
 
 func TestScheduledMessagesDoNotPileUpForAStalledSubscriber(t *testing.T) {
-	n := solo.Start(t, func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 1024 })
+	n := start(t, func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 1024 })
 	stalled := connect(t, n)
 	stalled.consume("/topic/t", 1)
 	connect(t, n).send("/topic/t", "tick", property(message.ScheduledRepeat, "50"))
@@ -132,7 +131,7 @@ func TestScheduledMessagesDoNotPileUpForAStalledSubscriber(t *testing.T) {
 }
 
 func TestSpentSchedulesFreeTheirPlaceAmongTheDestinations(t *testing.T) {
-	n := solo.Start(t, func(c *broker.Config) { c.Limits.MaxDestinations = 3 })
+	n := start(t, func(c *broker.Config) { c.Limits.MaxDestinations = 3 })
 	c := connect(t, n)
 	sendTo := func(topic, delay string, tx *broker.Tx) {
 		eventually(t, "there is room for "+topic, func() bool {

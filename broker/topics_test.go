@@ -6,13 +6,12 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
 var alice = broker.Client{ClientID: "alice"}
 
 func TestDurableSubscriptionKeepsItsSelectorAndNoLocalAcrossLeaders(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	durable := broker.Subscription{Durable: "d", Selector: "colour = 'red'", NoLocal: true}
 	c := connect(t, n, alice)
 	c.consume("/topic/t.>", 10, durable)
@@ -35,7 +34,7 @@ func TestDurableSubscriptionKeepsItsSelectorAndNoLocalAcrossLeaders(t *testing.T
 }
 
 func TestClientIDIsRefusedOrTaken(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	holder := connect(t, n, alice)
 	_, err := tryConnect(t, n, alice)
 	wantCode(t, err, broker.ClientIDInUse, "alice")
@@ -44,7 +43,7 @@ func TestClientIDIsRefusedOrTaken(t *testing.T) {
 }
 
 func TestOverlappingFiltersDeliverOnceAndSpareSpecialTopics(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	consumer, err := c.Subscribe(broker.Subscription{Prefetch: 10, Filters: []broker.Filter{{Pattern: ">"}, {Pattern: "a.*"}, {Pattern: "a.b"}}})
 	must(t, err)
@@ -58,7 +57,7 @@ func TestOverlappingFiltersDeliverOnceAndSpareSpecialTopics(t *testing.T) {
 }
 
 func TestRetainedMessageReachesLaterSubscribers(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	for _, m := range [][2]string{{"a", "old"}, {"a", "new"}, {"b", "cleared"}, {"b", ""}} {
 		must(t, c.Send(compose("/topic/r."+m[0], m[1]), broker.SendOptions{Retain: true}))
@@ -76,7 +75,7 @@ func TestRetainedMessageReachesLaterSubscribers(t *testing.T) {
 }
 
 func TestVirtualTopicFeedsNamedAndWildcardConsumerQueues(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	c.consume("Consumer.A.VirtualTopic.x", 1).Close(0)
 	c.sync()
@@ -89,7 +88,7 @@ func TestVirtualTopicFeedsNamedAndWildcardConsumerQueues(t *testing.T) {
 }
 
 func TestStalledSubscriberIsDisconnectedAndTheOthersLoseNothing(t *testing.T) {
-	n := solo.Start(t, func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 4096 })
+	n := start(t, func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 4096 })
 	stalled, healthy, publisher := connect(t, n), connect(t, n), connect(t, n)
 	stalled.consume("/topic/t", 1)
 	healthy.consume("/topic/t", 5, broker.Subscription{AutoAck: true})
@@ -100,7 +99,7 @@ func TestStalledSubscriberIsDisconnectedAndTheOthersLoseNothing(t *testing.T) {
 }
 
 func TestTemporaryQueueBelongsToItsConnectionAcrossLeaders(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	identity, temp := broker.Client{ConnectionID: "c1"}, message.ParseDestination("/temp-queue/replies")
 	owner, other := connect(t, n, identity), connect(t, n)
 	must(t, owner.CreateTemporary(temp))
@@ -123,7 +122,7 @@ func TestTemporaryQueueBelongsToItsConnectionAcrossLeaders(t *testing.T) {
 }
 
 func TestRetainedMessagesKeepToTheSubscribersBuffer(t *testing.T) {
-	c := connect(t, solo.Start(t, func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 1024 }))
+	c := connect(t, start(t, func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 1024 }))
 	must(t, c.Send(compose("/topic/t", "kept"), broker.SendOptions{Retain: true}))
 	consumer := c.consume("/topic/t", 0)
 	var err error

@@ -6,7 +6,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/test/solo"
 )
 
 // forward takes the next message from "in" and sends its result to "out", inside a transaction.
@@ -20,7 +19,7 @@ func forward(c *client, tx *broker.Tx) {
 }
 
 func TestOpenTransactionIsUndoneByANewLeaderAndItsReplayIsStored(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	connect(t, n).send("in", "job")
 	for _, commit := range []bool{false, true} {
 		c := connect(t, n)
@@ -44,7 +43,7 @@ func TestOpenTransactionIsUndoneByANewLeaderAndItsReplayIsStored(t *testing.T) {
 
 func TestPreparedBranchIsDecidedOnANewLeader(t *testing.T) {
 	for _, commit := range []bool{true, false} {
-		n := solo.Start(t)
+		n := start(t)
 		c := connect(t, n)
 		c.send("in", "job")
 		tx, err := c.BeginBranch("1:aa:bb")
@@ -73,7 +72,7 @@ func TestPreparedBranchIsDecidedOnANewLeader(t *testing.T) {
 }
 
 func TestRollbackLeavesTheMessageWithItsConsumer(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	c.send("q", "a b")
 	consumer := c.consume("q", 1)
@@ -90,7 +89,7 @@ func TestRollbackLeavesTheMessageWithItsConsumer(t *testing.T) {
 }
 
 func TestFailedStepFailsTheCommit(t *testing.T) {
-	n := solo.Start(t, func(c *broker.Config) { c.Limits.MaxTransactionSteps = 2 })
+	n := start(t, func(c *broker.Config) { c.Limits.MaxTransactionSteps = 2 })
 	c := connect(t, n)
 	for cause, spoil := range map[string]func(*broker.Tx){
 		"limit of 2":      func(tx *broker.Tx) { _ = c.Send(compose("q", "c"), broker.SendOptions{Tx: tx}) },
@@ -118,7 +117,7 @@ func prepare(c *client, work func(*broker.Tx)) {
 }
 
 func TestPreparedSendsKeepTheirQueueAndTheirRoomUnderANewLeader(t *testing.T) {
-	n := solo.Start(t, withPolicy("q", broker.Policy{MaxMessages: 1, WhenFull: broker.WhenFullRefuse}))
+	n := start(t, withPolicy("q", broker.Policy{MaxMessages: 1, WhenFull: broker.WhenFullRefuse}))
 	c := connect(t, n)
 	prepare(c, func(tx *broker.Tx) {
 		must(t, c.Send(compose("q", "promised"), broker.SendOptions{Tx: tx}))
@@ -138,7 +137,7 @@ func TestPreparedSendsKeepTheirQueueAndTheirRoomUnderANewLeader(t *testing.T) {
 }
 
 func TestPreparedDeadLetterStaysAvailableIfItsQueueIsDeleted(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c, admin := connect(t, n), n.Broker.Admin(nil)
 	c.send("q", "poison")
 	consumer := c.consume("q", 1)
@@ -151,7 +150,7 @@ func TestPreparedDeadLetterStaysAvailableIfItsQueueIsDeleted(t *testing.T) {
 }
 
 func TestRetainedMessageOfATransactionIsNotClearedWithTheExpiredOneBeforeIt(t *testing.T) {
-	n := solo.Start(t)
+	n := start(t)
 	c := connect(t, n)
 	must(t, c.Send(compose("/topic/t", "stale", expiresAt(1)), broker.SendOptions{Retain: true}))
 	tx, err := c.Begin()

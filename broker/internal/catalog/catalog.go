@@ -1,0 +1,155 @@
+// Package catalog creates, finds and deletes the queues behind destinations and durable subscriptions.
+package catalog
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ferrymq/ferry/broker/internal/commit"
+	"github.com/ferrymq/ferry/broker/internal/dispatch"
+	"github.com/ferrymq/ferry/broker/internal/policy"
+	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+// Catalog knows every queue. It changes when a record is proposed, not when that is committed:
+// whatever then refers to the queue comes later in the log.
+type Catalog struct {
+	term       *commit.Term
+	settings   *policy.Settings
+	dispatcher *dispatch.Dispatcher
+
+	queues      map[fsm.QueueID]*dispatch.Queue
+	named       map[message.Destination]*dispatch.Queue
+	schedules   map[message.Destination]*schedule
+	durables    durables
+	virtual     map[message.Destination][]*dispatch.Queue // the consumer queues of each virtual topic
+	wildcards   map[*Wildcard]struct{}
+	temporaries temporaries
+}
+
+// New returns a term's Catalog, which is empty until Load.
+func New(term *commit.Term, settings *policy.Settings, dispatcher *dispatch.Dispatcher) *Catalog {
+	return &Catalog{
+		term: term, settings: settings, dispatcher: dispatcher,
+		queues:      map[fsm.QueueID]*dispatch.Queue{},
+		named:       map[message.Destination]*dispatch.Queue{},
+		schedules:   map[message.Destination]*schedule{},
+		durables:    durables{byKey: map[DurableKey]*durable{}},
+		virtual:     map[message.Destination][]*dispatch.Queue{},
+		wildcards:   map[*Wildcard]struct{}{},
+		temporaries: newTemporaries(),
+	}
+}
+
+// Load takes over the queues of earlier terms.
+func (c *Catalog) Load() {
+	for _, q := range c.term.State.Queues() {
+		c.register(q.Declaration, 0)
+	}
+	c.dropOrphansLater()
+}
+
+// Applied tells the queues what a committed batch did to them.
+func (c *Catalog) Applied(effects []fsm.Effect) {
+	var q *dispatch.Queue
+	for i := range effects {
+		e := &effects[i]
+		if q == nil || q.ID != e.Queue {
+			if q = c.queues[e.Queue]; q == nil {
+				continue
+			}
+		}
+		switch e.Kind {
+		case fsm.Stored:
+			q.Stored(e)
+		case fsm.Removed:
+			if q.Removed(e.ID); q.Role == fsm.Schedule {
+				c.retireLater(c.schedules[q.Destination])
+			}
+		default:
+		}
+	}
+}
+
+// Reconfigure gives each queue the policy that is now in force.
+func (c *Catalog) Reconfigure() {
+	for _, q := range c.queues {
+		q.Reconfigure()
+	}
+}
+
+// All returns every queue, in no order.
+func (c *Catalog) All() []*dispatch.Queue { return slices.Collect(maps.Values(c.queues)) }
+
+// ByID returns the queue with that id, or nil.
+func (c *Catalog) ByID(id fsm.QueueID) *dispatch.Queue { return c.queues[id] }
+
+// Named returns the queue or temporary destination of that name, or nil.
+func (c *Catalog) Named(d message.Destination) *dispatch.Queue { return c.named[d] }
+
+// Open returns the queue that a client names. Unless it is temporary, the first use creates it.
+func (c *Catalog) Open(d message.Destination) (*dispatch.Queue, error) {
+	if q := c.named[d]; q != nil {
+		return q, nil
+	}
+	if d.Kind.IsTemporary() {
+		return nil, refusal.NotFound.Errorf("%.200q does not exist, or its connection has closed", d)
+	}
+	if err := c.checkRoom(); err != nil {
+		return nil, err
+	}
+	return c.Ensure(d), nil
+}
+
+// Ensure is Open where the broker itself has a message to keep, which no limit may stop.
+func (c *Catalog) Ensure(d message.Destination) *dispatch.Queue {
+	if q := c.named[d]; q != nil {
+		return q
+	}
+	return c.declare(fsm.Declaration{Destination: d.Clone()})
+}
+
+func (c *Catalog) checkRoom() error {
+	if limit := c.settings.Limits().MaxDestinations; len(c.queues) >= limit {
+		return refusal.LimitReached.Errorf("the broker has reached its limit of %d destinations and subscriptions", limit)
+	}
+	return nil
+}
+
+// declare creates a queue. It keeps d's memory.
+func (c *Catalog) declare(d fsm.Declaration) *dispatch.Queue {
+	d.ID = c.term.NextQueue()
+	c.term.Record(commit.DeclarationSize(&d)).Declare(d)
+	return c.register(d, c.term.Last())
+}
+
+// Redeclare changes a queue's declaration, but not what it is found by. It keeps d's memory.
+func (c *Catalog) Redeclare(q *dispatch.Queue, d fsm.Declaration) {
+	c.term.Record(commit.DeclarationSize(&d)).Declare(d)
+	if q.Declare(d, c.term.Last()); d.Role == fsm.Subscription {
+		c.indexDurable(q)
+	}
+}
+
+func (c *Catalog) register(d fsm.Declaration, batch uint64) *dispatch.Queue {
+	q := c.dispatcher.NewQueue(d, batch)
+	c.queues[d.ID] = q
+	switch d.Role {
+	case fsm.Subscription:
+		c.indexDurable(q)
+	case fsm.Schedule:
+		c.addSchedule(q)
+	case fsm.Plain:
+		c.named[d.Destination] = q
+		c.addVirtual(q)
+		for w := range c.wildcards {
+			w.follow(q)
+		}
+	}
+	if d.Transient || d.Role == fsm.Plain && d.Destination.Kind.IsTemporary() {
+		c.temporaries.orphans[q] = c.term.Now()
+	}
+	return q
+}

@@ -1,0 +1,72 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/broker/internal/caller"
+	"github.com/ferrymq/ferry/broker/internal/dispatch"
+	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/internal/routing"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+// DeleteDestination deletes a queue that has no consumers, with its messages. A topic holds nothing to delete.
+func (c *Catalog) DeleteDestination(by *caller.Caller, d message.Destination) error {
+	if err := cmp.Or(routing.CheckName(d), by.Require(access.Admin, d)); err != nil {
+		return err
+	}
+	return c.Delete(by, c.named[d])
+}
+
+// Delete deletes all of the queues that are not nil or, if one is in use, none.
+func (c *Catalog) Delete(by *caller.Caller, queues ...*dispatch.Queue) error {
+	queues = slices.DeleteFunc(queues, func(q *dispatch.Queue) bool { return q == nil })
+	for _, q := range queues {
+		if err := checkUnused(q); err != nil {
+			return err
+		}
+	}
+	for _, q := range queues {
+		c.Drop(q)
+	}
+	by.CoverAll()
+	return nil
+}
+
+// checkUnused also keeps a queue that a transaction has sent to, whose commit would be confirmed and store nothing.
+// Subscribers and the owners of temporary queues may leave at any time, so theirs are not kept.
+func checkUnused(q *dispatch.Queue) error {
+	_, virtual := routing.VirtualSource(q.Destination)
+	mayLeave := q.Role == fsm.Subscription || virtual || q.Destination.Kind.IsTemporary()
+	switch {
+	case slices.ContainsFunc(q.Attachments(), func(a *dispatch.Attachment) bool { return !a.ByPattern }):
+		return refusal.InUse.Errorf("%s still has a consumer", q)
+	case !mayLeave && q.Inflow.InTransactions() > 0:
+		return refusal.InUse.Errorf("%s awaits messages from a transaction that is open or prepared", q)
+	default:
+		return nil
+	}
+}
+
+// Drop deletes a queue with its messages, whoever uses it.
+func (c *Catalog) Drop(q *dispatch.Queue) {
+	c.term.Record(0).Drop(q.ID)
+	q.Drop()
+	delete(c.queues, q.ID)
+	delete(c.temporaries.orphans, q)
+	switch q.Role {
+	case fsm.Subscription:
+		c.removeDurable(q)
+	case fsm.Schedule:
+		c.removeSchedule(q)
+	case fsm.Plain:
+		delete(c.named, q.Destination)
+		c.removeVirtual(q)
+		if q.Destination.Kind.IsTemporary() {
+			c.temporaries.remove(q)
+		}
+	}
+}

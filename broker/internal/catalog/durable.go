@@ -1,0 +1,131 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/ferrymq/ferry/broker/internal/caller"
+	"github.com/ferrymq/ferry/broker/internal/commit"
+	"github.com/ferrymq/ferry/broker/internal/dispatch"
+	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/internal/routing"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/fsm/selector"
+)
+
+// DurableKey names a durable subscription. A shared one has no client id.
+type DurableKey struct{ ClientID, Name string }
+
+// KeyFor returns the key of the subscription that a caller names.
+func KeyFor(by *caller.Caller, name string, shared bool) (DurableKey, error) {
+	switch {
+	case len(name) > commit.MaxIdentifier:
+		return DurableKey{}, refusal.Invalid.Errorf("a subscription name of %d bytes is over the limit of %d", len(name), commit.MaxIdentifier)
+	case shared:
+		return DurableKey{Name: name}, nil
+	case by.ClientID == "":
+		return DurableKey{}, refusal.IllegalState.Errorf("a durable subscription needs a client id")
+	default:
+		return DurableKey{by.ClientID, name}, nil
+	}
+}
+
+type durable = routing.Subscriber[*dispatch.Queue]
+
+// durables finds durable subscriptions by name, and by topic.
+type durables struct {
+	byKey   map[DurableKey]*durable
+	byTopic routing.Index[*dispatch.Queue]
+}
+
+// indexDurable lets publishers find a subscription as it is now declared.
+func (c *Catalog) indexDurable(q *dispatch.Queue) {
+	key := DurableKey{q.Owner, q.Name}
+	if c.durables.byKey[key] == nil {
+		parsed, err := selector.Parse(q.Selector)
+		if err != nil {
+			// It parsed when it was stored. Keeping too much is better than losing messages.
+			c.term.Logger.Error("ignoring the selector of a durable subscription", "subscription", q.Name, "error", err)
+		}
+		c.durables.byKey[key] = &durable{Target: q, Selector: parsed}
+	}
+	c.durables.byTopic.Replace(c.durables.byKey[key], q.Filters)
+}
+
+func (c *Catalog) removeDurable(q *dispatch.Queue) {
+	key := DurableKey{q.Owner, q.Name}
+	c.durables.byTopic.Remove(c.durables.byKey[key])
+	delete(c.durables.byKey, key)
+}
+
+// Durable returns a durable subscription, or nil.
+func (c *Catalog) Durable(key DurableKey) *dispatch.Queue {
+	if d := c.durables.byKey[key]; d != nil {
+		return d.Target
+	}
+	return nil
+}
+
+// AppendDurables appends the subscriptions that want a topic message. The sender is nil if it is the broker.
+func (c *Catalog) AppendDurables(queues []*dispatch.Queue, topic message.Destination, m *message.Message, sender *caller.Caller) []*dispatch.Queue {
+	isLocal := func(q *dispatch.Queue) bool { return sender != nil && q.Owner != "" && q.Owner == sender.ClientID }
+	c.durables.byTopic.Match(topic, m, isLocal, func(q *dispatch.Queue) { queues = append(queues, q) })
+	return queues
+}
+
+// FedBy returns the queues and subscriptions that a topic feeds, whatever their selectors.
+func (c *Catalog) FedBy(topic message.Destination) []*dispatch.Queue {
+	return slices.Concat(c.virtual[topic], c.durables.byTopic.Subscribers(topic))
+}
+
+// findDurable returns a subscription, or nil, unless it holds topics that the caller may not read.
+func (c *Catalog) findDurable(by *caller.Caller, name string, shared bool) (DurableKey, *dispatch.Queue, error) {
+	key, err := KeyFor(by, name, shared)
+	if q := c.Durable(key); err == nil && q != nil {
+		return key, q, by.RequireFilters(q.Filters)
+	}
+	return key, nil, err
+}
+
+// OpenDurable returns the subscription for a new consumer. One with other topics or another selector
+// is replaced by what is wanted, unless the consumer resumes it as it is.
+func (c *Catalog) OpenDurable(by *caller.Caller, wanted fsm.Declaration, resume bool) (*dispatch.Queue, error) {
+	key, q, err := c.findDurable(by, wanted.Name, wanted.Shared)
+	if err != nil {
+		return nil, err
+	}
+	same := q != nil && (resume || q.Selector == wanted.Selector && slices.Equal(q.Filters, wanted.Filters))
+	switch {
+	case q == nil && resume:
+		return nil, refusal.NotFound.Errorf("there is no durable subscription %.100q", wanted.Name)
+	case q != nil && len(q.Attachments()) > 0 && (!same || !wanted.Shared):
+		return nil, refusal.InUse.Errorf("%s already has a consumer", q)
+	case q == nil:
+		if err := c.checkRoom(); err != nil {
+			return nil, err
+		}
+	case !same:
+		c.Drop(q)
+	}
+	if !same {
+		wanted.Role, wanted.Owner, wanted.User = fsm.Subscription, key.ClientID, by.UserName()
+		q = c.declare(wanted)
+	}
+	delete(c.temporaries.orphans, q)
+	by.Cover(q.DeclaredAt)
+	return q, nil
+}
+
+// Unsubscribe removes a durable subscription that has no consumer, with its messages.
+func (c *Catalog) Unsubscribe(by *caller.Caller, name string, shared bool) error {
+	_, q, err := c.findDurable(by, name, shared)
+	switch {
+	case err != nil:
+		return err
+	case q == nil:
+		by.CoverAll() // its removal may be under way
+		return refusal.NotFound.Errorf("there is no durable subscription %.100q", name)
+	default:
+		return c.Delete(by, q)
+	}
+}

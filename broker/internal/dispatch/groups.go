@@ -1,0 +1,128 @@
+package dispatch
+
+import (
+	"maps"
+
+	"github.com/ferrymq/ferry/fsm"
+)
+
+// rememberedGroups is how many groups stick to their consumers even when they have no message under way.
+const rememberedGroups = 65536
+
+// ownership ties a group to a consumer.
+type ownership struct {
+	owner             *Attachment
+	parked, unsettled int32
+}
+
+type groups struct {
+	owners  map[uint32]ownership
+	sweepAt int
+	// passedOver is set once a feed has skipped a message for an owner with another selector.
+	passedOver bool
+}
+
+// claimGroup reports whether the consumer may have a message, and whether that gives it the message's group.
+// If it may not, the message is left to its group's owner.
+func (q *Queue) claimGroup(a *Attachment, ref *fsm.Ref) (may, gains bool) {
+	if ref.Group == 0 {
+		return true, false
+	}
+	g := &q.groups
+	o, owned := g.owners[ref.Group]
+	switch {
+	case !owned:
+		q.makeRoomForGroup()
+		o = ownership{owner: a}
+	case o.owner.feed != a.feed:
+		g.passedOver = true
+		return false, false
+	case o.owner != a:
+		if o.owner.park(ref.ID) {
+			o.parked++
+		}
+		g.owners[ref.Group] = o
+		return false, false
+	}
+	o.unsettled++
+	if g.owners[ref.Group] = o; ref.Is(fsm.EndsGroup) && o.parked == 0 {
+		delete(g.owners, ref.Group)
+		q.revisitPassedOver()
+	}
+	return true, !owned
+}
+
+func (q *Queue) makeRoomForGroup() {
+	g := &q.groups
+	if g.owners == nil {
+		g.owners = map[uint32]ownership{}
+	}
+	if len(g.owners) >= max(g.sweepAt, rememberedGroups) {
+		maps.DeleteFunc(g.owners, func(_ uint32, o ownership) bool { return o.parked <= 0 && o.unsettled <= 0 })
+		g.sweepAt = 2 * len(g.owners)
+		q.revisitPassedOver()
+	}
+}
+
+// SettledInGroup notes that a consumer is done with a message of a group.
+func (q *Queue) SettledInGroup(group uint32, d *Demand) {
+	if o, ok := q.groups.owners[group]; ok && o.owner.Demand == d && o.unsettled > 0 {
+		o.unsettled--
+		q.groups.owners[group] = o
+	}
+}
+
+// GroupOwner returns the place of the consumer that has a group, or nil.
+func (q *Queue) GroupOwner(group uint32) *Attachment { return q.groups.owners[group].owner }
+
+// releaseGroups lets others have the consumer's groups.
+func (q *Queue) releaseGroups(a *Attachment) {
+	before := len(q.groups.owners)
+	maps.DeleteFunc(q.groups.owners, func(_ uint32, o ownership) bool { return o.owner == a })
+	if a.parkedLanes != 0 {
+		a.feed.rewind()
+	}
+	a.parked, a.parkedLanes = nil, 0
+	if len(q.groups.owners) < before {
+		q.revisitPassedOver()
+	}
+}
+
+func (q *Queue) revisitPassedOver() {
+	if q.groups.passedOver {
+		q.groups.passedOver = false
+		for _, f := range q.feeds {
+			f.rewind()
+		}
+	}
+}
+
+func (a *Attachment) park(id fsm.MessageID) (added bool) {
+	if a.parked == nil {
+		a.parked = new([priorities]idList)
+	}
+	added = a.parked[id.Priority()].add(id)
+	a.parkedLanes |= 1 << id.Priority()
+	a.wake()
+	return added
+}
+
+func (a *Attachment) firstParked(priority int) (fsm.Ref, bool) {
+	q := a.feed.queue
+	for list := &a.parked[priority]; list.Len() > 0; list.Pop() {
+		if ref, ok := q.Messages().Find(*list.Front()); ok && !q.held.has(ref.ID) {
+			return ref, true
+		}
+	}
+	a.parkedLanes &^= 1 << priority
+	return fsm.Ref{}, false
+}
+
+func (a *Attachment) unpark(ref *fsm.Ref) {
+	a.parked[ref.ID.Priority()].Pop()
+	owners := a.feed.queue.groups.owners
+	if o, ok := owners[ref.Group]; ok && o.owner == a {
+		o.parked--
+		owners[ref.Group] = o
+	}
+}

@@ -1,0 +1,105 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/policy"
+	"github.com/ferrymq/ferry/fsm"
+)
+
+const maxReasonLength = 1024
+
+// deadLetterRetry paces a consumer that keeps refusing a message which has nowhere further to go.
+const deadLetterRetry = time.Second
+
+// Outcome says how a delivery ended. Package broker exports the same values, and says what each means.
+type Outcome uint8
+
+// The ways for a delivery to end.
+const (
+	Accepted Outcome = iota
+	Refused
+	Rejected
+	Failed
+	Released
+	Expired
+)
+
+// Settle records how a message's delivery ended, in a stage or at once. Offering a staged message again is up to the caller.
+func (q *Queue) Settle(id fsm.MessageID, outcome Outcome, reason string, stage fsm.StageID) {
+	if outcome == Accepted {
+		q.term.Record(0).In(stage).Remove(q.ID, id) // it stays held until that is applied
+		return
+	}
+	ref, ok := q.Messages().Find(id)
+	switch {
+	case !ok:
+		return
+	case outcome == Released:
+	case outcome == Expired:
+		q.Expire(&ref, stage)
+		return
+	case !q.fail(&ref, outcome, reason, stage):
+		return
+	case stage == 0:
+		q.PauseUntil(q.term.Last())
+	}
+	if stage == 0 {
+		q.Offer(id)
+	}
+}
+
+// fail counts a failed delivery or gives up on the message, and reports whether it stays in the queue.
+func (q *Queue) fail(ref *fsm.Ref, outcome Outcome, reason string, stage fsm.StageID) (stays bool) {
+	failures, limit := int(ref.Deliveries)+1, q.Policy.MaxDeliveries
+	reason = cmp.Or(reason, "refused by a consumer")
+	givesUp := outcome == Rejected || outcome == Refused && limit <= 0
+	if !givesUp && limit > 0 && failures >= limit {
+		givesUp, reason = true, fmt.Sprintf("the limit of %d deliveries was reached: %s", limit, reason)
+	}
+	delay := q.Policy.DelayAfter(failures)
+	if _, dead := ref.Death(); dead && givesUp && q.Policy.DeadLetter != policy.Discard {
+		givesUp, delay = false, max(delay, deadLetterRetry)
+	}
+	if givesUp {
+		q.DeadLetter(ref, reason, stage)
+		return false
+	}
+	var notBefore int64
+	if delay > 0 {
+		notBefore = q.term.Now() + delay.Milliseconds()
+	}
+	q.term.Record(0).In(stage).Fail(q.ID, ref.ID, notBefore)
+	return true
+}
+
+// Expire gives up on a message whose time has run out.
+func (q *Queue) Expire(ref *fsm.Ref, stage fsm.StageID) {
+	q.Counters.Expired++
+	q.dispatcher.Counters.Expired++
+	q.DeadLetter(ref, "the message expired", stage)
+}
+
+// DeadLetter moves a message to where its policy says, without reading it.
+func (q *Queue) DeadLetter(ref *fsm.Ref, reason string, stage fsm.StageID) {
+	q.held.add(ref.ID)
+	if q.Policy.DeadLetter == policy.Discard {
+		q.Counters.Discarded++
+		q.dispatcher.Counters.Discarded++
+		q.term.Record(0).In(stage).Remove(q.ID, ref.ID)
+		return
+	}
+	q.Counters.DeadLettered++
+	q.dispatcher.Counters.DeadLettered++
+	if len(reason) > maxReasonLength {
+		reason = strings.ToValidUTF8(reason[:maxReasonLength], "")
+	}
+	target := q.dispatcher.DeadLetterQueue(q.Policy.DeadLetterTarget(q.Origin()))
+	q.term.Record(len(reason) + len(q.Destination.Name)).In(stage).Move(&fsm.Move{
+		Queue: q.ID, ID: ref.ID, Targets: []fsm.Target{{Queue: target.ID}},
+		Death: fsm.Death{Origin: q.Destination, Queue: q.ID, Reason: reason},
+	})
+}

@@ -1,0 +1,105 @@
+// Package live keeps topic messages in memory for the subscribers that have no durable subscription.
+package live
+
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/caller"
+	"github.com/ferrymq/ferry/broker/internal/commit"
+	"github.com/ferrymq/ferry/broker/internal/policy"
+	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/internal/routing"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+// overhead is about what a waiting message costs besides its bytes.
+const overhead = 128
+
+// Message is a topic message in memory, shared by the subscribers that are yet to get it.
+type Message struct {
+	Data        []byte
+	Destination message.Destination
+	Deadline    int64
+	Gate        uint64 // the batch that its delivery waits for
+	// Retained is set instead of all that for a message that is read from the journal.
+	Retained *Retained
+	// Deliveries and firstTag are set on one subscriber's own copy, once that has been delivered.
+	Deliveries int
+	firstTag   uint64
+
+	holders int
+}
+
+// Retained is where a topic's retained message is stored.
+type Retained struct {
+	Ref   fsm.Ref
+	Parts []fsm.Blob
+}
+
+func (m *Message) size() int { return len(m.Data) + overhead }
+
+// Encode returns a message as Message.Data holds it.
+func Encode(m *message.Message) []byte {
+	var room [256]byte
+	header := m.AppendHeader(room[:0])
+	return append(append(make([]byte, 0, len(header)+len(m.Body)), header...), m.Body...)
+}
+
+// Topics finds the buffers that a topic message goes to, and bounds the memory of them all.
+type Topics struct {
+	term     *commit.Term
+	settings *policy.Settings
+	index    routing.Index[*Buffer]
+	buffers  map[*Buffer]struct{}
+	memory   int64
+}
+
+// NewTopics returns a term's Topics.
+func NewTopics(term *commit.Term, settings *policy.Settings) *Topics {
+	return &Topics{term: term, settings: settings, buffers: map[*Buffer]struct{}{}}
+}
+
+// AppendMatches appends the buffers that want a message. The sender is nil if it is the broker.
+func (t *Topics) AppendMatches(buffers []*Buffer, topic message.Destination, m *message.Message, sender *caller.Caller) []*Buffer {
+	t.index.Match(topic, m, func(b *Buffer) bool { return b.Owner == sender }, func(b *Buffer) { buffers = append(buffers, b) })
+	return buffers
+}
+
+// Subscribers returns the buffers that subscribe to a topic, whatever their selectors.
+func (t *Topics) Subscribers(topic message.Destination) []*Buffer { return t.index.Subscribers(topic) }
+
+// Publish puts m, whose encoding is data, in the buffers. It leaves them once the gate's batch is committed.
+func Publish(buffers []*Buffer, topic message.Destination, m *message.Message, data []byte, gate uint64) {
+	shared := &Message{Data: data, Destination: topic.Clone(), Deadline: m.Expiration, Gate: gate}
+	for _, b := range buffers {
+		b.Push(shared, int(m.Priority))
+	}
+}
+
+// Memory returns the bytes that topic messages take.
+func (t *Topics) Memory() int64 { return t.memory }
+
+// Charge counts bytes that are held for topics elsewhere, as by a transaction. A negative number gives them back.
+func (t *Topics) Charge(bytes int) { t.memory += int64(bytes) }
+
+// MakeRoom drops the stalled subscriber that holds most if memory is short, and returns an error if it still is.
+func (t *Topics) MakeRoom() error {
+	limit := t.settings.Limits().MaxTopicMemory
+	if t.memory < limit {
+		return nil
+	}
+	var worst *Buffer
+	for b := range t.buffers {
+		if time.Since(b.moved) >= stalledAfter && (worst == nil || b.bytes > worst.bytes) {
+			worst = b
+		}
+	}
+	if worst != nil {
+		worst.DropIfStalled()
+	}
+	if t.memory < limit {
+		return nil
+	}
+	return refusal.LimitReached.Errorf("topic messages have reached their memory limit of %d bytes", limit)
+}

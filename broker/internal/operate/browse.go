@@ -1,0 +1,200 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/broker/internal/dispatch"
+	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/internal/stored"
+	"github.com/ferrymq/ferry/broker/report"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/fsm/selector"
+)
+
+// One page of a browse ends early at either of these.
+const (
+	maxBrowseTime  = time.Second
+	maxBrowseBytes = 32 << 20
+)
+
+func formatID(id fsm.MessageID) string { return strconv.FormatUint(uint64(id), 10) }
+
+func parseID(text string) (fsm.MessageID, error) {
+	n, err := strconv.ParseUint(text, 10, 63)
+	if id := fsm.MessageID(n); err == nil && id != 0 && id.Priority() <= message.MaxPriority {
+		return id, nil
+	}
+	return 0, refusal.Invalid.Errorf("%.60q is not the id of a stored message; to pick one by its message id, use the selector JMSMessageID = '...'", text)
+}
+
+func parseSelector(text string) (*selector.Selector, error) {
+	parsed, err := selector.Parse(text)
+	if err != nil {
+		return nil, refusal.BadSelector.Errorf("%v", err)
+	}
+	return parsed, nil
+}
+
+// page returns up to limit messages behind after, in the order of delivery, leaving out those newer than last.
+func page(q *dispatch.Queue, after, last fsm.MessageID, limit int) (refs []fsm.Ref) {
+	priority := message.MaxPriority
+	if after != 0 {
+		priority = after.Priority()
+	}
+	for ; priority >= 0; priority, after = priority-1, 0 {
+		for ref := range q.Messages().After(priority, after) {
+			if len(refs) == limit {
+				return refs
+			}
+			if ref.ID > last {
+				break
+			}
+			refs = append(refs, ref)
+		}
+	}
+	return refs
+}
+
+// stateOf describes a message but for its content. BodySize is that of the parts behind its first blob.
+func (o *Operator) stateOf(q *dispatch.Queue, ref *fsm.Ref, now int64) report.Stored {
+	state := report.Stored{State: report.StateWaiting, Deliveries: stored.Deliveries(ref)}
+	for _, part := range o.Term.State.Parts(ref) {
+		state.BodySize += int64(part.PayloadSize())
+	}
+	switch {
+	case q.Role == fsm.Schedule:
+		state.State, state.Due = report.StateScheduled, time.UnixMilli(ref.Deadline)
+	case ref.NotBefore > now:
+		state.State, state.Due = report.StateDelayed, time.UnixMilli(ref.NotBefore)
+	case q.IsHeld(ref.ID):
+		state.State = report.StateInFlight
+	}
+	return state
+}
+
+// Browse shows a page of messages to visit, and returns where the next page starts.
+func (o *Operator) Browse(ctx context.Context, ask report.Browse, visit func(*report.Stored)) (next string, err error) {
+	w := &browser{Operator: o, ask: ask, visit: visit}
+	if w.filter, err = parseSelector(ask.Selector); err != nil {
+		return "", err
+	}
+	if ask.After != "" {
+		if w.after, err = parseID(ask.After); err != nil {
+			return "", err
+		}
+	}
+	for start := time.Now(); ; {
+		if more, err := w.step(); err != nil || !more {
+			return "", err
+		}
+		if w.isFull() || time.Since(start) > maxBrowseTime || ctx.Err() != nil {
+			return formatID(w.after), ctx.Err()
+		}
+	}
+}
+
+// browser is one page of a browse.
+type browser struct {
+	*Operator
+	ask         report.Browse
+	filter      *selector.Selector
+	visit       func(*report.Stored)
+	after       fsm.MessageID
+	shown, size int
+}
+
+func (w *browser) isFull() bool {
+	return w.shown >= max(w.ask.Limit, 1) || w.size >= maxBrowseBytes
+}
+
+// step reads the next messages, and reports whether any are behind them.
+func (w *browser) step() (more bool, err error) {
+	length := w.Settings.Limits().PageSize
+	if w.filter == nil {
+		length = min(length, max(w.ask.Limit-w.shown, 1))
+	}
+	var (
+		q      *dispatch.Queue
+		refs   []fsm.Ref
+		states = map[fsm.MessageID]report.Stored{}
+	)
+	w.Term.Do(func() {
+		if q, err = w.findQueue(w.ask.Destination, w.ask.Scheduled, access.Read); err != nil {
+			return
+		}
+		refs = page(q, w.after, math.MaxUint64, length+1)
+		more, refs = len(refs) > length, refs[:min(len(refs), length)]
+		for i, now := 0, w.Term.Now(); i < len(refs); i++ {
+			states[refs[i].ID] = w.stateOf(q, &refs[i], now)
+		}
+	})
+	if err != nil {
+		return false, err
+	}
+	err = w.Reader.Each(q.Source(), refs, func(ref *fsm.Ref, m *message.Message) {
+		if w.isFull() {
+			more = true
+			return
+		}
+		if w.after = ref.ID; w.filter.Matches(m, stored.Deliveries(ref)) {
+			shown := states[ref.ID]
+			shown.ID, shown.Message, shown.BodySize = formatID(ref.ID), m, shown.BodySize+int64(len(m.Body))
+			w.shown, w.size = w.shown+1, w.size+int(ref.Blob.Size)
+			w.visit(&shown)
+		}
+	})
+	if !w.isFull() && len(refs) > 0 {
+		w.after = refs[len(refs)-1].ID // It may have been collected.
+	}
+	return more, err
+}
+
+// Message returns a stored or scheduled message with its whole body.
+func (o *Operator) Message(destination, id string) (m *message.Message, err error) {
+	var (
+		q     *dispatch.Queue
+		ref   fsm.Ref
+		parts []fsm.Blob
+	)
+	o.Term.Do(func() {
+		q, ref, err = o.findMessage(destination, id)
+		parts = o.Term.State.Parts(&ref)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if q != nil {
+		m = new(message.Message)
+		if err = o.Reader.Whole(m, &ref, parts, q.Source()); err == nil {
+			return m, nil
+		}
+	}
+	if q == nil || errors.Is(err, stored.ErrGone) {
+		return nil, refusal.NotFound.Errorf("%.200q has no message %s", destination, id)
+	}
+	return nil, o.Reader.Unreadable(err)
+}
+
+// findMessage returns no queue if the message is not there.
+func (o *Operator) findMessage(destination, idText string) (*dispatch.Queue, fsm.Ref, error) {
+	p, err := o.find(destination, access.Read)
+	if err != nil {
+		return nil, fsm.Ref{}, err
+	}
+	id, err := parseID(idText)
+	for _, q := range []*dispatch.Queue{p.queue, p.schedule} {
+		if q == nil || err != nil {
+			continue
+		}
+		if ref, ok := q.Messages().Find(id); ok {
+			return q, ref, nil
+		}
+	}
+	return nil, fsm.Ref{}, err
+}

@@ -1,0 +1,93 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+// The values of Policy.WhenFull and Policy.DeadLetter.
+const (
+	Hold   = "hold"
+	Refuse = "refuse"
+
+	Shared     = "shared"
+	Individual = "individual"
+	Discard    = "discard"
+)
+
+// Policy is the rules for the destinations that Match covers. broker.Policy explains each of them.
+type Policy struct {
+	Match message.Destination
+
+	MaxMessages int64
+	MaxBytes    int64
+	WhenFull    string
+	HoldTimeout time.Duration
+
+	MaxDeliveries      int
+	RedeliveryDelay    time.Duration
+	RedeliveryBackOff  float64
+	MaxRedeliveryDelay time.Duration
+
+	DeadLetter       string
+	DeadLetterQueue  string
+	DeadLetterPrefix string
+
+	Ageing time.Duration
+}
+
+// Default applies where no other policy has a setting.
+var Default = Policy{
+	WhenFull:           Hold,
+	HoldTimeout:        10 * time.Second,
+	RedeliveryBackOff:  1,
+	MaxRedeliveryDelay: 24 * time.Hour,
+	DeadLetter:         Shared,
+	DeadLetterQueue:    "ActiveMQ.DLQ",
+}
+
+func (p *Policy) fillFrom(wider *Policy) {
+	*p = Policy{
+		MaxMessages:        cmp.Or(p.MaxMessages, wider.MaxMessages),
+		MaxBytes:           cmp.Or(p.MaxBytes, wider.MaxBytes),
+		WhenFull:           cmp.Or(p.WhenFull, wider.WhenFull),
+		HoldTimeout:        cmp.Or(p.HoldTimeout, wider.HoldTimeout),
+		MaxDeliveries:      cmp.Or(p.MaxDeliveries, wider.MaxDeliveries),
+		RedeliveryDelay:    cmp.Or(p.RedeliveryDelay, wider.RedeliveryDelay),
+		RedeliveryBackOff:  cmp.Or(p.RedeliveryBackOff, wider.RedeliveryBackOff),
+		MaxRedeliveryDelay: cmp.Or(p.MaxRedeliveryDelay, wider.MaxRedeliveryDelay),
+		DeadLetter:         cmp.Or(p.DeadLetter, wider.DeadLetter),
+		DeadLetterQueue:    cmp.Or(p.DeadLetterQueue, wider.DeadLetterQueue),
+		DeadLetterPrefix:   cmp.Or(p.DeadLetterPrefix, wider.DeadLetterPrefix),
+		Ageing:             cmp.Or(p.Ageing, wider.Ageing),
+	}
+}
+
+// DelayAfter returns the wait after a message's nth failed delivery.
+func (p *Policy) DelayAfter(failures int) time.Duration {
+	if p.RedeliveryDelay <= 0 {
+		return 0
+	}
+	delay := float64(p.RedeliveryDelay) * math.Pow(max(p.RedeliveryBackOff, 1), float64(failures-1))
+	return time.Duration(min(delay, float64(max(p.MaxRedeliveryDelay, 0))))
+}
+
+// DeadLetterTarget returns where the dead letters of origin go.
+func (p *Policy) DeadLetterTarget(origin message.Destination) message.Destination {
+	name := p.DeadLetterQueue
+	if p.DeadLetter == Individual && !origin.Kind.IsTemporary() {
+		prefix := "ActiveMQ.DLQ.Queue."
+		if origin.Kind == message.Topic {
+			prefix = "ActiveMQ.DLQ.Topic."
+		}
+		name = cmp.Or(p.DeadLetterPrefix, prefix) + withoutWildcards.Replace(origin.Name)
+	}
+	return message.Destination{Kind: message.Queue, Name: name}
+}
+
+// A subscription's pattern must not turn the name of its dead letter queue into one.
+var withoutWildcards = strings.NewReplacer("*", "_", ">", "_")

@@ -1,0 +1,82 @@
+// Package policy says which limits and which rules apply to a destination.
+package policy
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+// Limits bounds what clients can make a broker hold. Sizes are in bytes.
+type Limits struct {
+	MaxMessageSize      int   // a message's body
+	MaxStoreSize        int64 // all waiting messages together; 0 leaves only the disk's own limit
+	MaxDestinations     int   // queues, durable subscriptions and temporary destinations
+	MaxConsumers        int   // on one connection
+	MaxPrefetch         int   // a larger prefetch is lowered to this
+	MaxTransactions     int   // open on one connection
+	MaxTransactionSize  int64 // of the messages that one transaction sends
+	MaxTransactionSteps int   // sends and acknowledgements in one transaction
+	MaxSubscriberBuffer int   // topic messages waiting in memory for one live subscriber
+	MaxTopicMemory      int64 // the same for all live subscribers together
+	PageSize            int   // messages read from the journal at a time
+
+	// ResendWindow is how long a silent producer's sequence numbers are remembered.
+	ResendWindow time.Duration
+	// DuplicateIDs is how many _AMQ_DUPL_ID values each destination remembers.
+	DuplicateIDs int
+}
+
+// Settings is the limits and policies in force. It needs no lock.
+type Settings struct{ current atomic.Pointer[edition] }
+
+type edition struct {
+	limits   Limits
+	policies []Policy // in order of precedence
+}
+
+// Replace puts other limits and policies in force. It keeps the memory of policies.
+func (s *Settings) Replace(limits Limits, policies []Policy) {
+	slices.Reverse(policies) // of two equal patterns, the later wins
+	slices.SortStableFunc(policies, func(a, b Policy) int { return slices.Compare(specificity(b.Match), specificity(a.Match)) })
+	s.current.Store(&edition{limits, policies})
+}
+
+// Limits returns the limits, which must not be changed.
+func (s *Settings) Limits() *Limits { return &s.current.Load().limits }
+
+// For merges the policies that cover d. The result must not be changed.
+func (s *Settings) For(d message.Destination) *Policy {
+	var merged *Policy
+	for all, i := s.current.Load().policies, 0; i < len(all); i++ {
+		if all[i].Match.Covers(d) {
+			if merged == nil {
+				merged = new(Policy)
+			}
+			merged.fillFrom(&all[i])
+		}
+	}
+	if merged == nil {
+		return &Default
+	}
+	merged.fillFrom(&Default)
+	return merged
+}
+
+// specificity ranks a pattern's segments from the left: a name beats *, and * beats >.
+func specificity(pattern message.Destination) (ranks []int) {
+	for segment := range strings.SplitSeq(pattern.Name, ".") {
+		switch segment {
+		case ">":
+			return append(ranks, 0)
+		case "*":
+			ranks = append(ranks, 1)
+		default:
+			ranks = append(ranks, 2)
+		}
+	}
+	return append(ranks, 2)
+}

@@ -1,0 +1,99 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/ferrymq/ferry/broker/internal/commit"
+	"github.com/ferrymq/ferry/broker/internal/dispatch"
+	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/internal/schedule"
+	"github.com/ferrymq/ferry/broker/internal/stored"
+	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+// Fire delivers the due messages of a schedule. It takes the lock itself, between its reads.
+func (p *Publisher) Fire(q *dispatch.Queue, due []fsm.Ref) {
+	var failed error
+	err := p.Reader.Each(q.Source(), due, func(ref *fsm.Ref, m *message.Message) {
+		if failed == nil && m.Destination.Kind.IsTopic() && ref.Is(fsm.Large) {
+			failed = p.readRest(q, ref.ID, m) // for live subscribers
+		}
+		if failed == nil {
+			failed = p.Term.DoAndWait(func(w commit.Waiter) error { return p.fireOne(w, q, ref, m) })
+		}
+	})
+	if cmp.Or(err, failed) != nil {
+		p.Term.Do(func() { q.WatchDeadline(p.Term.Now() + stored.RetryDelay.Milliseconds()) })
+	}
+}
+
+// readRest completes the body of a large message, if that is still there.
+func (p *Publisher) readRest(q *dispatch.Queue, id fsm.MessageID, m *message.Message) error {
+	var parts []fsm.Blob
+	p.Term.Do(func() {
+		ref, _ := q.Messages().Find(id)
+		parts = p.Term.State.Parts(&ref)
+	})
+	return p.Reader.Parts(m, parts)
+}
+
+// fireOne delivers a due message. Like a producer it waits at a limit, but it is never refused for waiting too long.
+func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m *message.Message) error {
+	r := p.newRoute()
+	defer r.free()
+	plan, _ := schedule.Of(m)
+	var life int64
+	if m.Expiration != 0 {
+		life = min(max(m.Expiration-m.Timestamp, 1), schedule.MaxDelay)
+	}
+	stored.PresentFired(m, &fsm.Ref{ID: p.Term.NextSerial(p.Term.Now())}, false)
+	for {
+		if _, ok := q.Messages().Find(ref.ID); !ok || q.IsHeld(ref.ID) {
+			return nil
+		}
+		now, size := p.Term.Now(), p.Term.State.Size(ref)
+		move := fsm.Move{Queue: q.ID, ID: ref.ID, Again: plan.Again(ref, now)}
+		if life != 0 {
+			move.Deadline = now + life
+		}
+		m.Timestamp, m.Expiration = now, move.Deadline
+		o, err := r.routeFiring(q.Destination, m, move.Again != 0)
+		switch {
+		case err != nil:
+			q.DeadLetter(ref, err.Error(), 0)
+			return nil
+		case o == nil:
+			r.resolveTargets(0)
+			move.Targets = r.targets
+			p.Term.Record(r.size()).Move(&move)
+			for _, target := range r.queues {
+				target.Expect(size)
+			}
+			r.publishLive(m, p.Term.Last())
+			q.WatchDeadline(move.Again)
+			return nil
+		}
+		if err := o.Await(context.Background(), w, holdRecheck); err != nil {
+			return err
+		}
+	}
+}
+
+// routeFiring routes a due message. It returns a limit to wait at, or why the message can never be delivered.
+func (r *route) routeFiring(to message.Destination, m *message.Message, repeats bool) (*dispatch.Obstacle, error) {
+	r.reset()
+	if err := cmp.Or(r.add(to, m, nil), r.checkSize()); err != nil {
+		return nil, err
+	}
+	// The last firing takes no more of the store, and only consuming it can make room there.
+	o := r.obstacle(int64(len(m.Body)), repeats && len(r.queues) > 0)
+	if o != nil && refusal.CodeOf(o.Err) == refusal.TooLarge {
+		return nil, o.Err
+	}
+	// A subscription may just have gone with a stalled client, and a move to nothing but that would not happen.
+	r.queues = slices.DeleteFunc(r.queues, (*dispatch.Queue).Dropped)
+	return o, nil
+}

@@ -1,0 +1,100 @@
+package txn
+
+import (
+	"strings"
+
+	"github.com/ferrymq/ferry/broker/internal/caller"
+	"github.com/ferrymq/ferry/broker/internal/catalog"
+	"github.com/ferrymq/ferry/broker/internal/consume"
+	"github.com/ferrymq/ferry/broker/internal/refusal"
+)
+
+const (
+	maxXIDLength = 512
+	// maxBranches is for the whole broker, since a prepared branch belongs to no connection.
+	maxBranches = 100_000
+)
+
+// BeginBranch opens an XA branch, or joins it if it is open.
+func (m *Manager) BeginBranch(owner *Owner, xid string) (*Transaction, error) {
+	if xid == "" || len(xid) > maxXIDLength {
+		return nil, refusal.Invalid.Errorf("an XA branch needs an id of 1 to %d bytes", maxXIDLength)
+	}
+	if t := m.branches[xid]; t != nil {
+		if t.state != open || !owner.Caller.ActsFor(t.User) {
+			return nil, refusal.InUse.Errorf("XA branch %.100q already exists", xid)
+		}
+		return t, nil
+	}
+	if len(m.branches) >= maxBranches {
+		return nil, refusal.LimitReached.Errorf("the broker has reached its limit of %d open and prepared XA branches", maxBranches)
+	}
+	t, err := m.Begin(owner)
+	if err == nil {
+		t.XID = strings.Clone(xid)
+		m.branches[t.XID] = t
+	}
+	return t, err
+}
+
+// Branch returns an open or prepared XA branch that the caller may use, or nil.
+func (m *Manager) Branch(by *caller.Caller, xid string) *Transaction {
+	if t := m.branches[xid]; t != nil && by.ActsFor(t.User) {
+		return t
+	}
+	return nil
+}
+
+// Prepared returns the prepared XA branches of all users, in no order.
+func (m *Manager) Prepared() (branches []*Transaction) {
+	for _, t := range m.branches {
+		if t.state == prepared {
+			branches = append(branches, t)
+		}
+	}
+	return branches
+}
+
+// Prepare makes an XA branch outlive its connection and its leader. One that did nothing is finished instead.
+func (t *Transaction) Prepare(by *caller.Caller) (readOnly bool, err error) {
+	if t.XID == "" {
+		return false, refusal.IllegalState.Errorf("only an XA branch can be prepared")
+	}
+	if err := t.seal(by); err != nil {
+		return false, err
+	}
+	if t.state == open && t.steps == 0 {
+		t.finish()
+		return true, nil
+	}
+	by.Record(len(t.XID)+len(t.User)).Prepare(t.Stage(), t.XID, t.User)
+	t.state = prepared
+	t.disown()
+	return false, nil
+}
+
+// IsPrepared reports whether the transaction is a prepared XA branch.
+func (t *Transaction) IsPrepared() bool { return t.state == prepared }
+
+// Recover takes over the branches that earlier leaders prepared. It keeps what
+// they settle from other consumers, and room for what they send.
+func (m *Manager) Recover(queues *catalog.Catalog) {
+	for _, branch := range m.term.State.Branches() {
+		t := &Transaction{
+			manager: m, XID: branch.XID, User: branch.User, state: prepared, stage: branch.Stage,
+			steps: branch.Sends + len(branch.Settles),
+		}
+		for _, settled := range branch.Settles {
+			if q := queues.ByID(settled.Queue); q != nil {
+				q.Hold(settled.ID)
+				t.settlements = append(t.settlements, settlement{delivery: consume.Unsettled{Queue: q, ID: settled.ID}, mayStay: true})
+			}
+		}
+		for _, arrival := range branch.Arrivals {
+			if q := queues.ByID(arrival.Queue); q != nil {
+				t.Expect(q, arrival.Size)
+			}
+		}
+		m.branches[t.XID] = t
+	}
+}
