@@ -7,6 +7,70 @@ linters:
   settings:
     depguard:
       rules:
+        broker-leaves:
+          files: ["**/broker/internal/{refusal,deque,policy,routing,schedule}/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/commit, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/caller, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/stored, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/dispatch, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/live, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/retained, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/catalog, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/mirror, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/consume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+        broker-log:
+          files: ["**/broker/internal/{commit,caller,stored}/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/dispatch, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/live, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/retained, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/catalog, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/mirror, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/consume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+        broker-queues:
+          files: ["**/broker/internal/{dispatch,live,retained}/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/catalog, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/mirror, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/consume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+        broker-catalog:
+          files: ["**/broker/internal/{catalog,mirror}/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/consume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+        broker-consumers:
+          files: ["**/broker/internal/consume/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+        broker-transactions:
+          files: ["**/broker/internal/txn/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+        broker-producers:
+          files: ["**/broker/internal/{publish,session}/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
         cluster-raft:
           files: ["**/cluster/**", "!**/cluster/internal/{raftx,rpc,journal,snapshots,datadir,membership}/**"]
           deny:
