@@ -3,15 +3,12 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/archive"
 	"github.com/ferrymq/ferry/cluster/internal/datadir"
-	"github.com/ferrymq/ferry/cluster/internal/disk"
-	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
-	"github.com/ferrymq/ferry/cluster/internal/snapshots"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -37,27 +34,12 @@ func (n *Node) Backup(ctx context.Context, out io.Writer) error {
 	if ended {
 		return ErrNotLeader
 	}
-	return archive.Write(out, view, t.Number(), func(blobs []fsm.Blob, stored [][]byte) error {
+	header := archive.Header{Term: t.Number(), Taken: time.Now().UTC(), ClusterID: n.profile().ClusterID}
+	return archive.Write(out, view, header, func(blobs []fsm.Blob, stored [][]byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		return r.healer.Read(ctx, blobs, stored)
-	})
-}
-
-// Restore writes a backup into an empty directory, as the seed of a new cluster.
-// It refuses a damaged backup, and then leaves the directory empty.
-func Restore(dir string, backup io.Reader) error {
-	if err := disk.OS.MakeDir(dir); err != nil {
-		return err
-	}
-	return withDir(dir, func(d *datadir.Dir) error {
-		return d.Sow(func(store *snapshots.Store, log *journal.Journal) error {
-			if err := archive.Read(backup, store, log); err != nil {
-				return fmt.Errorf("the backup cannot be restored: %w", err)
-			}
-			return nil
-		})
 	})
 }
 

@@ -38,6 +38,8 @@ type Config struct {
 	Expect int
 	// Secret authenticates and encrypts the link. It is required beyond loopback.
 	Secret string
+	// OtherSecret is accepted from other nodes too, so that the secret can be changed one node at a time.
+	OtherSecret string
 
 	// ClientURLs, AdminAddress and Version are told to the other members.
 	ClientURLs   []string

@@ -81,6 +81,11 @@ func (n *Node) start() (err error) {
 	if n.endpoint, err = link.Listen(c.Listen, c.Secret, c.world.network); err != nil {
 		return fmt.Errorf("cluster address: %w", err)
 	}
+	if c.OtherSecret != "" {
+		if err := n.endpoint.SetSecrets(c.Secret, c.OtherSecret); err != nil {
+			return err
+		}
+	}
 	if n.self.Address, err = c.advertised(n.endpoint.Addr()); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/chunks"
 	"github.com/ferrymq/ferry/cluster/internal/journal"
@@ -22,15 +23,19 @@ const (
 
 var format = chunks.Format{Name: "ferry backup", Version: 1}
 
-type header struct {
-	Index uint64 `json:"index"`
-	Term  uint64 `json:"term"`
+// Header says which state a backup holds. The first release neither writes nor reads the last two fields.
+type Header struct {
+	Index     uint64    `json:"index"`
+	Term      uint64    `json:"term"` // of that entry
+	Taken     time.Time `json:"taken,omitzero"`
+	ClusterID string    `json:"cluster,omitempty"`
 }
 
-// Write writes a backup of view, whose last entry is of term. read returns stored blobs, or nil for a missing one.
-func Write(out io.Writer, view *fsm.View, term uint64, read func([]fsm.Blob, [][]byte) error) error {
+// Write writes a backup of view, and fills in the header's index. read returns stored blobs, or nil for a missing one.
+func Write(out io.Writer, view *fsm.View, h Header, read func([]fsm.Blob, [][]byte) error) error {
+	h.Index = view.Index()
 	stream := chunks.NewWriter(out)
-	if err := stream.WriteHeader(format, header{view.Index(), term}); err != nil {
+	if err := stream.WriteHeader(format, h); err != nil {
 		return err
 	}
 	state := chunks.NewWriter(stream)
@@ -72,12 +77,15 @@ func writeBlobs(out io.Writer, page []fsm.Blob, read func([]fsm.Blob, [][]byte) 
 }
 
 // Read unpacks a backup into an empty store and journal.
-func Read(in io.Reader, store *snapshots.Store, log *journal.Journal) error {
+func Read(in io.Reader, store *snapshots.Store, log *journal.Journal) (h Header, err error) {
 	stream := chunks.NewReader(in)
-	var h header
 	if err := stream.ReadHeader(format, &h); err != nil {
-		return err
+		return h, err
 	}
+	return h, unpack(in, stream, h, store, log)
+}
+
+func unpack(in, stream io.Reader, h Header, store *snapshots.Store, log *journal.Journal) error {
 	draft, err := store.Begin(snapshots.Meta{Index: h.Index, Term: h.Term})
 	if err != nil {
 		return err
@@ -92,13 +100,10 @@ func Read(in io.Reader, store *snapshots.Store, log *journal.Journal) error {
 	if err := readBlobs(stream, log); err != nil {
 		return err
 	}
-	if n, _ := io.ReadFull(in, make([]byte, 1)); n > 0 {
-		return fmt.Errorf("%w: there is more after its end", chunks.ErrDamaged)
+	if err := checkEnd(in); err != nil {
+		return err
 	}
-	err = log.Missing(0, draft.Blobs, func(lacking []fsm.Blob) error {
-		return fmt.Errorf("%w: it lacks a message of entry %d", chunks.ErrDamaged, lacking[0].At.Index())
-	})
-	if err != nil {
+	if err := log.Missing(0, draft.Blobs, func(lacking []fsm.Blob) error { return lacks(lacking[0]) }); err != nil {
 		return err
 	}
 	return draft.Commit()

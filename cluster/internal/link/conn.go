@@ -46,6 +46,12 @@ func (c *Conn) secure(session *tls.Conn) error {
 // PeerID returns the id of the node at the other end.
 func (c *Conn) PeerID() string { return c.peer }
 
+// Socket returns the TCP connection underneath, or nil on another kind of network.
+func (c *Conn) Socket() *net.TCPConn {
+	tcp, _ := c.socket.Conn.(*net.TCPConn)
+	return tcp
+}
+
 // SetPatience makes reads and writes fail after that long without progress, however much they carry.
 // It takes the place of deadlines.
 func (c *Conn) SetPatience(d time.Duration) { c.socket.patience.Store(int64(d)) }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -56,6 +57,7 @@ type Endpoint struct {
 	listener net.Listener
 	network  Network
 	tls      *tls.Config // nil without a secret
+	keys     atomic.Pointer[keys]
 	running  sync.WaitGroup
 
 	mu       sync.Mutex
@@ -80,7 +82,7 @@ func Listen(address, secret string, network Network) (*Endpoint, error) {
 	}
 	var err error
 	if secret != "" {
-		if e.tls, err = deriveTLS(secret); err != nil {
+		if err = e.secure(secret); err != nil {
 			return nil, err
 		}
 	}
