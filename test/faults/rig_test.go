@@ -17,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/test/faults/internal/history"
 	"github.com/ferrymq/ferry/test/faults/internal/network"
+	"github.com/ferrymq/ferry/test/faults/internal/traffic"
 	"github.com/ferrymq/ferry/test/harness"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
@@ -58,6 +59,7 @@ type diskFaults struct {
 // newRig lays a cluster out, which takes a snapshot after every logSize bytes.
 func newRig(t *testing.T, options harness.Options, logSize int) *rig {
 	options.Tags = []string{"faults"}
+	options.Config += traffic.Config
 	options.Args = append(options.Args, fmt.Sprint("--free-space-reserve=", reserve))
 	r := &rig{T: t, network: network.New()}
 	t.Cleanup(r.network.Close)

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/test/faults/internal/history"
 	"github.com/ferrymq/ferry/test/faults/internal/traffic"
@@ -27,7 +28,17 @@ type run struct {
 	*rig
 	traffic *traffic.Traffic
 	tally   *tally
+	// inFlight is what each queue has had in flight during the drain, and since when.
+	inFlight map[string]standstill
 }
+
+type standstill struct {
+	counts report.Counts
+	since  time.Time
+}
+
+// strandedAfter is how long messages may stay in flight while nothing else happens to their queue.
+const strandedAfter = 15 * time.Second
 
 // startRun takes the cluster's shape from the seed. It returns once every node has a snapshot.
 func startRun(t *testing.T, seed uint64, options harness.Options, tally *tally) *run {
@@ -45,7 +56,7 @@ func startRun(t *testing.T, seed uint64, options harness.Options, tally *tally) 
 }
 
 func startTraffic(rig *rig, seed uint64, tally *tally) *run {
-	r := &run{rig: rig, tally: tally}
+	r := &run{rig: rig, tally: tally, inFlight: map[string]standstill{}}
 	r.Cleanup(r.keepEvidence)
 	r.start()
 	ctx, cancel := context.WithTimeout(r.Context(), harness.Patience)
@@ -126,8 +137,8 @@ func (r *run) finish() history.Result {
 		n.Stop()
 	}
 	for _, n := range r.nodes {
-		if report, err := cluster.Verify(n.Dir); err != nil || len(report.Damage) > 0 {
-			r.Errorf("the files of %s are not sound: %v %v", n.Name, err, report.Damage)
+		if found, err := cluster.Verify(n.Dir); err != nil || len(found.Damage) > 0 {
+			r.Errorf("the files of %s are not sound: %v %v", n.Name, err, found.Damage)
 		}
 	}
 	result := history.Check(r.history.Events())
@@ -146,7 +157,7 @@ func (r *run) drained() error {
 	time.Sleep(200 * time.Millisecond)
 	queues, err := r.admin.Destinations(ctx, api.Query{})
 	for _, queue := range queues.Items {
-		if queue.Messages > 0 {
+		if queue.Messages > 0 && !r.isStranded(queue) {
 			return fmt.Errorf("%s still holds %d messages", queue.Name, queue.Messages)
 		}
 	}
@@ -154,6 +165,20 @@ func (r *run) drained() error {
 		return errors.New("transactions are still moving messages")
 	}
 	return err
+}
+
+// isStranded records messages that stay in flight though their consumer takes whatever it gets.
+func (r *run) isStranded(queue report.Destination) bool {
+	last := r.inFlight[queue.Name]
+	if queue.InFlight == 0 || last.counts.Messages != queue.Messages || last.counts.InFlight != queue.InFlight {
+		r.inFlight[queue.Name] = standstill{queue.Counts, time.Now()}
+		return false
+	}
+	if time.Since(last.since) < strandedAfter {
+		return false
+	}
+	r.history.Record(history.Event{Kind: history.Stranded, Queue: queue.Name, Text: fmt.Sprint(queue.InFlight, " messages")})
+	return true
 }
 
 func (r *run) expectNoViolation(result history.Result) {

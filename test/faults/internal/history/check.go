@@ -10,16 +10,18 @@ type Rule string
 
 // The rules that Check applies.
 const (
-	Lost        Rule = "lost"
-	AckUndone   Rule = "delivered after its confirmed acknowledgement"
-	Invented    Rule = "invented"
-	Altered     Rule = "altered"
-	Unflagged   Rule = "repeated without the flag"
-	StoredTwice Rule = "stored twice"
-	TornTx      Rule = "transaction not whole"
-	OutOfOrder  Rule = "out of order"
-	Overtaken   Rule = "ahead of a higher priority"
-	Diverged    Rule = "replicas differ"
+	Lost            Rule = "lost"
+	AckUndone       Rule = "delivered after its confirmed acknowledgement"
+	Invented        Rule = "invented"
+	Altered         Rule = "altered"
+	Unflagged       Rule = "repeated without the flag"
+	StoredTwice     Rule = "stored twice"
+	TornTx          Rule = "transaction not whole"
+	OutOfOrder      Rule = "out of order"
+	Overtaken       Rule = "ahead of a higher priority"
+	DeadUnseen      Rule = "dead-lettered unseen"
+	InFlightForEver Rule = "in flight for ever"
+	Diverged        Rule = "replicas differ"
 )
 
 // Violation is a broken rule, and the event that shows it.
@@ -34,6 +36,9 @@ func (v Violation) String() string {
 	if e.Kind == Digest {
 		return fmt.Sprintf("event %d: %s: %s at index %d", v.Position, v.Rule, e.Node, e.Index)
 	}
+	if e.Kind == Stranded {
+		return fmt.Sprintf("event %d: %s: %s in %s", v.Position, v.Rule, e.Text, e.Queue)
+	}
 	return fmt.Sprintf("event %d at %s: %s in %s: %s", v.Position, e.Time.Format("15:04:05.000"), e.Message, e.Queue, v.Rule)
 }
 
@@ -44,6 +49,7 @@ type Result struct {
 	Messages, Deliveries, Repeats int
 	Transactions                  int // that took effect
 	DigestsCompared               int
+	DeadLetters                   int
 }
 
 // copyOf is a message in one of its queues.
@@ -53,6 +59,7 @@ type copyOf struct {
 	connection int  // of the last delivery, or zero
 	settling   bool // since then, an acknowledgement may have taken effect
 	settled    bool // one is known to have
+	handled    bool // an application has had it, and may have failed on it
 }
 
 type lane struct {
@@ -145,6 +152,14 @@ func (c *checker) step(e Event) {
 		for _, m := range c.removals[e.Tx] {
 			m.settling, m.settled = true, true
 		}
+	case Handling:
+		if m := c.queue(e.Queue).copies[e.Message]; m != nil {
+			m.handled = true
+		}
+	case DeadLettered:
+		c.bury(e)
+	case Stranded:
+		c.report(InFlightForEver)
 	case Digest:
 		c.compare(e)
 	}
@@ -218,6 +233,21 @@ func (c *checker) acknowledge(e Event) {
 		delete(q.waiting, e.Message)
 	case c.effective[e.Tx]:
 		c.removals[e.Tx] = append(c.removals[e.Tx], m)
+		delete(q.waiting, e.Message)
+	}
+}
+
+// bury accounts for a dead letter, which left its queue at some time before.
+func (c *checker) bury(e Event) {
+	q := c.queue(e.Queue)
+	switch m := q.copies[e.Message]; {
+	case m == nil:
+		c.report(Invented)
+	case !m.settled || !m.handled:
+		if c.DeadLetters++; !m.handled {
+			c.report(DeadUnseen)
+		}
+		m.settling, m.settled = true, true
 		delete(q.waiting, e.Message)
 	}
 }

@@ -24,16 +24,19 @@ type Kind string
 
 // A client records an attempt before it makes it, and an answer after it has read it.
 const (
-	Sending    Kind = "sending"    // Message, Queues, Priority, Sum, perhaps Tx; once, however often it is resent
-	Confirmed  Kind = "confirmed"  // Message
-	Attaching  Kind = "attaching"  // Queue, to which a consumer makes a new connection
-	Delivered  Kind = "delivered"  // Queue, Message, Sum, Redelivered
-	Acking     Kind = "acking"     // Queue, Message, perhaps Tx
-	Acked      Kind = "acked"      // Queue, Message
-	Committing Kind = "committing" // Tx
-	Committed  Kind = "committed"  // Tx
-	Digest     Kind = "digest"     // Node, Index, Sum
-	Note       Kind = "note"       // Text, for the reader
+	Sending      Kind = "sending"       // Message, Queues, Priority, Sum, perhaps Tx; once, however often it is resent
+	Confirmed    Kind = "confirmed"     // Message
+	Attaching    Kind = "attaching"     // Queue, to which a consumer makes a new connection
+	Delivered    Kind = "delivered"     // Queue, Message, Sum, Redelivered
+	Acking       Kind = "acking"        // Queue, Message, perhaps Tx
+	Acked        Kind = "acked"         // Queue, Message
+	Committing   Kind = "committing"    // Tx
+	Committed    Kind = "committed"     // Tx
+	Handling     Kind = "handling"      // Queue, Message, which the consumer's application now has
+	DeadLettered Kind = "dead-lettered" // Queue, Message, found among the dead letters
+	Stranded     Kind = "stranded"      // Queue, Text: it still has messages in flight, long after its consumer fell idle
+	Digest       Kind = "digest"        // Node, Index, Sum
+	Note         Kind = "note"          // Text, for the reader
 )
 
 // Event is one step of a history. A durable subscription counts as a queue.

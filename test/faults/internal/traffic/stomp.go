@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path"
 	"strconv"
 
 	"github.com/go-stomp/stomp/v3/frame"
@@ -57,13 +58,22 @@ func (s *stomp) await(command string) bool {
 		case frame.ERROR:
 			s.err = errors.New(f.Header.Get("message"))
 		case frame.MESSAGE:
-			s.inbox = append(s.inbox, delivery{s.deliver(f.Body, f.Header.Get("redelivered") == "true"), f.Header.Get("ack")})
+			s.inbox = append(s.inbox, delivery{s.receive(f), f.Header.Get("ack")})
 		}
 		if f.Command == command {
 			return true
 		}
 	}
 	return false
+}
+
+func (s *stomp) receive(f *frame.Frame) history.ID {
+	if s.name != deadLetters {
+		return s.deliver(f.Body, f.Header.Get("redelivered") == "true")
+	}
+	id, origin := identify(f.Body), path.Base(f.Header.Get("original-destination"))
+	s.history.Record(history.Event{Kind: history.DeadLettered, Queue: origin, Message: id, Text: f.Header.Get("dlqDeliveryFailureCause")})
+	return id
 }
 
 func (m message) headers(queue string, more ...string) []string {

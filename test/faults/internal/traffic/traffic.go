@@ -1,9 +1,11 @@
-// Package traffic keeps a cluster busy through STOMP, AMQP, MQTT and ferry's own client, and records a history.
+// Package traffic keeps a cluster busy through STOMP, OpenWire, AMQP, MQTT and ferry's own client, and records a history.
 //
 //	Go client, with priorities  → backlog → STOMP, which lags behind
 //	STOMP, with resends         → work    → STOMP transactions → left → AMQP, and right → STOMP
 //	AMQP, with duplicate ids    → a topic → a durable STOMP subscription, and a stored MQTT session
 //	MQTT at QoS 2, and probes   → misc    → STOMP
+//	OpenWire, with resends      → orders  → OpenWire transactions, local and XA → invoices → OpenWire
+//	OpenWire, with resends      → risky   → OpenWire, which crashes on some → dead letters → STOMP
 //	STOMP, once                 → cold    → STOMP, at the very end
 //
 // Every client also drops its connection now and then, with work unfinished.
@@ -31,11 +33,17 @@ const (
 	silence = 2 * time.Second
 	redial  = 25 * time.Millisecond
 
+	deadLetters     = "ActiveMQ.DLQ"
 	defaultPriority = 4
 	largeBody       = 600 << 10 // spans two entries
 
 	// ColdMessages is how many messages stay stored from the start to the drain.
 	ColdMessages = 200
+
+	// poisonEvery is the share of messages that crash the consumer of the queue "risky".
+	poisonEvery = 25
+	// Config is what the nodes' config file must hold.
+	Config = "[policies.\"queue://risky\"]\nmax_deliveries = 4\n"
 )
 
 var errWhim = errors.New("the client drops its connection on purpose")
@@ -78,12 +86,16 @@ func Start(ctx context.Context, addresses []string, recorder *history.Recorder, 
 	}
 	t.producers.ctx, t.producers.cancel = context.WithCancel(context.Background())
 	t.consumers.ctx, t.consumers.cancel = context.WithCancel(context.Background())
-	for name, work := range map[string]job{"go": sendByClient, "stomp": sendBySTOMP(), "amqp": sendByAMQP(), "mqtt": sendByMQTT()} {
+	for name, work := range map[string]job{
+		"go": sendByClient, "stomp": sendBySTOMP(), "amqp": sendByAMQP(), "mqtt": sendByMQTT(),
+		"shop": sendByOpenWire("orders"), "gambler": sendByOpenWire("risky"),
+	} {
 		t.senders = append(t.senders, t.employ(&t.producers, name, work))
 	}
 	for name, work := range map[string]job{
 		"backlog": consumeSlowly, "work": moveInTransactions, "left": consumeByAMQP, "right": consumeQueue,
 		"misc": consumeQueue, "audit": consumeDurable, "device": consumeByMQTT,
+		"orders": moveByOpenWire(), "invoices": consumeOnce(), "risky": consumeRiskily(), deadLetters: consumeQueue,
 	} {
 		t.employ(&t.consumers, name, work)
 	}
@@ -250,12 +262,17 @@ func (c *client) confirm(m message) {
 	c.confirmed.Store(int64(m.Number))
 }
 
-// deliver records a delivery. A body without a label gets an id that nobody sent.
-func (c *client) deliver(body []byte, redelivered bool) history.ID {
+// identify gives a body without a label an id that nobody sent.
+func identify(body []byte) history.ID {
 	label, _, _ := bytes.Cut(bytes.TrimPrefix(body, []byte("<")), []byte(">"))
 	stream, digits, _ := bytes.Cut(label, []byte("#"))
 	number, _ := strconv.Atoi(string(digits))
-	id := history.ID{Stream: string(stream), Number: number}
+	return history.ID{Stream: string(stream), Number: number}
+}
+
+// deliver records a delivery.
+func (c *client) deliver(body []byte, redelivered bool) history.ID {
+	id := identify(body)
 	c.history.Record(history.Event{Kind: history.Delivered, Queue: c.name, Message: id, Sum: sum(body), Redelivered: redelivered})
 	return id
 }
