@@ -26,10 +26,11 @@ const (
 // term is the open ports and the clients of one spell of leadership.
 type term struct {
 	*Server
+	ports   []*port // one for each connector
 	running sync.WaitGroup
 
 	socketsMu sync.Mutex
-	sockets   map[*net.TCPConn]struct{} // nil once the term is over
+	sockets   map[net.Conn]struct{} // nil once the term is over
 	// Each socket counts as one of these.
 	connections, refusing int
 }
@@ -43,7 +44,6 @@ type service struct {
 // port is a connector during one term.
 type port struct {
 	*connector
-	listener *net.TCPListener
 	services []service
 	options  serve.Options
 
@@ -57,25 +57,33 @@ func (s *Server) Serve(b *broker.Broker) error {
 	for i := range protocols {
 		services[i] = service{&protocols[i], protocols[i].Start(b)}
 	}
-	t := &term{Server: s, sockets: map[*net.TCPConn]struct{}{}}
-	var ports []*port
-	defer func() { t.end(ports) }()
+	t := &term{Server: s, sockets: map[net.Conn]struct{}{}}
 	for _, c := range s.connectors {
-		listener, err := s.listen(c)
-		if err != nil {
+		t.ports = append(t.ports, newPort(c, services, b.Limits().MaxMessageSize))
+	}
+	defer t.end()
+	if s.front != nil {
+		if err := s.front.Open(); err != nil {
 			return err
 		}
-		ports = append(ports, newPort(c, listener, services, b.Limits().MaxMessageSize))
+	} else {
+		for _, p := range t.ports {
+			listener, err := s.listen(p.connector)
+			if err != nil {
+				return err
+			}
+			// The ports close before the connections, so that a client that comes straight back is refused.
+			defer listener.Close()
+			t.running.Go(func() { t.accept(p, listener) })
+		}
 	}
-	for _, p := range ports {
-		t.running.Go(func() { t.accept(p) })
-	}
+	s.setTerm(t)
 	<-b.Done()
 	return nil
 }
 
-func newPort(c *connector, listener *net.TCPListener, services []service, maxMessageSize int) *port {
-	p := &port{connector: c, listener: listener, options: c.options}
+func newPort(c *connector, services []service, maxMessageSize int) *port {
+	p := &port{connector: c, options: c.options}
 	if p.options.MaxFrameSize == 0 {
 		p.options.MaxFrameSize = max(serve.DefaultOptions().MaxFrameSize, maxMessageSize+p.options.MaxHeaderSize)
 	}
@@ -88,11 +96,8 @@ func newPort(c *connector, listener *net.TCPListener, services []service, maxMes
 	return p
 }
 
-// end closes the ports before the connections, so that a client that comes straight back is refused.
-func (t *term) end(ports []*port) {
-	for _, p := range ports {
-		_ = p.listener.Close()
-	}
+func (t *term) end() {
+	t.setTerm(nil)
 	t.socketsMu.Lock()
 	sockets := t.sockets
 	t.sockets = nil
@@ -103,9 +108,9 @@ func (t *term) end(ports []*port) {
 	t.running.Wait()
 }
 
-func (t *term) accept(p *port) {
+func (t *term) accept(p *port, listener *net.TCPListener) {
 	for {
-		socket, err := p.listener.AcceptTCP()
+		socket, err := listener.AcceptTCP()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
@@ -113,14 +118,16 @@ func (t *term) accept(p *port) {
 			t.logger.Warn("cannot accept a client", "error", err)
 			time.Sleep(acceptPause)
 		default:
-			t.admit(p, socket)
+			t.admit(p, socket, socket)
 		}
 	}
 }
 
 // admit starts serving a client. One past a limit is served only its protocol's refusal, or, while
-// too many others are getting theirs, nothing.
-func (t *term) admit(p *port, socket *net.TCPConn) {
+// too many others are getting theirs, nothing. tcp is the connection beneath socket, which is the same
+// unless the client is relayed. The channel is closed when the client has gone.
+func (t *term) admit(p *port, socket net.Conn, tcp *net.TCPConn) <-chan struct{} {
+	gone := make(chan struct{})
 	t.socketsMu.Lock()
 	defer t.socketsMu.Unlock()
 	refusal, counts := t.checkRoom(p), []*int{&t.connections, &p.connections}
@@ -130,16 +137,19 @@ func (t *term) admit(p *port, socket *net.TCPConn) {
 	}
 	if t.sockets == nil || refusal != nil && t.refusing >= t.files.refusals() {
 		_ = socket.Close()
-		return
+		close(gone)
+		return gone
 	}
 	t.sockets[socket] = struct{}{}
 	for _, count := range counts {
 		*count++
 	}
 	t.running.Go(func() {
+		defer close(gone)
 		defer t.dismiss(socket, counts)
-		t.serve(p, socket, refusal)
+		t.serve(p, socket, tcp, refusal)
 	})
+	return gone
 }
 
 func (t *term) checkRoom(p *port) error {
@@ -157,7 +167,7 @@ func (t *term) checkRoom(p *port) error {
 	return &broker.Error{Code: broker.LimitReached, Text: text}
 }
 
-func (t *term) dismiss(socket *net.TCPConn, counts []*int) {
+func (t *term) dismiss(socket net.Conn, counts []*int) {
 	t.socketsMu.Lock()
 	delete(t.sockets, socket)
 	for _, count := range counts {
@@ -167,10 +177,10 @@ func (t *term) dismiss(socket *net.TCPConn, counts []*int) {
 	_ = socket.Close()
 }
 
-func (t *term) serve(p *port, socket *net.TCPConn, refusal error) {
+func (t *term) serve(p *port, socket net.Conn, tcp *net.TCPConn, refusal error) {
 	conn := &serve.Conn{
 		Conn:    socket,
-		Socket:  socket,
+		Socket:  tcp,
 		Options: p.options,
 		Logger:  t.logger.With("client", socket.RemoteAddr().String()),
 		Refusal: refusal,

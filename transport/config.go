@@ -37,7 +37,9 @@ type Config struct {
 	// ProxyProtocol lists the IP addresses and networks of load balancers. Their connections must begin
 	// with a PROXY protocol header, which gives the client's own address.
 	ProxyProtocol []string
-	Logger        *slog.Logger
+	// Relay makes a node that does not lead accept clients too, and pass them to the leader. It needs Server.Join.
+	Relay  bool
+	Logger *slog.Logger
 }
 
 // DefaultConfig returns the default limits, and no address.

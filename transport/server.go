@@ -10,10 +10,11 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/transport/internal/proxied"
+	"github.com/ferrymq/ferry/transport/internal/relay"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
 
-// Server is a node's client ports. They are open only during Serve.
+// Server is a node's client ports. They are open only during Serve, unless the node relays.
 type Server struct {
 	connectors     []*connector
 	certificates   *certificates // nil without TLS
@@ -24,13 +25,19 @@ type Server struct {
 	cappedByFiles  bool         // the limit on open files has lowered maxConnections
 	logger         *slog.Logger // for what clients cause, so with a limit on its rate
 
-	mu sync.Mutex // guards the connectors' addresses, whose ports may be chosen late
+	relays bool
+	front  *relay.Front // holds the ports of a node that relays, from Join on
+
+	mu          sync.Mutex // also guards the connectors' addresses, whose ports may be chosen late
+	term        *term      // nil between terms
+	termChanged chan struct{}
 }
 
 // New checks config and loads the certificates. It binds nothing.
 func New(config Config) (*Server, error) {
 	logger := cmp.Or(config.Logger, slog.Default())
 	s := &Server{maxConnections: cmp.Or(config.MaxConnections, defaultMaxConnections), logger: throttled(logger)}
+	s.relays, s.termChanged = config.Relay, make(chan struct{})
 	if s.files = descriptors(fileLimit()); s.files.clients() < s.maxConnections {
 		s.maxConnections, s.cappedByFiles = s.files.clients(), true
 	}

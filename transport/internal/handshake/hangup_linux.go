@@ -8,6 +8,9 @@ import (
 
 // hasHungUp reports whether either side has closed the socket, even if input is left to read.
 func hasHungUp(socket *net.TCPConn) (gone bool) {
+	if socket == nil {
+		return false
+	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return false
