@@ -47,6 +47,9 @@ func (r *replica) describe(s *Status) {
 	snapshot := g.Dir.Snapshots.Current()
 	s.Term, s.Leader, s.Serving = g.Raft.Term(), membership.NameOf(g.Raft.LeaderID()), r.leader.Serving()
 	s.LastIndex, s.AppliedIndex, s.SnapshotIndex = g.Raft.LogEnd().Index, g.Machine.Applied(), snapshot.Index
+	if warnings := r.warnings.Load(); warnings != nil {
+		s.Warnings = slices.Clone(*warnings)
+	}
 	s.CommitIndex, s.Rules = max(g.Raft.CommitIndex(), s.AppliedIndex), g.Machine.Rules()
 	s.Disk.Used, s.Disk.Live, s.Disk.Free = g.Dir.Journal.Stats().DiskBytes+snapshot.Size, g.Machine.LiveBytes(), r.watchdog.Free()
 }

@@ -124,6 +124,7 @@ func (n *Node) run() {
 	if r := n.replica.Load(); r != nil {
 		if r.shutDown(); n.Err() == nil {
 			r.group.NoteApplied()
+			r.witness.Save()
 		}
 	}
 	discovery.Stop()
@@ -149,7 +150,7 @@ func (n *Node) takePart(discovery *formation.Discovery) error {
 	if member {
 		n.endpoint.Start() // Only now, or the others would take the node for an empty one.
 	}
-	review := reviewer{replica: r, waiting: &n.waiting}
+	review := reviewer{replica: r, waiting: &n.waiting, listed: max(len(n.config.Join), n.config.Expect)}
 	for n.roster.Hurry(); ; {
 		if err := review.run(n.ctx, discovery.Update(n.ctx, r.group.Raft.Members())); err != nil {
 			return err

@@ -35,6 +35,7 @@ func (n *Node) profile() roster.Profile {
 	p, members := n.baseProfile(), g.Raft.Members()
 	p.ClusterID, p.Log, p.Voters, p.Settled = g.ClusterID, g.Raft.LogEnd(), members.Voters(), g.Machine.Settled()
 	p.Quota, p.Led, p.Full = n.dir.Stable.Record().Quota, r.leader.Led(), r.watchdog.IsFull()
+	p.Applied, p.Held = g.EverApplied(), r.witness.Known()
 	sound := g.Fitness.Sound()
 	if p.Leading = g.Leading() && !g.Fitness.Has(fitness.DiskHung); p.Leading {
 		p.Current, p.Ready, p.Lags = true, r.leader.Serving(), r.lags(members)

@@ -31,9 +31,11 @@ type replica struct {
 	compactor *upkeep.Compactor
 	catchUp   *upkeep.CatchUp
 	tail      *upkeep.TailGuard
+	witness   *upkeep.Witness
 
 	news       wake.Signal // asks for a review before the roster has any
 	jobs       sync.WaitGroup
+	warnings   atomic.Pointer[[]string]
 	lastLeader atomic.Value // of string
 }
 
@@ -56,6 +58,7 @@ func (n *Node) newReplica(ctx context.Context, state *fsm.State) *replica {
 	r.compactor = upkeep.NewCompactor(g, r.watchdog, r.healer, w.snapshotEvery, w.trail)
 	r.catchUp = upkeep.NewCatchUp(g, r.compactor, r.healer)
 	r.tail = upkeep.NewTailGuard(g)
+	r.witness = upkeep.NewWitness(g, r.tail)
 	return r
 }
 
@@ -73,8 +76,11 @@ func (r *replica) startRaft(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.tail.Expect(r.witness.Held(g.Self.ID))
+	g.Endpoint.SetWitness(r.witness)
 	g.Endpoint.Identify(g.Self.ID, g.ClusterID)
 	g.Endpoint.Handle(link.Join, link.Answer(r.leader.Admit))
+	g.Endpoint.Handle(link.Petition, link.Answer(r.leader.Grant))
 	g.Endpoint.Handle(link.Snapshot, func(conn *link.Conn) { r.catchUp.Receive(ctx, conn) })
 	g.Endpoint.Handle(link.Blobs, transfer.Source{Journal: g.Dir.Journal, Applied: g.EverApplied, Damaged: r.healer.Report}.Serve)
 	return nil
@@ -83,7 +89,7 @@ func (r *replica) startRaft(ctx context.Context) error {
 func (r *replica) startJobs(ctx context.Context) {
 	for _, job := range []func(context.Context){
 		r.elector.Run, r.leader.ServeTerms, r.leader.Govern,
-		r.compactor.Run, r.watchdog.WatchWrites, r.watchdog.WatchSpace, r.healer.Run, r.healer.Scrub,
+		r.compactor.Run, r.watchdog.WatchWrites, r.watchdog.WatchSpace, r.healer.Run, r.healer.Scrub, r.witness.Run,
 	} {
 		r.jobs.Go(func() { job(ctx) })
 	}
@@ -99,6 +105,7 @@ func (r *replica) shutDown() {
 func (r *replica) fitnessChanged() {
 	if r.group.Fitness.Has(fitness.DiskHung) {
 		r.group.Endpoint.Sever(link.Raft)
+		r.group.Endpoint.Sever(link.Snapshot)
 	}
 	r.leader.Reconsider()
 }

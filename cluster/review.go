@@ -23,6 +23,7 @@ const removalGrace = 500 * time.Millisecond
 type reviewer struct {
 	replica *replica
 	waiting *roster.Complaint
+	listed  int // how many voters the flags count
 
 	reachable    map[string]bool // by id, of the members that have ever answered
 	asideDropped bool
@@ -39,10 +40,12 @@ func (r *reviewer) run(ctx context.Context, view roster.View) error {
 		return formation.Removed(g.Dir)
 	}
 	members, self := g.Raft.Members(), g.Roster.Self()
+	r.replica.witness.Review(members, view)
 	r.replica.tail.Review(self, view)
 	r.replica.watchdog.ReviewSpace(members, view)
-	g.Raft.Forget(members.Has)
+	g.Raft.ReviewPeers()
 	r.noteReachability(members, view)
+	r.warn(r.warnings(members, view))
 	r.liftQuota()
 	if self.Leading {
 		r.replica.leader.Review()
@@ -116,7 +119,7 @@ func (r *reviewer) diagnose(self roster.Profile, view roster.View) (string, slog
 	}
 	reason := "the cluster has no leader"
 	if g.Fitness.Has(fitness.MayLackEntries) {
-		reason += ", and after a torn write this node must compare its log with those of all voters"
+		reason += ", and " + r.replica.tail.Reason() + " this node must compare its log with those of all voters"
 	}
 	var silent []string
 	for _, name := range census.Absent {

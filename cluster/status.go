@@ -27,6 +27,8 @@ type Status struct {
 	Serving   bool   `json:"serving"`           // this node leads and accepts clients
 	Ready     bool   `json:"ready"`             // this node is a caught-up voter
 	Waiting   string `json:"waiting,omitempty"` // what a node that is not ready waits for
+	// Warnings are what an operator should mend although the node works.
+	Warnings []string `json:"warnings,omitempty"`
 
 	LastIndex     uint64 `json:"lastIndex"`
 	CommitIndex   uint64 `json:"commitIndex"`

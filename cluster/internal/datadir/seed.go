@@ -16,7 +16,7 @@ func (d *Dir) Sow(fill func(*snapshots.Store, *journal.Journal) error) error {
 	switch record, err := d.ReadRecord(); {
 	case err != nil && !IsDamage(err):
 		return err
-	case err != nil || record != stable.Record{}:
+	case err != nil || !record.Equal(stable.Record{}):
 		return fmt.Errorf("%s holds a node's data already: restore into an empty directory", d.Path)
 	}
 	err := d.sow(fill)

@@ -29,7 +29,7 @@ func (d *Dir) Verify() (f Findings, err error) {
 		f.RecordDamage = err
 	} else if err != nil {
 		return f, err
-	} else if f.Record == (stable.Record{}) {
+	} else if f.Record.Equal(stable.Record{}) {
 		return f, fmt.Errorf("%s: %w", d.Path, ErrEmpty)
 	}
 	for _, part := range [...]string{JournalName, SnapshotsName} {

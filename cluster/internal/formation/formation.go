@@ -16,13 +16,18 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/wake"
 )
 
-// despairAfter is how long a damaged node's case must look hopeless before it stops.
-const despairAfter = time.Second
+const (
+	// despairAfter is how long a damaged node's case must look hopeless before it stops.
+	despairAfter = time.Second
+	// listenFor is how long it can take the members of a cluster to find a node at an address that they know.
+	listenFor = 3 * time.Second
+)
 
 // Enter returns once the node is a member.
 func (e *Entrant) Enter(ctx context.Context, d *Discovery) error {
-	for {
+	for start := time.Now(); ; {
 		applicant := *e.applicant.Load()
+		applicant.Listened = time.Since(start) >= listenFor
 		plan := applicant.Plan(d.Update(ctx, nil))
 		applicant.Proposal = plan.Proposal
 		e.applicant.Store(&applicant)
@@ -56,7 +61,7 @@ func (e *Entrant) Enter(ctx context.Context, d *Discovery) error {
 func apply(ctx context.Context, d *Discovery, self, leader roster.Profile) string {
 	ctx, cancel := context.WithTimeout(ctx, raftx.ChangeTimeout)
 	defer cancel()
-	var reply roster.Admission
+	var reply roster.Verdict
 	name := membership.NameOf(leader.ID)
 	if err := d.endpoint.Call(ctx, d.roster.Locate(leader.Peer), link.Join, self, &reply); err != nil {
 		return "no answer from the leader, " + name
@@ -91,7 +96,7 @@ func (e *Entrant) found(founders []link.Peer) error {
 	})
 }
 
-// settle makes this node a member of the cluster that lists it. Its log then comes from the leader.
+// settle makes this node a member of the cluster that lists it. Its log comes from the leader.
 func (e *Entrant) settle(sponsor roster.Profile) (err error) {
 	dir := e.options.Dir
 	if e.damage != nil {
@@ -104,8 +109,16 @@ func (e *Entrant) settle(sponsor roster.Profile) (err error) {
 		}
 	}
 	e.options.Logger.Info("joining a cluster", "cluster", sponsor.ClusterID)
+	// The founder may die before it has replicated its first entry, and without that nobody else could be elected.
+	founding := journal.Position{Term: 1, Index: 1}
+	if sponsor.Settled.Index == founding.Index {
+		if err := raftx.Found(dir.Journal, founding, sponsor.Settled.Members); err != nil {
+			return err
+		}
+	}
 	return e.enrol(func(r *stable.Record) {
 		r.ClusterID, r.Joined, r.Quota = sponsor.ClusterID, sponsor.Settled.Index, sponsor.Quota
+		r.Term = max(r.Term, founding.Term)
 	})
 }
 

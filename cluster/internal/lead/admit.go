@@ -12,7 +12,7 @@ import (
 )
 
 // Admit answers a node that wants to join.
-func (l *Leader) Admit(applicant roster.Profile) roster.Admission {
+func (l *Leader) Admit(applicant roster.Profile) roster.Verdict {
 	ctx, cancel := context.WithTimeout(l.ctx, raftx.ChangeTimeout)
 	defer cancel()
 	err := l.vet(ctx, applicant)
@@ -26,10 +26,7 @@ func (l *Leader) Admit(applicant roster.Profile) roster.Admission {
 			return l.add(applicant.Peer)
 		})
 	}
-	if err != nil {
-		return roster.Admission{Refusal: err.Error()}
-	}
-	return roster.Admission{}
+	return roster.VerdictOf(err)
 }
 
 func (l *Leader) vet(ctx context.Context, applicant roster.Profile) error {

@@ -2,7 +2,6 @@ package lead
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/ferrymq/ferry/cluster/internal/membership"
 )
@@ -41,30 +40,4 @@ func (l *Leader) makeChange() error {
 		l.group.Logger.Info("a node has caught up, and now votes", "node", m.Name())
 	}
 	return err
-}
-
-// Remove takes a member out of the cluster, even the leader itself.
-func (l *Leader) Remove(ctx context.Context, name string) error {
-	return l.inTurn(ctx, func() error { return l.remove(name) })
-}
-
-func (l *Leader) remove(name string) error {
-	m, err := l.group.MemberNamed(name)
-	if err != nil {
-		return err
-	}
-	switch ready, voters := l.group.ReadyWithout(m.ID, l.group.FreshView(l.ctx)); {
-	case voters == 0:
-		return fmt.Errorf("%s is the only voter", name)
-	case m.Voter && ready < membership.Majority(voters):
-		return fmt.Errorf("without %s only %d of %d voters would be ready, which is no majority", name, ready, voters)
-	}
-	if m.ID == l.group.Self.ID {
-		l.windUp("it is being removed")
-	}
-	if err := l.group.Raft.Remove(m.ID); err != nil {
-		return err
-	}
-	l.group.Logger.Info("a node was removed", "node", name)
-	return nil
 }

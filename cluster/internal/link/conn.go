@@ -52,6 +52,9 @@ func (c *Conn) Socket() *net.TCPConn {
 	return tcp
 }
 
+// HasInput reports whether bytes are known to have arrived that no read has returned. Only the reader may call it.
+func (c *Conn) HasInput() bool { return c.socket.buffered.Buffered() > 0 }
+
 // SetPatience makes reads and writes fail after that long without progress, however much they carry.
 // It takes the place of deadlines.
 func (c *Conn) SetPatience(d time.Duration) { c.socket.patience.Store(int64(d)) }

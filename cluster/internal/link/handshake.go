@@ -23,11 +23,13 @@ type hello struct {
 	From identity `json:"from"`
 	To   string   `json:"to"`
 	Kind Kind     `json:"kind"`
+	Held uint64   `json:"held,omitempty"` // see Witness
 }
 
 type answer struct {
 	From    identity `json:"from"`
 	Refusal string   `json:"refusal,omitempty"`
+	Held    uint64   `json:"held,omitempty"`
 }
 
 func (e *Endpoint) greet(conn *Conn, to string, kind Kind) error {
@@ -43,12 +45,13 @@ func (e *Endpoint) greet(conn *Conn, to string, kind Kind) error {
 	self := e.self
 	e.mu.Unlock()
 	var reply answer
-	if err := conn.Call(hello{self, to, kind}, &reply); err != nil {
+	if err := conn.Call(hello{self, to, kind, e.testify(to)}, &reply); err != nil {
 		return err
 	}
 	if reply.Refusal != "" {
 		return errors.New(reply.Refusal)
 	}
+	e.hear(reply.From, reply.Held)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	conn.peer = reply.From.ID
@@ -75,6 +78,10 @@ func (e *Endpoint) welcome(conn *Conn) (func(*Conn), error) {
 	e.mu.Unlock()
 	if reply.Refusal == "" && handler == nil {
 		reply.Refusal = fmt.Sprintf("it takes no %s connections now", greeting.Kind)
+	}
+	if reply.Refusal == "" {
+		e.hear(greeting.From, greeting.Held)
+		reply.Held = e.testify(greeting.From.ID)
 	}
 	if err := conn.Send(reply); err != nil {
 		return nil, err

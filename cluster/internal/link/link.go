@@ -35,6 +35,7 @@ const (
 	Snapshot     Kind = "snapshot"
 	Blobs        Kind = "blobs"
 	Admin        Kind = "admin"
+	Petition     Kind = "petition"
 )
 
 // Peer names a node and where to find it. A DNS name is resolved anew for every connection.
@@ -62,6 +63,7 @@ type Endpoint struct {
 
 	mu       sync.Mutex
 	self     identity
+	witness  Witness
 	handlers map[Kind]func(*Conn)
 	conns    map[*Conn]struct{}
 	greeting []*Conn // accepted and still in their handshake, the oldest first

@@ -22,7 +22,11 @@ const (
 
 	firstRetry = 10 * time.Millisecond
 	lastRetry  = 200 * time.Millisecond
+
+	farBehind = 4 * rpc.MaxEntries
 )
+
+var errFarBehind = errors.New("the node is so far behind that it needs a pipeline")
 
 func (t *transport) dial(to link.Peer, kind link.Kind) (*link.Conn, error) {
 	if t.muted() {
@@ -103,11 +107,18 @@ func (t *transport) AppendEntries(_ raft.ServerID, target raft.ServerAddress, a 
 	if a.PrevLogEntry == 0 && len(a.Entries) == 0 {
 		return t.heartbeat(to, a.Term, out)
 	}
+	// Raft opens a pipeline only once it has sent the whole log, at one request for each round trip. After
+	// a call that worked, a failure makes it open one now.
+	p := t.peer(to.ID)
+	if p.pipelineDue.Swap(0) == a.Term && t.raft().LastIndex() > a.PrevLogEntry+farBehind {
+		return errFarBehind
+	}
 	return t.persist(a.Term, to.ID, func() error {
 		r := t.appendRequest(a)
 		reply, err := t.call(to, &r, dataPatience)
 		if *out = forAppend(reply); reply.OK {
-			t.peer(to.ID).match.Store(r.End())
+			p.confirm(a.Term, r.End())
+			p.pipelineDue.Store(a.Term)
 		}
 		return err
 	})
@@ -182,6 +193,8 @@ func (t *transport) InstallSnapshot(_ raft.ServerID, target raft.ServerAddress, 
 	defer conn.Drop()
 	t.peer(to.ID).receiving.Store(s.LastLogIndex)
 	outcome, err := t.Hooks.SendSnapshot(conn, s.Term, s.LastLogIndex, func() bool { return t.replicates(s.Term, to.ID) })
-	out.Term, out.Success = outcome.Term, outcome.Installed
+	if out.Term, out.Success = outcome.Term, outcome.Installed; !out.Success {
+		t.peer(to.ID).receiving.Store(0)
+	}
 	return err
 }

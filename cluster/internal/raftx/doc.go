@@ -12,6 +12,8 @@
 //	Reads AppendedAt                        Only a leader may send before its sync          TestOnlyALeadersOwnEntriesAreStamped
 //	Answers heartbeats beside the main loop That loop may be waiting for the disk           TestHeartbeatsAreAnsweredBesideTheMainLoop
 //	Retries calls inside the transport      Raft would back off for ten seconds             TestRaftBacksOffAfterFailedCalls
+//	Fails a call to a node that is behind   Raft then opens its pipeline at once            TestAFailureAfterASuccessOpensThePipeline
+//	Sends more than a pipeline is given     Raft sends one request for each wake-up         TestAPipelineGoesOnAfterTheEntriesItIsLeft
 //	Saves a vote's two keys as one          It saves two syncs in an election               TestAVoteIsSavedTermFirst
 //	Installs snapshots without bytes        Raft would copy them on its main loop           TestASnapshotIsInstalledWithoutBytes
 //	Writes a configuration into the log     Raft founds a cluster on an empty log only      TestRaftAdoptsAConfigurationFoundInTheLog

@@ -43,3 +43,11 @@ func (r *Raft) Behind() (lag uint64, caughtUp bool) {
 	defer f.mu.Unlock()
 	return f.head - min(f.head, f.matched), f.caughtUp
 }
+
+// ForgetCatchingUp makes the node catch up anew, because it has lost entries.
+func (r *Raft) ForgetCatchingUp() {
+	f := &r.transport.following
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.term, f.caughtUp = 0, false
+}

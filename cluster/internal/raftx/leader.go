@@ -6,10 +6,11 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ferrymq/ferry/cluster/internal/link"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
 )
 
-// Propose appends a batch and does not wait. It fails only with the leadership, or in a handover.
+// Propose appends a batch and does not wait. It fails only with the leadership.
 func (r *Raft) Propose(batch []byte) { r.instance.Apply(batch, 0) }
 
 // Commit appends a batch, and waits until it is applied.
@@ -32,10 +33,10 @@ func (r *Raft) Remove(id string) error {
 	return outcome(r.instance.RemoveServer(raft.ServerID(id), 0, ChangeTimeout))
 }
 
-// TransferTo makes a voter campaign.
-func (r *Raft) TransferTo(heir membership.Member) error {
-	server := heir.Server()
-	return outcome(r.instance.LeadershipTransferToServer(server.ID, server.Address))
+// Urge tells a voter, which must have the whole log, to campaign at once. Raft's own transfer is not used: it refuses
+// all entries while it waits for the heir, and can wait for ever for one whose disk hangs.
+func (r *Raft) Urge(heir link.Peer) error {
+	return r.transport.TimeoutNow(raft.ServerID(heir.ID), raft.ServerAddress(heir.String()), nil, nil)
 }
 
 func outcome(future raft.Future) error {

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/rpc"
 )
 
@@ -11,11 +12,13 @@ const maxIdle = 3 // connections to one node
 
 // peer is what the transport keeps for a node that it calls.
 type peer struct {
-	match     atomic.Uint64
-	receiving atomic.Uint64 // the index of the last snapshot that it was sent
+	unhurried   atomic.Bool   // it has no vote
+	pipelineDue atomic.Uint64 // the term of a call that worked, until Raft has opened a pipeline
+	receiving   atomic.Uint64 // the index of the snapshot that it is being sent, or has just installed
 
-	mu   sync.Mutex
-	idle []*rpc.Wire
+	mu    sync.Mutex
+	idle  []*rpc.Wire
+	match journal.Position // with the term in which it was confirmed
 }
 
 func (t *transport) peer(id string) *peer {
@@ -50,22 +53,42 @@ func (p *peer) keep(w *rpc.Wire) {
 	p.idle = append(p.idle, w)
 }
 
-// Match returns the index up to which a follower was last seen to hold this node's log.
-func (r *Raft) Match(id string) uint64 { return r.transport.peer(id).match.Load() }
+func (p *peer) confirm(term, index uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if term >= p.match.Term {
+		p.match = journal.Position{Term: term, Index: index}
+	}
+}
+
+// Match returns the index up to which a follower has synced this node's log in the present term, or 0.
+func (r *Raft) Match(id string) uint64 {
+	r.transport.mu.Lock()
+	p := r.transport.peers[id]
+	r.transport.mu.Unlock()
+	if p == nil {
+		return 0
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.match.Term != r.Term() {
+		return 0
+	}
+	return p.match.Index
+}
 
 // Needs returns the oldest entry that a follower still has a use for.
 func (r *Raft) Needs(id string) uint64 {
-	p := r.transport.peer(id)
-	return max(p.match.Load(), p.receiving.Load())
+	return max(r.Match(id), r.transport.peer(id).receiving.Load())
 }
 
-// Forget drops what is kept for nodes that are no longer members.
-func (r *Raft) Forget(isMember func(id string) bool) {
-	t := r.transport
+// ReviewPeers notes which members no commit waits for, and drops what is kept for nodes that are no longer members.
+func (r *Raft) ReviewPeers() {
+	t, members := r.transport, r.Members()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, p := range t.peers {
-		if !isMember(id) {
+		if p.unhurried.Store(!members.Votes(id)); !members.Has(id) {
 			delete(t.peers, id)
 			for w := p.take(); w != nil; w = p.take() {
 				w.Drop()

@@ -29,12 +29,12 @@ func (t *transport) serve(conn *link.Conn) {
 	conn.SetPatience(idleTimeout)
 	w, s := &rpc.Wire{Conn: conn}, session{t, header(conn.PeerID()), make(chan raft.RPCResponse, 1)}
 	for {
-		r, err := w.ReadRequest()
+		r, calls, err := w.ReadRun()
 		if err != nil || t.muted() {
 			return
 		}
 		reply, err := s.handle(&r)
-		if err != nil || w.WriteResponse(reply) != nil {
+		if err != nil || w.WriteResponse(reply, calls) != nil {
 			return
 		}
 	}

@@ -33,9 +33,10 @@ type Plan struct {
 // Applicant is a node that is no member.
 type Applicant struct {
 	Profile
-	Join   []string
-	Expect int
-	Former string // the cluster that a damaged node was in, if it knows
+	Join     []string
+	Expect   int
+	Former   string // the cluster that a damaged node was in, if it knows
+	Listened bool   // it has been up for long enough that the members of any cluster would have called
 }
 
 func waitFor(format string, arguments ...any) Plan {
@@ -72,7 +73,9 @@ func (a Applicant) silence(view View) string {
 func (a Applicant) planEntry(view View, members []Profile) Plan {
 	if a.Seed {
 		return Plan{Step: Stuck, Reason: fmt.Sprintf(
-			"this node holds restored data, but %s is in a cluster already: empty the other nodes' data directories", membership.NameOf(members[0].ID))}
+			"this node holds restored data, but %s at %s is in a cluster already, which is left as it is: "+
+				"restored data starts a new cluster, so name only new and empty nodes in --join, or leave --join out",
+			membership.NameOf(members[0].ID), members[0].Address)}
 	}
 	if a.Former != "" {
 		members = slices.DeleteFunc(members, func(p Profile) bool { return p.ClusterID != a.Former })
@@ -121,6 +124,10 @@ func (a Applicant) planFounding(all []Profile) Plan {
 	if len(all) < a.Expect {
 		return waitFor("%d of the %d expected nodes are here", len(all), a.Expect)
 	}
+	// A short --join list may name only emptied members of a larger cluster, whose others still have a majority.
+	if len(all) < 3 && len(a.Join) > 0 && seeds == 0 && !a.Listened {
+		return waitFor("it listens for a cluster that knows this address")
+	}
 	for _, p := range all {
 		if p.ID != a.ID && !slices.Equal(p.Proposal, plan.Proposal) {
 			plan.Reason = membership.NameOf(p.ID) + " does not yet see the same nodes"
@@ -135,9 +142,4 @@ func (a Applicant) planFounding(all []Profile) Plan {
 		plan.Founders = []link.Peer{a.Peer} // The others vote once they hold its data.
 	}
 	return plan
-}
-
-// Admission is a leader's answer to a node that wants to join.
-type Admission struct {
-	Refusal string `json:"refusal,omitempty"`
 }

@@ -27,6 +27,8 @@ type Profile struct {
 	Log       journal.Position         `json:"log"`
 	Voters    []link.Peer              `json:"voters,omitempty"` // in its latest configuration
 	Settled   membership.Configuration `json:"settled"`          // the latest one that it knows to be final
+	Applied   uint64                   `json:"applied,omitempty"`
+	Held      map[string]uint64        `json:"held,omitempty"` // by id, an entry that each member is known to have held
 	Quota     int                      `json:"quota,omitempty"`
 	Leading   bool                     `json:"leading,omitempty"`
 	Led       uint64                   `json:"led,omitempty"`     // the last term that this process served

@@ -60,6 +60,7 @@ type Response struct {
 // Wire is a connection with the buffers that its frames reuse.
 type Wire struct {
 	*link.Conn
+	ahead  *Request // read by ReadRun, but no part of that run
 	out    []byte
 	pieces net.Buffers
 	in     [max(requestSize, MaxEntries*entrySize)]byte
@@ -83,8 +84,7 @@ func (w *Wire) WriteRequest(r *Request) error {
 	return w.WriteBuffers(pieces)
 }
 
-// ReadRequest waits for the next call.
-func (w *Wire) ReadRequest() (r Request, err error) {
+func (w *Wire) readRequest() (r Request, err error) {
 	header := w.in[:requestSize]
 	if _, err := io.ReadFull(w, header); err != nil {
 		return r, err
@@ -130,8 +130,8 @@ const (
 	noBackoffFlag
 )
 
-// WriteResponse answers the oldest call that has no answer yet.
-func (w *Wire) WriteResponse(r Response) error {
+// WriteResponse answers so many of the oldest calls that have no answer yet.
+func (w *Wire) WriteResponse(r Response, calls int) error {
 	var flags byte
 	if r.OK {
 		flags |= okFlag
@@ -139,8 +139,11 @@ func (w *Wire) WriteResponse(r Response) error {
 	if r.NoBackoff {
 		flags |= noBackoffFlag
 	}
-	w.out = binary.LittleEndian.AppendUint64(append(w.out[:0], flags), r.Term)
-	w.out = binary.LittleEndian.AppendUint64(w.out, r.Last)
+	w.out = w.out[:0]
+	for range calls {
+		w.out = binary.LittleEndian.AppendUint64(append(w.out, flags), r.Term)
+		w.out = binary.LittleEndian.AppendUint64(w.out, r.Last)
+	}
 	_, err := w.Write(w.out)
 	return err
 }

@@ -2,6 +2,7 @@
 package stable
 
 import (
+	"bytes"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -25,11 +26,17 @@ type Record struct {
 	// Quota is how many voters a cluster that grew from a seed needs before it first serves.
 	Quota int `json:"quota,omitempty"`
 
+	// Held is, by id, an entry that each member is known to have held.
+	Held map[string]uint64 `json:"held,omitempty"`
+
 	Seed    bool `json:"seed,omitempty"`
 	Removed bool `json:"removed,omitempty"`
 	// Lost describes damage whose traces the next start would no longer find.
 	Lost string `json:"lost,omitempty"`
 }
+
+// Equal reports whether two records would be stored alike.
+func (r Record) Equal(other Record) bool { return bytes.Equal(encode(r), encode(other)) }
 
 // Medium keeps one value in a file, and changes it in a single step.
 type Medium interface {
@@ -61,7 +68,7 @@ type Store struct {
 func Create(medium Medium, path string, record Record) (s *Store, err error) {
 	if err := medium.Replace(path, encode(record)); err != nil {
 		// A node must be able to start on a full disk, because only then can its messages be consumed.
-		if old, readErr := Read(medium, path); !disk.IsFull(err) || readErr != nil || old != record {
+		if old, readErr := Read(medium, path); !disk.IsFull(err) || readErr != nil || !old.Equal(record) {
 			return nil, err
 		}
 	}
@@ -76,12 +83,12 @@ func Create(medium Medium, path string, record Record) (s *Store, err error) {
 // Record returns the durable record, without waiting for the disk.
 func (s *Store) Record() Record { return *s.record.Load() }
 
-// Update changes the record durably.
+// Update changes the record durably. change may replace its maps and slices, but not write to them.
 func (s *Store) Update(change func(*Record)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record := s.Record()
-	if change(&record); record == s.Record() {
+	if change(&record); record.Equal(s.Record()) {
 		return nil
 	}
 	if err := s.file.Write(encode(record)); err != nil {

@@ -28,7 +28,7 @@ func voted(t *testing.T) (path string, want Record) {
 func TestAFlippedBitIsHarmlessOrNoticed(t *testing.T) {
 	path, want := voted(t)
 	sound, err := os.ReadFile(path)
-	if got, readErr := Read(Bolt, path); got != want || errors.Join(err, readErr) != nil {
+	if got, readErr := Read(Bolt, path); !got.Equal(want) || errors.Join(err, readErr) != nil {
 		t.Fatalf("read %+v, %v, %v", got, err, readErr)
 	}
 	noticed := 0
@@ -43,7 +43,7 @@ func TestAFlippedBitIsHarmlessOrNoticed(t *testing.T) {
 		}
 		if got, err := Read(Bolt, path+"2"); errors.Is(err, ErrDamaged) {
 			noticed++
-		} else if got != want {
+		} else if !got.Equal(want) {
 			t.Fatalf("after a flip at byte %d: %+v, %v", at, got, err)
 		}
 	}

@@ -22,6 +22,7 @@ const (
 	blobRefSize  = 8 + 4
 	maxPageBlobs = 1 << 16
 	maxPageBytes = 8 << 20
+	progressStep = 64 << 10
 )
 
 // A request is a frame of addresses and sizes. Its answer is one of these for each blob,
@@ -135,6 +136,8 @@ func (l *Lack) Error() string {
 type Fetcher struct {
 	Endpoint *link.Endpoint
 	Journal  *journal.Journal
+	// Progress, if set, is called whenever bytes arrive.
+	Progress func()
 }
 
 // Fetch asks the peers in turn, and stores what they have. It may return a *Lack.
@@ -167,7 +170,7 @@ func (f Fetcher) fetchFrom(ctx context.Context, peer link.Peer, lack *Lack) erro
 	rest := lack.Blobs
 	for lack.Blobs = nil; len(rest) > 0; {
 		page := rest[:max(pageLength(rest), 1)]
-		verdicts, stored, err := request(conn, page)
+		verdicts, stored, err := f.request(conn, page)
 		if err != nil {
 			lack.Blobs, lack.Final = append(lack.Blobs, rest...), false
 			return ctx.Err()
@@ -180,7 +183,7 @@ func (f Fetcher) fetchFrom(ctx context.Context, peer link.Peer, lack *Lack) erro
 	return nil
 }
 
-func request(conn *link.Conn, page []fsm.Blob) (verdicts []byte, stored [][]byte, err error) {
+func (f Fetcher) request(conn *link.Conn, page []fsm.Blob) (verdicts []byte, stored [][]byte, err error) {
 	if err := conn.WriteFrame(encodeBlobs(page)); err != nil {
 		return nil, nil, err
 	}
@@ -195,8 +198,13 @@ func request(conn *link.Conn, page []fsm.Blob) (verdicts []byte, stored [][]byte
 		}
 	}
 	data := make([]byte, size)
-	if _, err := io.ReadFull(conn, data); err != nil {
-		return nil, nil, err
+	for piece := range slices.Chunk(data, progressStep) {
+		if _, err := io.ReadFull(conn, piece); err != nil {
+			return nil, nil, err
+		}
+		if f.Progress != nil {
+			f.Progress()
+		}
 	}
 	for i, blob := range page {
 		if verdicts[i] == here {

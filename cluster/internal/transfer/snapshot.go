@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/chunks"
@@ -25,7 +26,7 @@ type Outcome struct {
 	Installed bool   `json:"installed"`
 }
 
-// report is sent every second while the follower works, and once more at the end.
+// report is sent after each second in which the follower got on, and once more at the end.
 type report struct {
 	Outcome *Outcome `json:"outcome,omitempty"`
 	Failure string   `json:"failure,omitempty"`
@@ -59,16 +60,19 @@ func SendSnapshot(conn *link.Conn, offer Offer, state io.Reader, wanted func() b
 	return Outcome{}, errors.New("the transfer is no longer wanted")
 }
 
-// Installer makes a received snapshot the node's own. Its context ends when the leader goes away.
-type Installer func(ctx context.Context, leaderID string, offer Offer, draft *snapshots.Draft) (Outcome, error)
+// Installer makes a received snapshot the node's own. Its context ends when the leader goes away,
+// as it does once progress has not been called for ten seconds.
+type Installer func(ctx context.Context, leaderID string, offer Offer, draft *snapshots.Draft, progress func()) (Outcome, error)
 
-// ReceiveSnapshot is the other end of SendSnapshot.
-func ReceiveSnapshot(ctx context.Context, conn *link.Conn, store *snapshots.Store, install Installer) error {
+// ReceiveOffer begins the other end of SendSnapshot.
+func ReceiveOffer(conn *link.Conn) (offer Offer, err error) {
 	conn.SetPatience(patience)
-	var offer Offer
-	if err := conn.Receive(&offer); err != nil {
-		return err
-	}
+	err = conn.Receive(&offer)
+	return offer, err
+}
+
+// ReceiveSnapshot follows ReceiveOffer.
+func ReceiveSnapshot(ctx context.Context, conn *link.Conn, offer Offer, store *snapshots.Store, install Installer) error {
 	draft, err := store.Begin(offer.Snapshot)
 	if err != nil {
 		return err
@@ -80,8 +84,9 @@ func ReceiveSnapshot(ctx context.Context, conn *link.Conn, store *snapshots.Stor
 	if err := draft.Seal(); err != nil {
 		return err
 	}
-	ctx, stop := reportProgress(ctx, conn)
-	outcome, err := install(ctx, conn.PeerID(), offer, draft)
+	var advanced atomic.Bool
+	ctx, stop := reportProgress(ctx, conn, &advanced)
+	outcome, err := install(ctx, conn.PeerID(), offer, draft, func() { advanced.Store(true) })
 	if stop(); err != nil {
 		_ = conn.Send(report{Failure: err.Error()})
 		return err
@@ -89,7 +94,7 @@ func ReceiveSnapshot(ctx context.Context, conn *link.Conn, store *snapshots.Stor
 	return conn.Send(report{Outcome: &outcome})
 }
 
-func reportProgress(ctx context.Context, conn *link.Conn) (_ context.Context, stop func()) {
+func reportProgress(ctx context.Context, conn *link.Conn, advanced *atomic.Bool) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
@@ -98,7 +103,7 @@ func reportProgress(ctx context.Context, conn *link.Conn) (_ context.Context, st
 		for {
 			select {
 			case <-time.After(progressInterval):
-				if conn.Send(report{}) != nil {
+				if advanced.Swap(false) && conn.Send(report{}) != nil {
 					return
 				}
 			case <-conn.Closed():

@@ -5,14 +5,18 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/group"
 	"github.com/ferrymq/ferry/cluster/internal/link"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
 	"github.com/ferrymq/ferry/cluster/internal/snapshots"
 	"github.com/ferrymq/ferry/cluster/internal/transfer"
+	"github.com/ferrymq/ferry/cluster/internal/wake"
 	"github.com/ferrymq/ferry/fsm"
 )
+
+const turnPatience = 250 * time.Millisecond
 
 // CatchUp serves a node that is behind the start of the leader's log. The follower copies the blobs that
 // it lacks before Raft hears of the snapshot, so it can vote meanwhile, and keeps them if the transfer fails.
@@ -20,21 +24,21 @@ type CatchUp struct {
 	group     *group.Group
 	compactor *Compactor
 	healer    *Healer
-	turn      sync.Mutex // one installation at a time
+	turn      chan struct{} // one installation at a time
 
 	mu        sync.Mutex
 	term      uint64
-	interrupt context.CancelFunc
+	interrupt func()
 }
 
 // NewCatchUp returns both ends of a group's snapshot transfers.
 func NewCatchUp(g *group.Group, compactor *Compactor, healer *Healer) *CatchUp {
-	return &CatchUp{group: g, compactor: compactor, healer: healer}
+	return &CatchUp{group: g, compactor: compactor, healer: healer, turn: make(chan struct{}, 1)}
 }
 
 // Send transfers the snapshot at index to a follower, for as long as wanted holds.
 func (c *CatchUp) Send(conn *link.Conn, term, index uint64, wanted func() bool) (transfer.Outcome, error) {
-	defer c.group.Dir.Journal.Pin()()
+	defer c.pin()()
 	reader, err := c.group.Dir.Snapshots.ReadIndex(index)
 	if err != nil {
 		c.healer.recognise(err)
@@ -46,15 +50,43 @@ func (c *CatchUp) Send(conn *link.Conn, term, index uint64, wanted func() bool) 
 	return outcome, err
 }
 
+// pin keeps the snapshot's bodies for a follower, but not at any cost in disk. Without the pin the transfer may
+// fail, and the next one then has less to fetch.
+func (c *CatchUp) pin() (release func()) {
+	log := c.group.Dir.Journal
+	unpin, limit := log.Pin(), log.Stats().WrittenBytes+max(maxHeldLog, c.group.Machine.LiveBytes())
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer unpin()
+		for wake.Sleep(ctx, compactInterval) {
+			if log.Stats().WrittenBytes > limit || c.compactor.watchdog.IsFull() {
+				return
+			}
+		}
+	}()
+	return cancel
+}
+
 // Receive takes a snapshot from a leader.
 func (c *CatchUp) Receive(ctx context.Context, conn *link.Conn) {
-	if err := transfer.ReceiveSnapshot(ctx, conn, c.group.Dir.Snapshots, c.install); err != nil && ctx.Err() == nil {
+	offer, err := transfer.ReceiveOffer(conn)
+	if err != nil {
+		return
+	}
+	attempt, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if !c.takeTurn(offer.Term, func() { cancel(); conn.Drop() }) {
+		return
+	}
+	defer func() { <-c.turn }()
+	if err := transfer.ReceiveSnapshot(attempt, conn, offer, c.group.Dir.Snapshots, c.install); err != nil && ctx.Err() == nil {
 		c.group.Logger.Warn("catching up was interrupted, and will resume", "error", err)
 	}
 }
 
 // takeTurn interrupts the installation in progress, whose leader may be frozen, unless that is of a later term.
-func (c *CatchUp) takeTurn(term uint64, interrupt context.CancelFunc) (release func()) {
+// It gives up soon if that one is stuck on the disk, because the leader frees nothing while it waits.
+func (c *CatchUp) takeTurn(term uint64, interrupt func()) bool {
 	c.mu.Lock()
 	if term >= c.term {
 		if c.interrupt != nil {
@@ -63,21 +95,28 @@ func (c *CatchUp) takeTurn(term uint64, interrupt context.CancelFunc) (release f
 		c.term, c.interrupt = term, interrupt
 	}
 	c.mu.Unlock()
-	c.turn.Lock()
-	return c.turn.Unlock
+	select {
+	case c.turn <- struct{}{}:
+		return true
+	case <-time.After(turnPatience):
+		return false
+	}
 }
 
-func (c *CatchUp) install(ctx context.Context, leaderID string, offer transfer.Offer, draft *snapshots.Draft) (transfer.Outcome, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer c.takeTurn(offer.Term, cancel)()
+func (c *CatchUp) install(ctx context.Context, leaderID string, offer transfer.Offer, draft *snapshots.Draft, progress func()) (transfer.Outcome, error) {
 	if outcome, needless := c.group.Raft.Needless(offer); needless {
 		return outcome, nil
 	}
 	c.group.Logger.Info("catching up from a snapshot", "leader", membership.NameOf(leaderID), "index", offer.Snapshot.Index)
 	defer c.group.Dir.Journal.Pin()()
-	fetcher := transfer.Fetcher{Endpoint: c.group.Endpoint, Journal: c.group.Dir.Journal}
-	err := c.group.Dir.Journal.Missing(c.group.Machine.Applied(), draft.Blobs, func(blobs []fsm.Blob) error {
+	fetcher := transfer.Fetcher{Endpoint: c.group.Endpoint, Journal: c.group.Dir.Journal, Progress: progress}
+	needed := func(visit func(fsm.Blob)) error {
+		return draft.Blobs(func(blob fsm.Blob) {
+			progress()
+			visit(blob)
+		})
+	}
+	err := c.group.Dir.Journal.Missing(c.group.Machine.Applied(), needed, func(blobs []fsm.Blob) error {
 		return fetcher.Fetch(ctx, c.sources(leaderID), blobs)
 	})
 	if err = errors.Join(err, ctx.Err()); err != nil {

@@ -41,13 +41,16 @@ type Healer struct {
 	scrubRest time.Duration
 	work      wake.Signal
 
+	complete atomic.Bool // every live blob has been found in some file
+
 	// What the compactor is to mend.
 	retake   atomic.Bool   // the snapshot's file is damaged
 	dropUpTo atomic.Uint64 // an entry that is damaged
 
-	mu       sync.Mutex
-	wanted   map[fsm.Blob]struct{}
-	loggedAt time.Time
+	mu         sync.Mutex
+	wanted     map[fsm.Blob]struct{}
+	loggedAt   time.Time
+	nextSearch time.Time
 }
 
 // NewHealer returns the healer of a group. Its scrub rests at least that long.
@@ -106,6 +109,10 @@ func (h *Healer) announce(damage error) {
 func (h *Healer) Read(ctx context.Context, blobs []fsm.Blob, stored [][]byte) error {
 	err := h.group.Dir.Journal.ReadPage(blobs, stored)
 	damage, damaged := errors.AsType[*journal.Damage](err)
+	if err == nil {
+		damage = h.liveButGone(unread(blobs, stored))
+		damaged = damage != nil
+	}
 	if !damaged {
 		return err
 	}

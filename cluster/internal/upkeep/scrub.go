@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/journal"
@@ -18,11 +19,12 @@ const (
 // Scrub reads everything again and again, to find damage before a reader or a second fault does.
 func (h *Healer) Scrub(ctx context.Context) {
 	for rest := time.Duration(1); wake.Sleep(ctx, rest); {
-		start, found := time.Now(), false
-		err := h.group.Dir.Journal.Scrub(ctx, h.group.Dir.Snapshots.Blobs, scrubRate, func(damage *journal.Damage) {
+		start := time.Now()
+		found, err := h.findMissing()
+		err = errors.Join(err, h.group.Dir.Journal.Scrub(ctx, h.group.Dir.Snapshots.Blobs, scrubRate, func(damage *journal.Damage) {
 			found = true
 			h.Report(damage)
-		})
+		}))
 		if err != nil && ctx.Err() == nil && !h.recognise(err) {
 			h.group.Logger.Warn("the scrub could not finish", "error", err)
 		}
