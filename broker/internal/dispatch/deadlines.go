@@ -49,39 +49,86 @@ func (q *Queue) WatchDeadline(deadline int64) {
 }
 
 func (q *Queue) sweep() {
-	w := &q.deadlines
-	now, skipped := q.term.Now(), false
-	due, later := q.Messages().Due(now, duePage, func(id fsm.MessageID) bool {
-		held := q.held.has(id)
-		skipped = skipped || held
-		return held
-	})
-	if recheck := now + heldExpiryRecheck.Milliseconds(); skipped && (later == 0 || later > recheck) {
-		later = recheck
+	q.deadlines.next, q.deadlines.swept = 0, time.Now()
+	if q.Role == fsm.Schedule {
+		q.fireDue()
+	} else {
+		q.expireDue()
 	}
-	w.next, w.swept = 0, time.Now()
-	if len(due) == 0 {
+}
+
+// heldSkipper leaves the messages that somebody holds to a later sweep.
+type heldSkipper struct {
+	queue   *Queue
+	skipped bool
+}
+
+func (s *heldSkipper) skip(id fsm.MessageID) bool {
+	held := s.queue.held.has(id)
+	s.skipped = s.skipped || held
+	return held
+}
+
+// next returns when to sweep again, given the next deadline or zero.
+func (s *heldSkipper) next(later int64) int64 {
+	if recheck := s.queue.term.Now() + heldExpiryRecheck.Milliseconds(); s.skipped && (later == 0 || later > recheck) {
+		return recheck
+	}
+	return later
+}
+
+// fireDue fires a page of a schedule, in the order in which its messages are due.
+func (q *Queue) fireDue() {
+	now, held := q.term.Now(), heldSkipper{queue: q}
+	due, later := q.Messages().Due(now, duePage, held.skip)
+	if later = held.next(later); len(due) == 0 {
 		q.WatchDeadline(later)
 		return
 	}
 	if len(due) == duePage {
-		later, w.swept = now, time.Time{}
+		later, q.deadlines.swept = now, time.Time{}
 	}
-	if q.Role != fsm.Schedule {
-		for i := range due {
-			q.Expire(&due[i], 0)
+	q.finishSweep(func(w commit.Waiter) (int64, error) {
+		w.Unlocked(func() { q.dispatcher.Fire(q, due) })
+		return later, w.AwaitAll(context.Background())
+	})
+}
+
+// expireDue goes once through the queue, and waits for a commit after each page.
+func (q *Queue) expireDue() {
+	var sweep fsm.ExpirySweep
+	held := heldSkipper{queue: q}
+	page := func() (some bool) {
+		expired := sweep.Next(q.Messages(), q.term.Now(), duePage, held.skip)
+		for i := range expired {
+			q.Expire(&expired[i], 0)
 		}
+		return len(expired) > 0
 	}
-	w.sweeping = true
+	if !page() && sweep.Done() {
+		q.WatchDeadline(held.next(sweep.Later))
+		return
+	}
+	q.finishSweep(func(w commit.Waiter) (int64, error) {
+		for {
+			w.Yield()
+			if err := w.AwaitAll(context.Background()); err != nil || sweep.Done() {
+				return held.next(sweep.Later), err
+			}
+			page()
+		}
+	})
+}
+
+// finishSweep runs the rest of a sweep in the background. That says when to sweep next, and fails only when the term ends.
+func (q *Queue) finishSweep(rest func(commit.Waiter) (later int64, err error)) {
+	watch := &q.deadlines
+	watch.sweeping = true
 	q.term.Spawn(func() {
-		if q.Source().Role == fsm.Schedule {
-			q.dispatcher.Fire(q, due)
-		}
-		// The wait fails only when the term, and so all sweeping, ends.
-		_ = q.term.DoAndWait(func(waiter commit.Waiter) error {
-			err := waiter.AwaitAll(context.Background())
-			arrived := w.next
-			w.sweeping, w.next = false, 0
+		_ = q.term.DoAndWait(func(w commit.Waiter) error {
+			later, err := rest(w)
+			arrived := watch.next
+			watch.sweeping, watch.next = false, 0
 			q.WatchDeadline(later)
 			q.WatchDeadline(arrived)
 			return err

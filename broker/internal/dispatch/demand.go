@@ -26,16 +26,19 @@ type Demand struct {
 	attachments []*Attachment
 	// sidelined has the attachments that had to pass. The others are still in line, so idle queues cost a wake nothing.
 	sidelined deque.Deque[*Attachment]
+	waking    bool // is in Dispatcher.waking
 }
 
 // Attach puts the consumer in line at a queue, which it named or which one of its patterns covers.
 func (d *Demand) Attach(q *Queue, byPattern bool) {
-	a := &Attachment{Demand: d, ByPattern: byPattern, feed: q.feedFor(d.Selector)}
+	q.dispatcher.turns++
+	a := &Attachment{
+		Demand: d, ByPattern: byPattern, feed: q.feedFor(d.Selector),
+		joined: q.dispatcher.turns, atQueue: len(q.attachments), atDemand: len(d.attachments),
+	}
 	a.feed.attachments++
 	q.attachments, d.attachments = append(q.attachments, a), append(d.attachments, a)
-	if a.feed.selector == nil {
-		q.reach += d.reach
-	}
+	a.updateReach()
 	if d.Exclusive {
 		q.chooseExclusive()
 	}
@@ -50,11 +53,8 @@ func (d *Demand) DetachAll() {
 }
 
 func (d *Demand) detach(a *Attachment) {
-	if last := len(d.attachments) - 1; d.attachments[last] == a {
-		d.attachments = d.attachments[:last]
-	} else {
-		d.attachments = slices.DeleteFunc(d.attachments, func(other *Attachment) bool { return other == a })
-	}
+	moved, rest := removeAt(d.attachments, a.atDemand)
+	moved.atDemand, d.attachments = a.atDemand, rest
 	a.feed.queue.detach(a)
 }
 
@@ -62,32 +62,35 @@ func (d *Demand) detach(a *Attachment) {
 func (d *Demand) Attachments() []*Attachment { return d.attachments }
 
 // SetReach says how many messages the consumer can take at once, and so how far ahead marks run.
+// Where it has many queues, each learns that when the consumer next joins its line.
 func (d *Demand) SetReach(reach int) {
-	for _, a := range d.attachments {
-		if a.feed.selector == nil {
-			a.feed.queue.reach += reach - d.reach
+	const many = 64
+	if d.reach = reach; len(d.attachments) < many {
+		for _, a := range d.attachments {
+			a.updateReach()
 		}
 	}
-	d.reach = reach
 }
 
-// Wake puts the consumer back in line wherever it had to pass, now that it has room.
+// Wake puts the consumer back in line where it had to pass, now that it has room. It goes to one queue at a time, for
+// as long as the room lasts. So the cost does not depend on their number, and a busy one does not get all of the room.
 func (d *Demand) Wake() {
-	if d.sidelined.Len() > 1 {
-		// A busy queue must not get all of a wildcard consumer's room.
-		d.sidelined.Push(d.sidelined.Pop())
+	if d.waking || d.sidelined.Len() == 0 {
+		return
 	}
-	for range d.sidelined.Len() {
-		a := d.sidelined.Pop()
-		a.sidelined = false
-		a.wake()
+	a := d.sidelined.Pop()
+	if a.sidelined = false; d.sidelined.Len() > 0 {
+		d.waking = true
+		a.feed.queue.dispatcher.waking.Push(d)
 	}
+	a.wake()
 }
 
 // MayGetMore reports whether one of the consumer's queues is still looking for messages.
 func (d *Demand) MayGetMore() bool {
-	return slices.ContainsFunc(d.attachments, func(a *Attachment) bool {
-		return a.feed.scanning || a.feed.queue.woken || a.feed.queue.gate != 0
+	return d.waking || slices.ContainsFunc(d.attachments, func(a *Attachment) bool {
+		f, q := a.feed, a.feed.queue
+		return f.scanning || f.index.unsure() != 0 || q.woken || q.gate != 0 || q.suspensions > 0
 	})
 }
 

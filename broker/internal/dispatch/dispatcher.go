@@ -2,8 +2,6 @@
 package dispatch
 
 import (
-	"slices"
-
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/deque"
 	"github.com/ferrymq/ferry/broker/internal/policy"
@@ -25,8 +23,9 @@ type Dispatcher struct {
 	settings *policy.Settings
 	reader   *stored.Reader
 
-	woken   deque.Deque[*Queue] // may have something to dispatch
-	resume  commit.Alarm        // continues a Run that used up its turn
+	woken   deque.Deque[*Queue]  // may have something to dispatch
+	waking  deque.Deque[*Demand] // may have room for more of the queues where they had to pass
+	resume  commit.Alarm         // continues a Run that used up its turn
 	turns   uint64
 	decoded message.Message // scratch
 }
@@ -51,10 +50,18 @@ func New(term *commit.Term, settings *policy.Settings, reader *stored.Reader) *D
 
 // Run hands out messages from the queues that were woken, for one turn.
 func (d *Dispatcher) Run() {
-	for steps := 0; d.woken.Len() > 0 && !d.term.Ended(); {
+	for steps := 0; d.woken.Len()+d.waking.Len() > 0 && !d.term.Ended(); {
 		if steps >= turn {
 			d.term.Schedule(&d.resume, 0, func() {}) // Releasing the lock calls Run.
 			break
+		}
+		if d.woken.Len() == 0 {
+			demand := d.waking.Pop()
+			if demand.waking = false; demand.Consumer.HasRoom() {
+				demand.Wake()
+			}
+			steps++
+			continue
 		}
 		q := d.woken.Pop()
 		for steps++; q.step(); steps++ {
@@ -72,7 +79,7 @@ func (d *Dispatcher) Run() {
 
 // step deals with one message or attachment, and reports whether there may be more to do.
 func (q *Queue) step() bool {
-	if q.gate != 0 || q.Paused || q.dropped {
+	if q.gate != 0 || q.suspensions > 0 || q.Paused || q.dropped {
 		return false
 	}
 	if q.owed.Len() > 0 {
@@ -86,31 +93,9 @@ func (q *Queue) step() bool {
 	}
 	a := q.nextInLine()
 	if a != nil && !a.serve() {
-		q.deactivate(a.feed)
+		a.feed.deactivate()
 	}
 	return true
-}
-
-// nextInLine returns whose turn it is among all feeds, or nil after deactivating a feed where nobody waits.
-func (q *Queue) nextInLine() (next *Attachment) {
-	for _, f := range q.active {
-		for f.line.Len() > 0 && !(*f.line.Front()).canTake() {
-			f.line.Pop().inLine = false
-		}
-		if f.line.Len() == 0 {
-			q.deactivate(f)
-			return nil
-		}
-		if a := *f.line.Front(); next == nil || a.before(next) {
-			next = a
-		}
-	}
-	return next
-}
-
-func (q *Queue) deactivate(f *feed) {
-	f.active = false
-	q.active = slices.DeleteFunc(q.active, func(other *feed) bool { return other == f })
 }
 
 // serve deals with the best message that the consumer could have, and reports whether there was one.
@@ -151,7 +136,7 @@ func (a *Attachment) serve() bool {
 // best finds the consumer's next message: the first of the highest priority or, with ageing, the most overdue.
 func (a *Attachment) best(best *fsm.Ref) (parked, ok bool) {
 	ageing := a.feed.queue.Policy.Ageing.Milliseconds()
-	for lanes := a.feed.hopeful | a.parkedLanes; lanes != 0; lanes &^= 1 << highestLane(lanes) {
+	for lanes := a.feed.worthALook() | a.parkedLanes; lanes != 0; lanes &^= 1 << highestLane(lanes) {
 		var ref fsm.Ref
 		switch fromParked, result := a.first(highestLane(lanes), &ref); {
 		case result == unknown:
@@ -172,7 +157,7 @@ func agedRank(id fsm.MessageID, ageing int64) int64 { return int64(id.Priority()
 
 // first finds the consumer's oldest message of one priority.
 func (a *Attachment) first(priority int, ref *fsm.Ref) (parked bool, result finding) {
-	if a.feed.hopeful&(1<<priority) != 0 {
+	if a.feed.worthALook()&(1<<priority) != 0 {
 		result = a.feed.peek(priority, ref)
 	}
 	if result != unknown && a.parkedLanes&(1<<priority) != 0 {

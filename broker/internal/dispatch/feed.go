@@ -48,9 +48,17 @@ type feed struct {
 
 	attachments int
 	line        deque.Deque[*Attachment] // that may have room, in the order of their turns
+	rank        rank                     // and place, among the active feeds
+	place       int
 	active      bool
 	scanning    bool
+	hasParked   bool // one of its consumers has had messages parked
+	waiting     bool // is in index.waiting
 	idleSince   time.Time
+
+	// With an index it looks only at the messages that have one of the keys.
+	index *index
+	keys  []selector.Key
 }
 
 type feedLane struct {
@@ -71,12 +79,17 @@ func (q *Queue) feedFor(s *selector.Selector) *feed {
 			return f
 		}
 	}
+	if fields, keys := s.Equality(); len(keys) > 0 {
+		if x := q.indexFor(fields); x != nil {
+			return x.feedFor(s, keys)
+		}
+	}
 	f := &feed{queue: q, selector: s, hopeful: allLanes}
 	q.feeds = append(q.feeds, f)
 	return f
 }
 
-// reapFeeds forgets the feeds that nobody has used for a while.
+// reapFeeds forgets the feeds and indexes that nobody has used for a while.
 func (q *Queue) reapFeeds() {
 	idle := 0
 	for _, f := range slices.Backward(q.feeds) {
@@ -88,22 +101,14 @@ func (q *Queue) reapFeeds() {
 		}
 	}
 	q.feeds = slices.DeleteFunc(q.feeds, func(f *feed) bool { return f.attachments == 0 && time.Since(f.idleSince) >= idleFeedLife })
-	if slices.ContainsFunc(q.feeds, func(f *feed) bool { return f.attachments == 0 }) {
+	q.indexes = slices.DeleteFunc(q.indexes, func(x *index) bool { return x.unused() && time.Since(x.idleSince) >= idleFeedLife })
+	if slices.ContainsFunc(q.feeds, func(f *feed) bool { return f.attachments == 0 }) || slices.ContainsFunc(q.indexes, (*index).unused) {
 		q.term.Schedule(&q.reaper, idleFeedLife, q.reapFeeds)
 	}
 }
 
-// activate has the feed tried at the next dispatch.
-func (f *feed) activate() {
-	if f.line.Len() == 0 {
-		return
-	}
-	if !f.active {
-		f.active = true
-		f.queue.active = append(f.queue.active, f)
-	}
-	f.queue.wake()
-}
+// worthALook returns the lanes that may hold a message for this feed.
+func (f *feed) worthALook() uint16 { return f.hopeful | f.index.unsure() }
 
 func (f *feed) hope(priority int) {
 	f.hopeful |= 1 << priority
@@ -161,6 +166,9 @@ func (f *feed) peek(priority int, ref *fsm.Ref) finding {
 	if l.scanning {
 		return unknown
 	}
+	if f.index != nil && f.index.returning&(1<<priority) != 0 {
+		return f.index.await(f)
+	}
 	if l.unchecked.Len() > 0 {
 		f.scan(priority)
 		return unknown
@@ -171,7 +179,15 @@ func (f *feed) peek(priority int, ref *fsm.Ref) finding {
 			return found
 		}
 	}
-	for q.Messages().NextNear(&l.bookmark, priority, l.cursor, ref) {
+	switch x := f.index; {
+	case x == nil:
+	case q.Messages().LenAt(priority) > 0 && len(x.messages.after(f.keys, priority, l.cursor, 1)) > 0:
+		f.scan(priority)
+		return unknown
+	case x.behind&(1<<priority) != 0:
+		return x.await(f)
+	}
+	for f.index == nil && q.Messages().NextNear(&l.bookmark, priority, l.cursor, ref) {
 		if f.selector != nil {
 			f.scan(priority)
 			return unknown
@@ -201,6 +217,8 @@ func (f *feed) pass(id fsm.MessageID) (fresh bool) {
 func highestLane(lanes uint16) int { return bits.Len16(lanes) - 1 }
 
 func (f *feed) idle() {
-	f.idleSince = time.Now()
+	if f.idleSince = time.Now(); f.index != nil {
+		f.index.retire(f)
+	}
 	f.queue.reapFeeds()
 }

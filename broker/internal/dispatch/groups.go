@@ -33,7 +33,7 @@ func (q *Queue) claimGroup(a *Attachment, ref *fsm.Ref) (may, gains bool) {
 	switch {
 	case !owned:
 		q.makeRoomForGroup()
-		o = ownership{owner: a}
+		o, a.hasGroups = ownership{owner: a}, true
 	case o.owner.feed != a.feed:
 		g.passedOver = true
 		return false, false
@@ -77,12 +77,15 @@ func (q *Queue) GroupOwner(group uint32) *Attachment { return q.groups.owners[gr
 
 // releaseGroups lets others have the consumer's groups.
 func (q *Queue) releaseGroups(a *Attachment) {
+	if !a.hasGroups {
+		return
+	}
 	before := len(q.groups.owners)
 	maps.DeleteFunc(q.groups.owners, func(_ uint32, o ownership) bool { return o.owner == a })
 	if a.parkedLanes != 0 {
 		a.feed.rewind()
 	}
-	a.parked, a.parkedLanes = nil, 0
+	a.parked, a.parkedLanes, a.hasGroups = nil, 0, false
 	if len(q.groups.owners) < before {
 		q.revisitPassedOver()
 	}
@@ -94,12 +97,17 @@ func (q *Queue) revisitPassedOver() {
 		for _, f := range q.feeds {
 			f.rewind()
 		}
+		for _, x := range q.indexes {
+			for _, f := range x.feeds {
+				f.rewind()
+			}
+		}
 	}
 }
 
 func (a *Attachment) park(id fsm.MessageID) (added bool) {
 	if a.parked == nil {
-		a.parked = new([priorities]idList)
+		a.parked, a.feed.hasParked = new([priorities]idList), true
 	}
 	added = a.parked[id.Priority()].add(id)
 	a.parkedLanes |= 1 << id.Priority()

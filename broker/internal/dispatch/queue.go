@@ -36,15 +36,17 @@ type Queue struct {
 
 	attachments []*Attachment
 	exclusive   *Attachment
-	feeds       []*feed
-	active      []*feed                  // that may have both a message and a consumer for it
+	feeds       []*feed // but for those of an index
+	indexes     []*index
+	active      activeFeeds
 	owed        deque.Deque[*Attachment] // that may have both room and parked messages
 	groups      groups
 	// reach is how many messages the consumers without a selector can take at once.
 	reach int
 	// gate is a batch that dispatch waits for, or zero.
-	gate  uint64
-	woken bool
+	gate        uint64
+	suspensions int32
+	woken       bool
 
 	room      commit.Signal // a message has left
 	deadlines deadlineWatch
@@ -55,7 +57,7 @@ type Queue struct {
 func (d *Dispatcher) NewQueue(declaration fsm.Declaration, batch uint64) *Queue {
 	q := &Queue{dispatcher: d, term: d.term}
 	q.adopt(declaration, batch)
-	if q.Messages().Len() > 0 {
+	if q.Messages().HasDeadlines() {
 		q.WatchDeadline(d.term.Now())
 	}
 	return q
@@ -157,6 +159,9 @@ func (q *Queue) Offer(id fsm.MessageID) {
 	for _, f := range q.feeds {
 		f.offer(id)
 	}
+	for _, x := range q.indexes {
+		x.offer(id)
+	}
 }
 
 // PauseUntil stops dispatch until a batch is committed, so that nothing overtakes a message whose return it records.
@@ -168,6 +173,15 @@ func (q *Queue) PauseUntil(batch uint64) {
 		q.term.AddGate(q)
 	}
 	q.gate = max(q.gate, batch)
+}
+
+// Suspend stops dispatch until Resume has been called as often.
+func (q *Queue) Suspend() { q.suspensions++ }
+
+// Resume undoes Suspend.
+func (q *Queue) Resume() {
+	q.suspensions--
+	q.wake()
 }
 
 // Recheck makes a Queue a commit.Gate.
@@ -201,6 +215,9 @@ func (q *Queue) Stored(e *fsm.Effect) {
 			f.hope(e.ID.Priority())
 		}
 	}
+	for _, x := range q.indexes {
+		x.arrived(&a)
+	}
 	if a.decoded != nil {
 		a.decoded.Reset()
 	}
@@ -212,6 +229,9 @@ func (q *Queue) Removed(id fsm.MessageID) {
 	q.dispatcher.Counters.Removed++
 	q.held.remove(id)
 	delete(q.reserved, id)
+	for _, x := range q.indexes {
+		x.messages.removed(q.Messages())
+	}
 	if len(q.attachments) == 0 {
 		q.held.trim()
 	}

@@ -72,7 +72,15 @@ func (f *feed) scanned(priority int, matches []fsm.MessageID, unread []fsm.Ref) 
 	for i := range unread {
 		f.offer(unread[i].ID)
 	}
-	f.hope(priority)
+	f.hopeful |= 1 << priority
+	f.resume()
+}
+
+// resume goes on with the consumers that could not tell their next message.
+func (f *feed) resume() {
+	if f.activate(); !f.hasParked {
+		return
+	}
 	for _, a := range f.queue.attachments {
 		if a.feed == f && a.parkedLanes != 0 {
 			a.wake()
@@ -91,6 +99,9 @@ func (f *feed) unscanned(priority, limit int) (refs []fsm.Ref) {
 	if l.ready.Len() > 0 {
 		return refs
 	}
+	if f.index != nil {
+		return f.appendKeyed(refs, priority, limit)
+	}
 	for ref := range q.Messages().After(priority, l.cursor) {
 		if len(refs) >= limit {
 			return refs
@@ -101,5 +112,21 @@ func (f *feed) unscanned(priority, limit int) (refs []fsm.Ref) {
 		}
 	}
 	l.atEnd = true
+	return refs
+}
+
+// appendKeyed appends the next messages of a lane that have one of the feed's keys.
+func (f *feed) appendKeyed(refs []fsm.Ref, priority, limit int) []fsm.Ref {
+	q, l, messages := f.queue, &f.lanes[priority], &f.index.messages
+	candidates := messages.after(f.keys, priority, l.cursor, limit)
+	for _, k := range candidates {
+		l.cursor = k.id
+		if ref, ok := q.Messages().Find(k.id); !ok {
+			messages.tree.Delete(k)
+		} else if !q.held.has(k.id) {
+			refs = append(refs, ref)
+		}
+	}
+	l.atEnd = len(candidates) < limit
 	return refs
 }

@@ -4,6 +4,7 @@ package memlog
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm"
@@ -27,6 +28,9 @@ func NewStore() *Store { return &Store{state: fsm.New()} }
 
 // Log is one leader's spell on a Store.
 type Log struct {
+	// Reads and Written count the blobs that were read and the bytes of entries, for tests of what work costs.
+	Reads, Written atomic.Int64
+
 	store  *Store
 	number uint64
 	due    chan struct{}
@@ -101,6 +105,7 @@ func (l *Log) commit() {
 	l.sealed = nil
 	for _, data := range entries {
 		var effects []fsm.Effect
+		l.Written.Add(int64(len(data)))
 		number, err := l.store.state.Apply(fsm.Entry{Index: l.store.append(data), Term: l.number, Data: data}, &effects)
 		if err != nil || number == 0 {
 			panic(fmt.Sprintf("memlog: the state refused a batch: %v", err))
@@ -161,6 +166,7 @@ func (l *Log) Unconfirmed() (size int) {
 }
 
 func (l *Log) ReadPage(blobs []fsm.Blob, payloads [][]byte) error {
+	l.Reads.Add(int64(len(blobs)))
 	l.store.entriesMu.RLock()
 	defer l.store.entriesMu.RUnlock()
 	for i, blob := range blobs {
