@@ -92,6 +92,7 @@ func (q *Queue) detach(a *Attachment) {
 	a.gone, q.reach = true, q.reach-a.reach
 	moved, rest := removeAt(q.attachments, a.atQueue)
 	moved.atQueue, q.attachments = a.atQueue, rest
+	q.noteChange()
 	// Those that are gone leave the line as they come to its front, or once they are half of it.
 	if f.attachments--; f.line.Len() > 2*f.attachments {
 		f.line.DeleteFunc(func(other *Attachment) bool { return other.gone })

@@ -38,6 +38,7 @@ func (d *Demand) Attach(q *Queue, byPattern bool) {
 	}
 	a.feed.attachments++
 	q.attachments, d.attachments = append(q.attachments, a), append(d.attachments, a)
+	q.noteChange()
 	a.updateReach()
 	if d.Exclusive {
 		q.chooseExclusive()

@@ -2,6 +2,7 @@
 package dispatch
 
 import (
+	"github.com/ferrymq/ferry/broker/internal/changed"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/deque"
 	"github.com/ferrymq/ferry/broker/internal/policy"
@@ -18,6 +19,7 @@ type Dispatcher struct {
 	Hooks
 	Counters Counters // of all queues
 	Inflow   Inflow   // likewise
+	Changed  changed.List[*Queue]
 
 	term     *commit.Term
 	settings *policy.Settings

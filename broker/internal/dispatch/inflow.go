@@ -62,12 +62,18 @@ func (q *Queue) Expect(size int64) {
 }
 
 // Promises is what one transaction has sent to queues. The zero value is empty.
-type Promises struct{ loads map[*Inflow]Load }
+type Promises struct {
+	Queues []*Queue
+	loads  map[*Inflow]Load
+}
 
 // Add is Queue.Expect for a message that only the commit stores.
 func (p *Promises) Add(q *Queue, size int64) {
 	if p.loads == nil {
 		p.loads = map[*Inflow]Load{}
+	}
+	if p.loads[&q.Inflow].Messages == 0 {
+		p.Queues = append(p.Queues, q)
 	}
 	for _, f := range [...]*Inflow{&q.Inflow, &q.dispatcher.Inflow} {
 		l := Load{1, size}
@@ -82,7 +88,7 @@ func (p *Promises) Keep(batch uint64) {
 	for f, l := range p.loads {
 		f.arrivesWith(batch, l)
 	}
-	p.loads = nil
+	*p = Promises{}
 }
 
 // Withdraw says that the messages will never come.
@@ -90,7 +96,7 @@ func (p *Promises) Withdraw() {
 	for f, l := range p.loads {
 		f.sum.sub(l)
 	}
-	p.loads = nil
+	*p = Promises{}
 }
 
 // Obstacle is a limit that keeps a message out for now.

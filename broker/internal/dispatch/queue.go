@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/broker/internal/changed"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/deque"
 	"github.com/ferrymq/ferry/broker/internal/policy"
@@ -28,6 +29,7 @@ type Queue struct {
 	replicated *fsm.Queue
 	source     atomic.Pointer[stored.Source]
 	dropped    bool
+	changeMark changed.Mark
 
 	// held has the messages that no feed may hand out: delivered, delayed or on their way out.
 	held     idSet
@@ -72,7 +74,11 @@ func (q *Queue) Declare(d fsm.Declaration, batch uint64) {
 	q.wake()
 }
 
+// noteChange has the queue's figures read again before an operator next sees them.
+func (q *Queue) noteChange() { q.dispatcher.Changed.Add(q, &q.changeMark) }
+
 func (q *Queue) adopt(d fsm.Declaration, batch uint64) {
+	q.noteChange()
 	q.Declaration, q.DeclaredAt = d, batch
 	q.source.Store(stored.SourceOf(&d))
 	q.Policy = q.dispatcher.settings.For(q.Origin())
@@ -80,12 +86,14 @@ func (q *Queue) adopt(d fsm.Declaration, batch uint64) {
 
 // Reconfigure takes the policy that is now in force.
 func (q *Queue) Reconfigure() {
+	q.noteChange()
 	q.Policy = q.dispatcher.settings.For(q.Origin())
 	q.room.Broadcast()
 }
 
 // Drop detaches the consumers and stops all work on a queue whose deletion has been recorded.
 func (q *Queue) Drop() {
+	q.noteChange()
 	q.dropped = true
 	for _, a := range slices.Clone(q.attachments) {
 		a.Demand.detach(a)
@@ -154,6 +162,7 @@ func (q *Queue) InFlight() int { return min(max(q.held.len-q.delayed.Len(), 0), 
 
 // Offer makes a held message available again, in its old place.
 func (q *Queue) Offer(id fsm.MessageID) {
+	q.noteChange()
 	q.held.remove(id)
 	delete(q.reserved, id)
 	for _, f := range q.feeds {
@@ -198,12 +207,14 @@ func (q *Queue) Recheck() (waiting bool) {
 func (q *Queue) wake() {
 	if !q.woken {
 		q.woken = true
+		q.noteChange()
 		q.dispatcher.woken.Push(q)
 	}
 }
 
 // Stored tells the queue of a message that has been committed to it.
 func (q *Queue) Stored(e *fsm.Effect) {
+	q.noteChange()
 	q.Counters.Stored++
 	q.dispatcher.Counters.Stored++
 	if e.Deadline != 0 {
@@ -225,6 +236,7 @@ func (q *Queue) Stored(e *fsm.Effect) {
 
 // Removed tells the queue that a message's removal has been committed.
 func (q *Queue) Removed(id fsm.MessageID) {
+	q.noteChange()
 	q.Counters.Removed++
 	q.dispatcher.Counters.Removed++
 	q.held.remove(id)

@@ -15,6 +15,10 @@ const maxReasonLength = 1024
 // deadLetterRetry paces a consumer that keeps refusing a message which has nowhere further to go.
 const deadLetterRetry = time.Second
 
+// Parked is the reason of a dead letter that an operator has moved. It still knows where it first failed,
+// and can fail again like any other message.
+const Parked = "an operator moved it out of the dead letter queue"
+
 // Outcome says how a delivery ended. Package broker exports the same values, and says what each means.
 type Outcome uint8
 
@@ -61,7 +65,7 @@ func (q *Queue) fail(ref *fsm.Ref, outcome Outcome, reason string, stage fsm.Sta
 		givesUp, reason = true, fmt.Sprintf("the limit of %d deliveries was reached: %s", limit, reason)
 	}
 	delay := q.Policy.DelayAfter(failures)
-	if _, dead := ref.Death(); dead && givesUp && q.Policy.DeadLetter != policy.Discard {
+	if death, dead := ref.Death(); dead && death.Reason != Parked && givesUp && q.Policy.DeadLetter != policy.Discard {
 		givesUp, delay = false, max(delay, deadLetterRetry)
 	}
 	if givesUp {
