@@ -6,6 +6,7 @@ import (
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/operate"
+	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/session"
 )
 
@@ -28,6 +29,9 @@ func (b *Broker) Authenticate(ctx context.Context, credentials access.Credential
 
 // Connect opens a session.
 func (b *Broker) Connect(ctx context.Context, client Client) (*Session, error) {
+	if b.Held() {
+		return nil, public(refusal.LimitReached.Errorf("the cluster was restored held, and takes no clients until an operator releases it"))
+	}
 	inner, err := b.parts.Sessions.Connect(ctx, session.Client(client))
 	if err != nil {
 		return nil, public(err)

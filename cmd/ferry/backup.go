@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,24 +19,32 @@ func newBackupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Take a consistent backup of a running cluster",
 		Long: `Take a backup of all messages, subscriptions and schedules as they are at one moment, while
-clients carry on. FILE appears, or is replaced, only when the backup is whole. With - it goes to
-standard output. "ferry restore" makes a new cluster from it.`,
+clients carry on. FILE appears, or is replaced, only when its checksums show the backup to be whole.
+With - it goes to standard output. "ferry verify" checks it again, and "ferry restore" makes a new
+cluster from it. It needs the backup right, or the admin right to everything.`,
 		Example: `  ferry backup --admin mq1:8161 friday.ferry
   ferry backup - | zstd > friday.ferry.zst`,
 		Args: takes,
 	}, func(ctx context.Context, r *adminRun) error {
-		path, meter := r.args[0], &backupMeter{progress: r.progress}
+		path, meter, begun := r.args[0], &backupMeter{progress: r.progress}, time.Now()
 		take := func(w io.Writer) error {
-			if err := r.Backup(ctx, io.MultiWriter(w, meter)); err != nil {
+			if err := r.BackupUnconfirmed(ctx, io.MultiWriter(w, meter)); err != nil {
 				return fmt.Errorf("no backup was taken: %w", err)
 			}
 			return nil
 		}
 		if path == "-" {
-			return take(r.out)
-		}
-		if err := writeWhole(path, take); err != nil {
+			if err := take(r.out); err != nil {
+				return err
+			}
+		} else if err := writeWhole(path, take); err != nil {
 			return err
+		}
+		if err := r.ConfirmBackup(ctx, begun); err != nil {
+			fmt.Fprintln(os.Stderr, "warning: the backup is whole, but the cluster has not recorded its date:", explainAdminError(err))
+		}
+		if path == "-" {
+			return nil
 		}
 		return r.print(map[string]any{"file": path, "bytes": meter.size}, fmt.Sprintf("Wrote %s to %s.", display.Bytes(meter.size), path))
 	})

@@ -36,12 +36,20 @@ func dataCommand(cmd *cobra.Command, run func(cmd *cobra.Command, args []string,
 func newVerifyCommand() *cobra.Command {
 	var asJSON bool
 	cmd := dataCommand(&cobra.Command{
-		Use:   "verify",
-		Short: "Check a data directory for damage",
-		Long: `Check every checksum in a stopped node's data directory, and change nothing. The exit status
-is 1 if anything is damaged. A damaged member of a cluster heals from the others when it starts.`,
-		Example: "  ferry verify --data /var/lib/ferry",
-	}, func(cmd *cobra.Command, _ []string, settings *config.Config) error {
+		Use:   "verify [FILE]",
+		Short: "Check a backup or a data directory for damage",
+		Long: `Check that a backup FILE can be restored, and print its date and what it holds. With - it comes
+from standard input.
+
+Without FILE, check every checksum in a stopped node's data directory, and change nothing. The exit
+status is 1 if anything is damaged. A damaged member of a cluster heals from the others when it starts.`,
+		Example: "  ferry verify friday.ferry\n  ferry verify --data /var/lib/ferry",
+	}, func(cmd *cobra.Command, args []string, settings *config.Config) error {
+		if len(args) > 0 && cmd.Flags().Changed("data") {
+			return errors.New("verify FILE or --data, not both")
+		} else if len(args) > 0 {
+			return verifyBackup(cmd, args[0], asJSON)
+		}
 		dir := settings.Cluster.Dir
 		report, err := verifyData(cmd, dir)
 		if err != nil {

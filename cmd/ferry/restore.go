@@ -1,26 +1,28 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
-	"github.com/ferrymq/ferry/cmd/ferry/internal/display"
 )
 
 func newRestoreCommand() *cobra.Command {
-	return dataCommand(&cobra.Command{
+	var hold bool
+	cmd := dataCommand(&cobra.Command{
 		Use:   "restore [FILE]",
 		Short: "Prepare a new cluster's first node from a backup or from SQL tables",
 		Long: `Write what "ferry backup" saved into an empty data directory, as the seed of a new cluster.
 Restore on one node only. A damaged or incomplete backup is refused. With - the backup comes
 from standard input.
+
+With --hold the new cluster takes no clients, and nothing in it expires or falls due, until
+"ferry release". Meanwhile you can browse, move and delete its messages.
 
 Without FILE, read the tables at --sql instead, whether ferry or ActiveMQ wrote them. They are
 not changed. Stop the broker that uses them first, or what it does from then on is missing.`,
@@ -30,6 +32,8 @@ not changed. Stop the broker that uses them first, or what it does from then on 
 	}, func(cmd *cobra.Command, args []string, settings *config.Config) error {
 		dir := settings.Cluster.Dir
 		switch {
+		case len(args) == 0 && hold:
+			return errors.New("--hold needs a backup FILE")
 		case len(args) == 0 && settings.SQL.URL != "":
 			return restoreTables(cmd, settings)
 		case len(args) == 0:
@@ -37,43 +41,22 @@ not changed. Stop the broker that uses them first, or what it does from then on 
 		case cmd.Flags().Changed("sql"):
 			return errors.New("restore from FILE or from --sql, not from both")
 		}
-		if err := restoreBackup(cmd, dir, args[0]); err != nil {
-			return err
-		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Restored into %s.\n%s", dir, seedAdvice)
-		return err
-	}, "sql.url", "sql.table_prefix", "sql.messages_table", "sql.acks_table", "sql.lock_table", "sql.max_rows")
-}
-
-func restoreBackup(cmd *cobra.Command, dir, path string) error {
-	backup := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
+		contents, err := readBackup(cmd, args[0], func(backup io.Reader) (cluster.BackupContents, error) {
+			if hold {
+				return broker.RestoreHeld(dir, backup)
+			}
+			return cluster.RestoreWith(dir, backup, nil)
+		})
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		backup = file
-	}
-	meter := &restoreMeter{ctx: cmd.Context(), from: backup, progress: display.NewProgress(cmd.ErrOrStderr())}
-	defer meter.progress.Clear()
-	return cluster.Restore(dir, meter)
-}
-
-// restoreMeter shows how much was read, and fails at Ctrl-C so that the restore cleans up.
-type restoreMeter struct {
-	ctx      context.Context
-	from     io.Reader
-	progress *display.Progress
-	size     int64
-}
-
-func (m *restoreMeter) Read(p []byte) (int, error) {
-	if m.ctx.Err() != nil {
-		return 0, context.Cause(m.ctx)
-	}
-	n, err := m.from.Read(p)
-	m.size += int64(n)
-	m.progress.Show("Read %s", display.Bytes(m.size))
-	return n, err
+		advice := seedAdvice
+		if hold {
+			advice += "It is held, and takes clients only after \"ferry release\".\n"
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%sRestored into %s.\n%s", describeBackup(contents), dir, advice)
+		return err
+	}, "sql.url", "sql.table_prefix", "sql.messages_table", "sql.acks_table", "sql.lock_table", "sql.max_rows")
+	cmd.Flags().BoolVar(&hold, "hold", false, `start the cluster held, until "ferry release"`)
+	return cmd
 }

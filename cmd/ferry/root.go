@@ -58,6 +58,8 @@ To try it, run "ferry dev".`,
 		newFailoverCommand(),
 		newNodeCommand(),
 		newBackupCommand(),
+		newDrillCommand(),
+		newReleaseCommand(),
 	})
 	addGroup(root, "Work on a stopped node's data:", []*cobra.Command{
 		newVerifyCommand(),

@@ -107,13 +107,3 @@ func (s *Server) kill(r *request) (any, error) {
 	time.AfterFunc(killDelay, s.config.Kill)
 	return api.Leader{Name: s.node.Status().Name}, nil
 }
-
-func (s *Server) backup(r *request) (any, error) {
-	r.answer.Header().Set("Content-Type", "application/octet-stream")
-	if err := s.node.Backup(r.Context(), r.answer); err != nil {
-		s.log.Warn("admin: a backup failed", "error", err)
-		return nil, err
-	}
-	s.audit(r, "took a backup")
-	return done, nil
-}

@@ -27,7 +27,12 @@ func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) leader(w http.ResponseWriter, _ *http.Request) {
-	probe(w, s.leading() != nil, "leader", "not the leader")
+	b := s.leading()
+	if b != nil && b.Held() {
+		probe(w, false, "", "the leader of a cluster that is held")
+		return
+	}
+	probe(w, b != nil, "leader", "not the leader")
 }
 
 func whyNoLeader(status cluster.Status) string {

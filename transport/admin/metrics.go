@@ -43,6 +43,7 @@ func (s *Server) metrics() http.HandlerFunc {
 		if b != nil {
 			now.members(status.Members)
 			now.totals(b.Totals())
+			now.lastBackup(b.LastBackup())
 		}
 		if store := s.sqlStatus(); store != nil {
 			now.sql(store)

@@ -46,7 +46,9 @@ func (s *Server) clusterEndpoints() map[string]endpoint {
 		"DELETE nodes/{name}":     forOperators(s.onLeader(s.removeNode)),
 		"POST failover":           forOperators(s.onLeader(s.failover)),
 		"POST failover/kill":      forOperators(s.onLeader(s.kill)),
-		"GET backup":              forOperators(s.onLeader(s.backup)),
+		"GET backup":              forBackups(s.onLeader(s.backup)),
+		"POST backup/stored":      forBackups(s.onLeader(s.backupStored)),
+		"POST release":            forOperators(s.onLeader(s.release)),
 	}
 }
 

@@ -75,6 +75,7 @@ func New(config Config) *Server {
 		return context.WithValue(context.Background(), fromMemberKey{}, true)
 	}
 	go func() { _ = s.link.Serve(s.node.AdminListener()) }() // It ends with the node or with Close.
+	s.watchBackups()
 	s.startWatching()
 	return s
 }

@@ -26,7 +26,11 @@ func (t *Term) Schedule(a *Alarm, after time.Duration, ring func()) {
 	a.at = at
 	a.timer = time.AfterFunc(time.Until(at), func() {
 		t.Do(func() {
-			if a.timer != nil && a.at.Equal(at) {
+			switch {
+			case a.timer == nil || !a.at.Equal(at):
+			case t.Held():
+				t.AddGate(heldAlarm{t, a.timer})
+			default:
 				t.Cancel(a)
 				ring()
 			}

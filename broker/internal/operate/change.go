@@ -32,6 +32,7 @@ var (
 	errNotThere  = errors.New("not in the destination")
 	errNotDead   = errors.New("not a dead letter")
 	errNoOrigin  = errors.New("the place where it failed no longer exists")
+	errUnseen    = errors.New("the user has no right to the place where it failed")
 	errManyOther = errors.New("for other reasons")
 )
 
@@ -92,10 +93,14 @@ func (o *Operator) originOf(ref *fsm.Ref) (*dispatch.Queue, error) {
 	switch {
 	case !dead:
 		return nil, errNotDead
+	case q != nil && q.Role != fsm.Schedule && !o.seesQueue(q):
+		return nil, errUnseen // A refusal would name it.
 	case q != nil && q.Role != fsm.Schedule:
 		return q, o.requireQueue(access.Write, q)
 	case death.Origin.Kind != message.Queue:
 		return nil, errNoOrigin
+	case !o.sees(death.Origin):
+		return nil, errUnseen
 	}
 	if err := o.session.Require(access.Write, death.Origin); err != nil {
 		return nil, err

@@ -84,6 +84,9 @@ func (p *Policy) DeadLetterTarget(origin message.Destination) message.Destinatio
 		if origin.Kind == message.Topic {
 			prefix = "ActiveMQ.DLQ.Topic."
 		}
+		if origin.Kind == message.Queue && strings.HasPrefix(origin.Name, cmp.Or(p.DeadLetterPrefix, "ActiveMQ.DLQ.")) {
+			return origin // As in the shared queue, what expires in a dead letter queue stays there.
+		}
 		name = cmp.Or(p.DeadLetterPrefix, prefix) + withoutWildcards.Replace(origin.Name)
 	}
 	return message.Destination{Kind: message.Queue, Name: name}

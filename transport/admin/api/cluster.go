@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"net/url"
 
@@ -44,11 +43,6 @@ func (c *Client) Failover(ctx context.Context, to string) (leader string, err er
 func (c *Client) KillLeader(ctx context.Context) (name string, err error) {
 	answer, err := post[Leader](ctx, c, "failover/kill", nil)
 	return answer.Name, err
-}
-
-// Backup writes a consistent backup to w. After an error, what was written is of no use.
-func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	return c.download(ctx, "backup", nil, w)
 }
 
 func nodePath(name string) string {

@@ -32,6 +32,7 @@ type Config struct {
 	Warnings []string
 
 	secretFile       string
+	otherSecretFile  string
 	ldapPasswordFile string
 	users            []user
 	groups           map[string]*grants

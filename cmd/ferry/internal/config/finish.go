@@ -7,19 +7,15 @@ import (
 	"log/slog"
 	"net"
 	"slices"
-	"strings"
 
 	"github.com/ferrymq/ferry/broker/access"
-	"github.com/ferrymq/ferry/cmd/ferry/internal/textfile"
 	"github.com/ferrymq/ferry/transport"
 )
-
-const minSecretLength = 16
 
 // finish works out what follows from the settings, and checks that they fit together.
 func (c *Config) finish() problems {
 	found := c.resolveUsers()
-	for _, step := range []func() error{c.readSecret, c.resolveLDAP, c.checkMembers, c.checkPorts, c.checkAnonymous, c.checkTLS, c.checkFrames} {
+	for _, step := range []func() error{c.readSecrets, c.resolveLDAP, c.checkMembers, c.checkPorts, c.checkAnonymous, c.checkTLS, c.checkFrames} {
 		if err := step(); err != nil {
 			found = append(found, err)
 		}
@@ -33,27 +29,6 @@ func (c *Config) finish() problems {
 // problem is an error that starts with the place where key was set.
 func (c *Config) problem(key, format string, args ...any) error {
 	return fmt.Errorf("%s: %w", cmp.Or(c.origins[key], key), fmt.Errorf(format, args...))
-}
-
-func (c *Config) readSecret() error {
-	key := "cluster_secret"
-	if c.secretFile != "" {
-		if c.Cluster.Secret != "" {
-			return c.problem(key, "the secret is also given by %s; keep one", c.origins["cluster_secret_file"])
-		}
-		key = "cluster_secret_file"
-		text, err := textfile.Read(c.secretFile)
-		if err != nil {
-			return c.problem(key, "%w", err)
-		}
-		c.Cluster.Secret = strings.TrimSpace(text)
-	} else if c.Cluster.Secret == "" {
-		return nil
-	}
-	if len(c.Cluster.Secret) < minSecretLength {
-		return c.problem(key, `the secret needs at least %d characters; make one with "ferry secret"`, minSecretLength)
-	}
-	return nil
 }
 
 func (c *Config) checkMembers() error {

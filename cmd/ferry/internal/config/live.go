@@ -13,6 +13,7 @@ import (
 // liveKeys are the keys and tables that a running node takes over when its file changes.
 var liveKeys = []string{
 	"allow_anonymous",
+	"cluster_secret", "cluster_secret_file", "other_cluster_secret", "other_cluster_secret_file",
 	"groups",
 	"log.level",
 	"users",
@@ -23,7 +24,7 @@ var ownKeys = []string{
 	"id", "data", "listen", "cluster", "admin", "advertise", "join", "expect", "standby", "pprof", "allowed_hosts",
 	"cluster_secret", "cluster_secret_file", "tls.cert", "tls.key", "tls.client_ca",
 	"tls.key_store", "tls.key_store_password", "tls.key_alias", "tls.key_password", "tls.trust_store", "tls.trust_store_password",
-	"ldap.url", "ldap.ca", "ldap.bind_password_file",
+	"other_cluster_secret", "other_cluster_secret_file", "relay", "ldap.url", "ldap.ca", "ldap.bind_password_file",
 }
 
 func among(key string, keys []string) bool {

@@ -69,6 +69,7 @@ func (c *Config) nodeSettings() []setting {
 		{"id", "this node's name, needed with --join", checked(text(&c.Cluster.Name, "NAME"), checkName)},
 		{"data", "the data directory", checked(path(&c.Cluster.Dir, "DIR"), checkNotEmpty)},
 		{"listen", "where clients connect: HOST:PORT or an ActiveMQ connector URI; repeats", connectors(&c.Transport.Listen)},
+		{"relay", "accept clients on every node, and pass them to the leader", boolean(&c.Transport.Relay)},
 		{"cluster", "where the other nodes connect", checked(address(&c.Cluster.Listen), checkNotEmpty)},
 		{"admin", "where the console, API and metrics answer; https://HOST:PORT for TLS", adminAddress(&c.Admin, &c.AdminTLS)},
 		{"advertise", "the name by which others reach this node (default: the host of each address, or the machine's name)", checked(text(&c.Cluster.Advertise, "HOST"), checkAdvertised)},
@@ -82,6 +83,8 @@ func (c *Config) securitySettings() []setting {
 	return []setting{
 		{"cluster_secret_file", "a file with the secret that all nodes share", path(&c.secretFile, "FILE")},
 		{"cluster_secret", "the secret itself; as a flag it shows in the process list", secret(text(&c.Cluster.Secret, "TEXT"))},
+		{"other_cluster_secret_file", "a file with a secret to accept from other nodes too, while the secret is being changed", path(&c.otherSecretFile, "FILE")},
+		{"other_cluster_secret", "that secret itself", secret(text(&c.Cluster.OtherSecret, "TEXT"))},
 		{"users", "who may log in, with their rights", tables(c.readUsers)},
 		{"groups", "rights that several users share", tables(c.readGroups)},
 		{"allow_anonymous", "admit clients that have no credentials, even beyond loopback", boolean(&c.Access.AllowAnonymous)},

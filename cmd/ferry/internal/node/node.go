@@ -103,7 +103,9 @@ func Run(ctx context.Context, options Options) error {
 	if err := n.openPorts(ctx, fail); err != nil {
 		return errors.Join(err, closeMember())
 	}
+	n.clients.Join(ctx, n.member, n.access)
 	n.watchSecurity(ctx)
+	n.followSecrets()
 	go n.reloadUntil(ctx, hangups, loaded)
 	n.Logger.Info("started", "version", n.Version, "id", n.member.Status().Name, "data", n.Config.Cluster.Dir,
 		"clients", strings.Join(n.clients.Addresses(), ","), "cluster", n.member.Address(), "admin", n.Config.AdvertisedAdmin())
@@ -122,11 +124,13 @@ func (n *node) serveTerms(ctx context.Context) error {
 			return n.reasonToStop(ctx, err)
 		}
 		b := broker.New(term, settings)
-		if n.sql != nil {
-			go n.sql.Follow(b) // The next term does not wait for a database that hangs.
-		}
 		n.setBroker(b)
-		err = n.clients.Serve(b)
+		if b.AwaitRelease() {
+			if n.sql != nil {
+				go n.sql.Follow(b) // The next term does not wait for a database that hangs.
+			}
+			err = n.clients.Serve(b)
+		}
 		n.setBroker(nil)
 		if err != nil {
 			return err
