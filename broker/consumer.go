@@ -74,8 +74,20 @@ func (c *Consumer) SetFilters(filters []Filter) error {
 	})
 }
 
+// ChangeFilters is SetFilters at a cost that follows the change. It ends the subscriptions to the patterns
+// in drop, and then makes or alters those in put. If it fails, nothing has changed.
+func (c *Consumer) ChangeFilters(put []Filter, drop []string) error {
+	put, invalid := consume.CheckedFilters(c.session.inner.Caller, put)
+	return c.session.paced(func(commit.Waiter) error {
+		if err := cmp.Or(c.inner.Err(), invalid); err != nil {
+			return err
+		}
+		return c.inner.ChangeFilters(put, drop)
+	})
+}
+
 // DeliverRetained gives the consumer the retained messages of the topics that a pattern matches.
-// It waits for changes to them that are under way.
+// It waits for changes to them that are under way, but not for the consumer: they come as its subscription has room.
 func (c *Consumer) DeliverRetained(pattern string) error {
 	return c.session.paced(func(w commit.Waiter) error {
 		if err := c.inner.Err(); err != nil {

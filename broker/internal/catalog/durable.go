@@ -52,6 +52,30 @@ func (c *Catalog) indexDurable(q *dispatch.Queue) {
 	c.durables.byTopic.Replace(c.durables.byKey[key], q.Filters)
 }
 
+// ChangeFilters ends a subscription to the patterns in drop, and then makes or alters those in put, whose memory it keeps.
+func (c *Catalog) ChangeFilters(q *dispatch.Queue, put []fsm.Filter, drop []string) error {
+	change, err := c.durables.byTopic.Change(c.durables.byKey[DurableKey{q.Owner, q.Name}], put, drop)
+	if len(change.Add)+len(change.Replace)+len(change.Drop) == 0 {
+		return err
+	}
+	d := q.Declaration
+	if q.DeclaredAt == 0 {
+		d.Filters = slices.Clip(d.Filters) // The replicated state has the same list, and appends to it too.
+	}
+	d.Filters = change.Applied(d.Filters)
+	size := commit.DeclarationSize(&fsm.Declaration{Filters: slices.Concat(change.Add, change.Replace)})
+	for _, pattern := range change.Drop {
+		size += len(pattern) + 4
+	}
+	if c.term.Rules() >= 2 && size <= commit.MaxDeclarationSize {
+		c.term.Record(size).ChangeFilters(q.ID, &change)
+	} else {
+		c.term.Record(commit.DeclarationSize(&d)).Declare(d)
+	}
+	q.Declare(d, c.term.Last())
+	return nil
+}
+
 func (c *Catalog) removeDurable(q *dispatch.Queue) {
 	key := DurableKey{q.Owner, q.Name}
 	c.durables.byTopic.Remove(c.durables.byKey[key])

@@ -40,6 +40,7 @@ type Consumer struct {
 	durable  *dispatch.Queue
 	live     *live.Buffer
 	browser  *browser
+	retained *retainedFlow
 
 	prefetch  int
 	granted   uint64 // deliveries allowed by credit, in total
@@ -106,6 +107,9 @@ func (c *Consumer) Assign(q *dispatch.Queue, ref fsm.Ref, gate uint64, firstOfGr
 
 // TakeLive makes a Consumer a live.Consumer.
 func (c *Consumer) TakeLive() {
+	if c.retained != nil && !c.retained.deliver() {
+		return
+	}
 	for c.live.HasWaiting() && c.HasRoom() {
 		if m := c.live.Pop(); m.Retained != nil {
 			c.live.Release(m)

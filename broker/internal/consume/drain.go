@@ -70,5 +70,5 @@ func (c *Consumer) isDrained() bool {
 	if c.hub.Term.Pending(c.drain.gate) {
 		return false
 	}
-	return !c.HasRoom() || (c.browser == nil || c.browser.done) && !c.demand.MayGetMore()
+	return !c.HasRoom() || (c.browser == nil || c.browser.done) && !c.demand.MayGetMore() && !c.retained.mayBringMore()
 }

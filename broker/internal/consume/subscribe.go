@@ -5,9 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
-	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
-	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/fsm"
@@ -114,53 +112,9 @@ func (c *Consumer) open(from *Request) (queues []*dispatch.Queue, temporaryTopic
 	return queues, temporaryTopics, nil
 }
 
-// SetFilters changes the topics of a live or durable subscription. What is waiting for it stays.
-func (c *Consumer) SetFilters(filters []fsm.Filter) error {
-	switch q := c.durable; {
-	case c.live != nil:
-		c.live.SetFilters(filters)
-	case q == nil || q.Dropped():
-		return refusal.IllegalState.Errorf("the consumer has no topic subscription")
-	case !slices.Equal(q.Filters, filters):
-		d := q.Declaration
-		d.Filters = filters
-		c.hub.Catalog.Redeclare(q, d)
-		fallthrough
-	default:
-		c.Receiver.Caller.Cover(q.DeclaredAt)
-	}
-	return nil
-}
-
-// DeliverRetained gives the consumer the retained messages of the topics that a pattern matches.
-func (c *Consumer) DeliverRetained(w commit.Waiter, pattern string) error {
-	by, term := c.Receiver.Caller, c.hub.Term
-	if err := by.Require(access.Read, routing.Topic(pattern)); err != nil {
-		return err
-	}
-	if c.live != nil && c.live.IsFull() {
-		return c.live.FullError()
-	}
-	return c.hub.Retained.Each(by.Context(), w, pattern, func(topic string, ref fsm.Ref) {
-		if c.durable != nil {
-			by.Record(len(topic)).CopyRetained(topic, c.durable.ID)
-			term.Hurry()
-		} else if c.live != nil {
-			ref.Flags |= fsm.Retained
-			c.live.Push(&live.Message{Retained: &live.Retained{Ref: ref, Parts: term.State.Parts(&ref)}}, ref.ID.Priority())
-		}
-	})
-}
-
 func (c *Consumer) recheckRights() error {
 	by := c.Receiver.Caller
-	var filters []fsm.Filter
-	if c.durable != nil {
-		filters = c.durable.Filters
-	} else if c.live != nil {
-		filters = c.live.Filters()
-	}
-	if err := by.RequireFilters(filters); err != nil {
+	if err := by.RequireFilters(c.filters()); err != nil {
 		return err
 	}
 	for _, d := range c.queuesRead() {

@@ -14,23 +14,45 @@ type Subscriber[T any] struct {
 	Target   T
 	Selector *selector.Selector
 
-	entries []entry[T]
 	// visit tells whether the present search has already found it.
-	visit uint64
+	visit         uint64
+	subscriptions []*subscription[T]
+	byPattern     map[message.Destination]*subscription[T] // the same, once one of many has been looked for
+	size          int                                      // of their filters in a record
 }
 
 // Topics returns the names and patterns that it subscribes to.
 func (s *Subscriber[T]) Topics() (topics []message.Destination) {
-	for _, e := range s.entries {
-		topics = append(topics, e.pattern)
+	for _, sub := range s.subscriptions {
+		topics = append(topics, sub.topic())
 	}
 	return topics
 }
 
+// subscription is one of a subscriber's names or patterns.
+type subscription[T any] struct {
+	fsm.Filter
+	kind  message.DestinationKind
+	place int // of its entry among those for the same pattern
+}
+
+func (s *subscription[T]) topic() message.Destination {
+	return message.Destination{Kind: s.kind, Name: s.Pattern}
+}
+
+// entry is a subscription as a search meets it.
 type entry[T any] struct {
-	subscriber *Subscriber[T]
-	pattern    message.Destination
-	noLocal    bool
+	subscriber   *Subscriber[T]
+	subscription *subscription[T]
+	noLocal      bool
+}
+
+// without returns a list whose last entry has taken the place of a subscription's.
+func without[T any](entries []entry[T], sub *subscription[T]) []entry[T] {
+	last := len(entries) - 1
+	entries[last].subscription.place = sub.place
+	entries[sub.place], entries[last] = entries[last], entry[T]{}
+	return entries[:last]
 }
 
 // Index finds a topic's subscribers without looking at the others. The zero value is empty.
@@ -57,13 +79,20 @@ func segmentsOf(pattern string) []string {
 
 // Add subscribes s to one more name or pattern, and keeps that one's memory.
 func (x *Index[T]) Add(s *Subscriber[T], pattern message.Destination, noLocal bool) {
-	e := entry[T]{s, pattern, noLocal}
-	s.entries = append(s.entries, e)
+	x.add(s, pattern.Kind, fsm.Filter{Pattern: pattern.Name, NoLocal: noLocal})
+}
+
+func (x *Index[T]) add(s *Subscriber[T], kind message.DestinationKind, f fsm.Filter) {
+	sub := &subscription[T]{Filter: f, kind: kind}
+	e, pattern := entry[T]{s, sub, f.NoLocal}, sub.topic()
+	if s.subscriptions, s.size = append(s.subscriptions, sub), s.size+sizeOf(f); s.byPattern != nil {
+		s.byPattern[pattern] = sub
+	}
 	if !pattern.IsPattern() {
 		if x.exact == nil {
 			x.exact = map[message.Destination][]entry[T]{}
 		}
-		x.exact[pattern] = append(x.exact[pattern], e)
+		sub.place, x.exact[pattern] = len(x.exact[pattern]), append(x.exact[pattern], e)
 		return
 	}
 	node := &x.patterns
@@ -76,35 +105,40 @@ func (x *Index[T]) Add(s *Subscriber[T], pattern message.Destination, noLocal bo
 		}
 		node = node.children[segment]
 	}
-	node.entries = append(node.entries, e)
+	sub.place, node.entries = len(node.entries), append(node.entries, e)
 }
 
 // Replace subscribes s to the filters and nothing else.
 func (x *Index[T]) Replace(s *Subscriber[T], filters []fsm.Filter) {
 	x.Remove(s)
 	for _, f := range filters {
-		x.Add(s, Topic(f.Pattern), f.NoLocal)
+		x.add(s, message.Topic, f)
 	}
 }
 
 // Remove ends all of s's subscriptions.
 func (x *Index[T]) Remove(s *Subscriber[T]) {
-	belongs := func(e entry[T]) bool { return e.subscriber == s }
-	for _, e := range s.entries {
-		if e.pattern.IsPattern() {
-			x.patterns.remove(segmentsOf(e.pattern.Name), belongs)
-		} else if x.exact[e.pattern] = slices.DeleteFunc(x.exact[e.pattern], belongs); len(x.exact[e.pattern]) == 0 {
-			delete(x.exact, e.pattern)
-		}
+	for _, sub := range s.subscriptions {
+		x.unlist(s, sub)
 	}
-	s.entries = nil
+	s.subscriptions, s.byPattern = nil, nil
 }
 
-func (n *patternNode[T]) remove(segments []string, belongs func(entry[T]) bool) {
+// unlist hides a subscription from searches.
+func (x *Index[T]) unlist(s *Subscriber[T], sub *subscription[T]) {
+	s.size -= sizeOf(sub.Filter)
+	if pattern := sub.topic(); pattern.IsPattern() {
+		x.patterns.remove(segmentsOf(pattern.Name), sub)
+	} else if x.exact[pattern] = without(x.exact[pattern], sub); len(x.exact[pattern]) == 0 {
+		delete(x.exact, pattern)
+	}
+}
+
+func (n *patternNode[T]) remove(segments []string, sub *subscription[T]) {
 	if len(segments) == 0 {
-		n.entries = slices.DeleteFunc(n.entries, belongs)
+		n.entries = without(n.entries, sub)
 	} else if child := n.children[segments[0]]; child != nil {
-		if child.remove(segments[1:], belongs); len(child.entries) == 0 && len(child.children) == 0 {
+		if child.remove(segments[1:], sub); len(child.entries) == 0 && len(child.children) == 0 {
 			delete(n.children, segments[0])
 		}
 	}
