@@ -44,7 +44,13 @@ type identity interface {
 var wallClock = time.Now
 
 // New starts a broker. It stops when the term ends.
-func New(term *cluster.Term, config Config) *Broker { return newOn(term, term, config) }
+func New(term *cluster.Term, config Config) *Broker {
+	b := newOn(term, term, config)
+	if config.Memory != nil {
+		b.followBudgets(term)
+	}
+	return b
+}
 
 // newOn starts a broker on any log.
 func newOn(log commit.Log, cluster identity, config Config) *Broker {
@@ -64,6 +70,7 @@ func newOn(log commit.Log, cluster identity, config Config) *Broker {
 func (b *Broker) assemble(term *commit.Term, config *Config) {
 	p := &b.parts
 	p.Term, p.Settings = term, new(policy.Settings)
+	term.Memory = config.Memory
 	config.putInForce(p.Settings)
 	p.Reader = stored.NewReader(term, p.Settings)
 	p.Topics = live.NewTopics(term, p.Settings)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/policy"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -17,6 +18,8 @@ type Config struct {
 	// Access decides who may do what. With none, everybody may do everything.
 	Access *access.Control
 	Logger *slog.Logger
+	// Memory is the node's budget. With none, only the Limits bound memory.
+	Memory *memory.Budget
 	// AwaitCheckpoints makes confirmations wait also for a Checkpoint that covers them to be confirmed.
 	AwaitCheckpoints bool
 }

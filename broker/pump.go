@@ -3,6 +3,7 @@ package broker
 import (
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/consume"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -24,6 +25,8 @@ type Delivery struct {
 	Tag      Tag
 	// Message names the queue or topic it is delivered from. It is nil at the end of a browse.
 	Message *message.Message
+	// Large is the body, if that is not in Message. It is only for a Client that Streams, which Retains it to use it after the call.
+	Large *memory.Body
 	// StoredID is positive, rises in stored order and is the same on every leader.
 	// It is zero for a topic message that only live subscribers get.
 	StoredID uint64
@@ -50,7 +53,7 @@ type sinkAdapter struct {
 func (a *sinkAdapter) Deliver(d *consume.Delivery) error {
 	c := d.Consumer.Options.Context.(*Consumer)
 	a.delivery = Delivery{
-		Consumer: c, Context: c.context, Tag: Tag(d.Tag), Message: d.Message,
+		Consumer: c, Context: c.context, Tag: Tag(d.Tag), Message: d.Message, Large: d.Large,
 		StoredID: d.StoredID, Deliveries: d.Deliveries, Retained: d.Retained, FirstOfGroup: d.FirstOfGroup,
 	}
 	return a.Sink.Deliver(&a.delivery)
@@ -69,4 +72,9 @@ func (s *Session) Reply(frame []byte) {
 // Then runs call on the pump once all the session's earlier records are committed.
 func (s *Session) Then(call func() error) {
 	s.ifOpen(func() { s.inner.Receiver.Output.AddCall(call, s.inner.Batch()) })
+}
+
+// ThenFirst is Then for a call that goes before all other output. It is for a Sink that has held output back.
+func (s *Session) ThenFirst(call func() error) {
+	s.ifOpen(func() { s.inner.Receiver.Output.AddCallFirst(call, s.inner.Batch()) })
 }

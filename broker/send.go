@@ -3,6 +3,7 @@ package broker
 import (
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/publish"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -15,6 +16,8 @@ type SendOptions struct {
 	// NoHold returns ErrWouldHold, with nothing changed, where a limit would hold the producer back.
 	// It is for a connection that has to go on reading while another goroutine repeats the send.
 	NoHold bool
+	// Large, if set, is the body, in place of the message's own. The caller still releases it.
+	Large *memory.Body
 }
 
 // ErrWouldHold answers a send with NoHold.
@@ -33,7 +36,7 @@ func (s *Session) SendWill(m *message.Message, options SendOptions) error {
 }
 
 func (s *Session) send(m *message.Message, options SendOptions, urgent bool) error {
-	send := publish.Send{By: s.inner.Caller, Message: m, Retain: options.Retain, NoHold: options.NoHold, Urgent: urgent}
+	send := publish.Send{By: s.inner.Caller, Message: m, Large: options.Large, Retain: options.Retain, NoHold: options.NoHold, Urgent: urgent}
 	if options.Tx != nil {
 		send.Tx = options.Tx.inner
 	}

@@ -51,6 +51,8 @@ type Config struct {
 	FreeSpaceReserve int64
 	// CacheSize bounds the bytes of the log that are kept in memory.
 	CacheSize int64
+	// MemoryBudget is told to the other members, so that a leader stores no more than each can hold. Zero is none.
+	MemoryBudget int64
 
 	Logger *slog.Logger
 

@@ -58,6 +58,7 @@ func describeMember(m membership.Member, profile roster.Profile, reachable bool,
 	described := Member{
 		Name: m.Name(), ID: m.ID, Address: cmp.Or(profile.Address, m.Address), Voter: m.Voter, Reachable: reachable, Lag: lag,
 		ClientURLs: slices.Clone(profile.ClientURLs), AdminAddress: profile.AdminAddress, Version: profile.Version,
+		MemoryBudget: profile.MemoryBudget,
 	}
 	if reachable {
 		described.Role, described.Ready = Role(profile.Role), profile.Ready

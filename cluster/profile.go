@@ -17,7 +17,8 @@ const maxReadyLag = 256
 func (n *Node) baseProfile() roster.Profile {
 	return roster.Profile{
 		Peer: n.self, ClientURLs: n.config.ClientURLs, AdminAddress: n.config.AdminAddress, Version: n.config.Version,
-		Rules: fsm.NewestRules(), Solitary: len(n.config.Join) == 0,
+		MemoryBudget: n.config.MemoryBudget,
+		Rules:        fsm.NewestRules(), Solitary: len(n.config.Join) == 0,
 	}
 }
 

@@ -57,6 +57,8 @@ type Member struct {
 	Reachable    bool     `json:"reachable"`
 	Ready        bool     `json:"ready"`
 	Lag          uint64   `json:"lag"` // log entries behind the leader
+	// MemoryBudget is its max_memory in bytes, or zero if it has told of none.
+	MemoryBudget int64 `json:"memoryBudget,omitempty"`
 }
 
 // Disk is the use of the data directory, in bytes.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
 
@@ -27,6 +28,7 @@ const (
 type term struct {
 	*Server
 	ports   []*port // one for each connector
+	memory  *memory.Budget
 	running sync.WaitGroup
 
 	socketsMu sync.Mutex
@@ -57,7 +59,7 @@ func (s *Server) Serve(b *broker.Broker) error {
 	for i := range protocols {
 		services[i] = service{&protocols[i], protocols[i].Start(b)}
 	}
-	t := &term{Server: s, sockets: map[net.Conn]struct{}{}}
+	t := &term{Server: s, memory: b.Memory(), sockets: map[net.Conn]struct{}{}}
 	for _, c := range s.connectors {
 		t.ports = append(t.ports, newPort(c, services, b.Limits().MaxMessageSize))
 	}
@@ -159,6 +161,8 @@ func (t *term) checkRoom(p *port) error {
 		text = fmt.Sprintf("the node is at its limit of %d connections, which follows from its limit of %d open files", t.maxConnections, t.files)
 	case t.connections >= t.maxConnections:
 		text = fmt.Sprintf("the node is at its limit of %d connections", t.maxConnections)
+	case t.memory.Exhausted():
+		text = fmt.Sprintf("the node has no memory for another connection: max_memory is %s", memory.Size(t.memory.Limit()))
 	case p.maxConnections > 0 && p.connections >= p.maxConnections:
 		text = fmt.Sprintf("the listener is at its limit of %d connections (maximumConnections)", p.maxConnections)
 	default:
@@ -182,6 +186,7 @@ func (t *term) serve(p *port, socket net.Conn, tcp *net.TCPConn, refusal error) 
 		Conn:    socket,
 		Socket:  tcp,
 		Options: p.options,
+		Memory:  t.memory,
 		Logger:  t.logger.With("client", socket.RemoteAddr().String()),
 		Refusal: refusal,
 	}

@@ -33,7 +33,7 @@ func (t *term) startWebSocket(p *port, conn *serve.Conn) (service, error) {
 	}
 	ws.SetReadLimit(-1) // Messages are read as a stream, and each protocol bounds its own frames.
 	stream := &webSocket{Conn: conn.Conn, ws: ws}
-	conn.Conn, conn.WebSocket = stream, true
+	conn.Conn, conn.WebSocket, conn.NextMessage = stream, true, stream.nextMessage
 
 	candidates := p.services
 	for i, s := range p.services {
@@ -168,6 +168,13 @@ func (s *webSocket) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+func (s *webSocket) nextMessage(text bool) (io.WriteCloser, error) {
+	if s.text && text {
+		return s.ws.Writer(context.Background(), websocket.MessageText)
+	}
+	return s.ws.Writer(context.Background(), websocket.MessageBinary)
 }
 
 // CloseWrite makes the closing handshake.

@@ -55,6 +55,23 @@ func (b *Body) Release() {
 	}
 }
 
+// Share keeps the body readable for as long as anything refers to it, and returns it.
+// It is for topic messages, whose holders are too many to count.
+func (b *Body) Share() *Body {
+	if b != nil && b.spool != nil {
+		b.spool.share()
+	}
+	return b
+}
+
+// Err says why the body cannot be read, if that is known already.
+func (b *Body) Err() error {
+	if b == nil {
+		return nil
+	}
+	return b.Read(nil, 0)
+}
+
 // Read fills p with the bytes from offset on.
 func (b *Body) Read(p []byte, offset int) error {
 	if _, err := b.source.ReadAt(p, b.offset+int64(offset)); err != nil {

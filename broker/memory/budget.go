@@ -16,6 +16,7 @@ const MinLimit = 64 << 20
 // Budget is a node's memory. It is safe for concurrent use, and a nil Budget has no limit.
 type Budget struct {
 	limit               int64
+	shares              Shares
 	input, output, work Pool
 	spools              spoolSpace
 
@@ -27,8 +28,8 @@ type Budget struct {
 // New returns a budget of limit bytes, or with zero one that only counts. Large bodies wait in
 // files in spoolDir, or if that is empty in the system's directory for temporary files.
 func New(limit int64, spoolDir string) *Budget {
-	b := &Budget{limit: limit}
 	s := SharesOf(limit)
+	b := &Budget{limit: limit, shares: s}
 	b.input.limit, b.output.limit, b.work.limit = s.Input, s.Output, s.Work
 	b.spools.dir, b.spools.bytes.limit = spoolDir, MaxSpooled
 	return b
@@ -66,6 +67,14 @@ func (b *Budget) Limit() int64 {
 		return 0
 	}
 	return b.limit
+}
+
+// Shares returns how the budget is divided.
+func (b *Budget) Shares() Shares {
+	if b == nil {
+		return SharesOf(0)
+	}
+	return b.shares
 }
 
 // Input is the pool of frames being read. A frame that finds it empty goes to a Spool.

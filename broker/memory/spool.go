@@ -15,11 +15,14 @@ const MaxSpooled = 4 << 30
 type spoolSpace struct {
 	dir   string
 	bytes Pool
+	// shared weighs the spools that were left to the garbage collector since it was last called.
+	shared atomic.Int64
 }
 
 // Spool takes a large body as it arrives, into a file that has no name and so outlasts no crash.
 // It keeps its first failure for the Body to report, so that a caller can read its frame to the end.
 type Spool struct {
+	budget  *Budget
 	file    *spoolFile
 	size    int64
 	err     error
@@ -37,7 +40,7 @@ type spoolFile struct {
 
 // NewSpool returns an empty spool, which ends with the Release of its Body.
 func (b *Budget) NewSpool() *Spool {
-	s, dir := &Spool{file: new(spoolFile)}, ""
+	s, dir := &Spool{budget: b, file: new(spoolFile)}, ""
 	if b != nil {
 		dir, s.file.space = b.spools.dir, &b.spools.bytes
 	}
@@ -45,7 +48,7 @@ func (b *Budget) NewSpool() *Spool {
 		s.file.named = os.Remove(s.file.Name()) != nil // Windows removes no open file.
 	}
 	s.holders.Store(1)
-	s.cleanup = runtime.AddCleanup(s, (*spoolFile).close, s.file) // for what a term's end leaves behind
+	s.cleanup = runtime.AddCleanup(s, (*spoolFile).close, s.file) // for a shared one
 	return s
 }
 
@@ -79,6 +82,15 @@ func (s *Spool) ReadAt(p []byte, offset int64) (int, error) {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
+}
+
+func (s *Spool) share() {
+	// The collector does not see what a spool costs, so it is called after every few.
+	const leastWeight, mostWeight = 4 << 20, 256 << 20
+	if s.holders.Add(1); s.budget != nil && s.budget.spools.shared.Add(max(s.size, leastWeight)) >= mostWeight {
+		s.budget.spools.shared.Store(0)
+		go runtime.GC()
+	}
 }
 
 func (s *Spool) release() {

@@ -11,6 +11,8 @@ const (
 	watchInterval = 50 * time.Millisecond
 	// recountInterval is how often a node that is short collects garbage, to learn that it no longer is.
 	recountInterval = time.Second
+	// spoolInterval is how often one that has spools does, which closes those that were shared.
+	spoolInterval = 10 * time.Second
 )
 
 // Watch measures what the process keeps outside the pools, until ctx ends. Measuring the heap, and not
@@ -22,7 +24,7 @@ func (b *Budget) Watch(ctx context.Context) {
 	var cycles uint64
 	var pooled int64 // the most since the last collection
 	for counted := time.Now(); ctx.Err() == nil; <-ticker.C {
-		if !b.ShortSince().IsZero() && time.Since(counted) >= recountInterval {
+		if since := time.Since(counted); since >= recountInterval && !b.ShortSince().IsZero() || since >= spoolInterval && b.Usage().Spooled > 0 {
 			runtime.GC()
 		}
 		usage := b.Usage()
@@ -37,7 +39,7 @@ func (b *Budget) Watch(ctx context.Context) {
 
 // Measured notes how many bytes the node keeps outside the pools. Watch calls it.
 func (b *Budget) Measured(kept int64) {
-	if b.kept.Store(kept); kept <= SharesOf(b.limit).Kept {
+	if b.kept.Store(kept); kept <= b.shares.Kept {
 		b.shortSince.Store(0)
 	} else {
 		b.shortSince.CompareAndSwap(0, time.Now().UnixNano())
@@ -56,5 +58,5 @@ func (b *Budget) ShortSince() time.Time {
 // Exhausted reports whether there is no room even for another connection. That comes well after
 // producers are stopped, so that consumers can still come and drain the queues.
 func (b *Budget) Exhausted() bool {
-	return b.Limit() > 0 && b.kept.Load() > SharesOf(b.limit).Kept+b.limit/8
+	return b.Limit() > 0 && b.kept.Load() > b.shares.Kept+b.limit/8
 }

@@ -63,6 +63,13 @@ func (o *Output[D]) AddCall(call func() error, gate uint64) {
 	o.addReply(Step{gate: gate, Kind: CallStep})
 }
 
+// AddCallFirst is AddCall for a function that all other steps wait for. Only the pump may use it.
+func (o *Output[D]) AddCallFirst(call func() error, gate uint64) {
+	o.calls.Insert(0, call)
+	o.steps.Insert(0, Step{gate: gate, Kind: CallStep})
+	o.term.watermark.demand(gate)
+}
+
 // AddDelivery is AddFrame for a message.
 func (o *Output[D]) AddDelivery(d D, gate uint64) {
 	o.deliveries.Push(d)

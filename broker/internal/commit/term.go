@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -25,6 +26,7 @@ import (
 type Term struct {
 	State  *fsm.State
 	Logger *slog.Logger
+	Memory *memory.Budget // needs no lock
 
 	log     Log
 	clock   func() time.Time

@@ -1,10 +1,10 @@
 package consume
 
 import (
-	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/internal/stored"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -19,6 +19,7 @@ type assignment struct {
 	live  *live.Message
 
 	firstOfGroup bool
+	streamed     bool // its body stays in the journal until the sink reads it
 }
 
 func (a *assignment) isStored() bool      { return a.live == nil && a.ref.ID != 0 }
@@ -42,7 +43,7 @@ func (a *assignment) size() int {
 	if a.live != nil {
 		return len(a.live.Data)
 	}
-	return int(a.ref.Blob.Size) + len(a.parts)*commit.MaxBlobSize
+	return int(a.ref.Blob.Size) + len(a.parts)*memory.PieceSize
 }
 
 // claim reports whether the pump is to write an assignment that has come to the front of the output.

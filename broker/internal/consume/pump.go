@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/stored"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -25,6 +26,7 @@ type Delivery struct {
 	Consumer     *Consumer
 	Tag          Tag
 	Message      *message.Message
+	Large        *memory.Body
 	StoredID     uint64
 	Deliveries   int
 	Retained     bool
@@ -35,6 +37,8 @@ type Delivery struct {
 type round struct {
 	commit.Round[assignment]
 	skipped []bool // by delivery
+	// bytes is the size of its messages, of which the budget pays for reserved.
+	bytes, reserved int64
 
 	blobs    []fsm.Blob
 	payloads [][]byte
@@ -48,6 +52,7 @@ func (r *round) reset() {
 	r.Reset()
 	clear(r.payloads)
 	r.message.Reset()
+	r.bytes, r.reserved = 0, 0
 	r.skipped, r.blobs, r.payloads, r.delivery = r.skipped[:0], r.blobs[:0], r.payloads[:0], Delivery{}
 }
 
@@ -64,6 +69,7 @@ func (r *Receiver) Pump(w commit.Waiter, sink Sink) error {
 		r.take(next)
 		var err error
 		w.Unlocked(func() { err = next.write(r.hub, sink) })
+		r.hub.Term.Memory.Output().Release(next.reserved)
 		r.finish(next, err == nil)
 		next.reset()
 		rounds.Put(next)
@@ -79,10 +85,11 @@ func (r *Receiver) take(next *round) {
 		if !a.claim(now) {
 			return 0, false
 		}
-		if a.isStored() {
+		size := r.weigh(next, a)
+		if a.isStored() && !a.streamed {
 			next.blobs, next.payloads = append(next.blobs, a.ref.Blob), append(next.payloads, nil)
 		}
-		return a.size(), true
+		return size, true
 	})
 }
 
@@ -121,7 +128,7 @@ func (r *round) write(h *Hub, sink Sink) error {
 		case commit.DeliveryStep:
 			var payload []byte
 			a := &r.Deliveries[len(r.skipped)]
-			if a.isStored() {
+			if a.isStored() && !a.streamed {
 				payload, payloads = payloads[0], payloads[1:]
 			}
 			err = r.deliver(a, payload, sink)
@@ -141,11 +148,18 @@ func (r *round) deliver(a *assignment, payload []byte, sink Sink) error {
 	case a.live != nil:
 		err = r.message.Decode(a.live.Data)
 		r.message.Destination, d.Deliveries = a.live.Destination, a.live.Deliveries
+		if d.Large = a.live.Large; err == nil {
+			err = a.consumer.Receiver.fit(d)
+		}
 	case a.isEndOfBrowse():
 		d.Message = nil
 	default:
 		d.StoredID, d.Deliveries, d.Retained = uint64(a.ref.ID), stored.Deliveries(&a.ref), a.ref.Is(fsm.Retained)
-		wanted, err = a.load(&r.message, payload)
+		if a.streamed {
+			wanted, err = a.open(d)
+		} else {
+			wanted, err = a.load(&r.message, payload)
+		}
 	}
 	if err != nil {
 		return a.consumer.hub.Reader.Unreadable(err)

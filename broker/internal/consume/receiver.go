@@ -37,6 +37,8 @@ func (h *Hub) Delivered() uint64 { return h.delivered }
 type Receiver struct {
 	Caller *caller.Caller
 	Output commit.Output[assignment]
+	// Streams says that its sink takes a Delivery's Large.
+	Streams bool
 
 	hub          *Hub
 	consumers    map[*Consumer]struct{}

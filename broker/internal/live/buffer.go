@@ -88,7 +88,7 @@ func (b *Buffer) hold(m *Message) {
 	if b.bytes == 0 {
 		b.moved = time.Now()
 	}
-	b.bytes += m.size()
+	b.bytes += m.weight()
 }
 
 // HasWaiting reports whether there is a message to Pop.
@@ -114,7 +114,7 @@ func (b *Buffer) Release(m *Message) {
 	if m.holders--; m.holders == 0 {
 		b.topics.Charge(-m.size())
 	}
-	if b.bytes -= m.size(); b.bytes > 0 {
+	if b.bytes -= m.weight(); b.bytes > 0 {
 		b.moved = time.Now()
 	}
 	if b.bytes <= b.limit()/4*3 {

@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/routing"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -19,6 +20,7 @@ const overhead = 128
 // Message is a topic message in memory, shared by the subscribers that are yet to get it.
 type Message struct {
 	Data        []byte
+	Large       *memory.Body // the body, if that is not in Data
 	Destination message.Destination
 	Deadline    int64
 	Gate        uint64 // the batch that its delivery waits for
@@ -37,7 +39,9 @@ type Retained struct {
 	Parts []fsm.Blob
 }
 
-func (m *Message) size() int { return len(m.Data) + overhead }
+// size is what the message takes of memory, and weight what it counts for in a subscriber's buffer.
+func (m *Message) size() int   { return len(m.Data) + overhead }
+func (m *Message) weight() int { return m.size() + m.Large.Size() }
 
 // Encode returns a message as Message.Data holds it.
 func Encode(m *message.Message) []byte {
@@ -69,9 +73,9 @@ func (t *Topics) AppendMatches(buffers []*Buffer, topic message.Destination, m *
 // Subscribers returns the buffers that subscribe to a topic, whatever their selectors.
 func (t *Topics) Subscribers(topic message.Destination) []*Buffer { return t.index.Subscribers(topic) }
 
-// Publish puts m, whose encoding is data, in the buffers. It leaves them once the gate's batch is committed.
-func Publish(buffers []*Buffer, topic message.Destination, m *message.Message, data []byte, gate uint64) {
-	shared := &Message{Data: data, Destination: topic.Clone(), Deadline: m.Expiration, Gate: gate}
+// Publish puts m, whose encoding is data and perhaps a shared large body, in the buffers. It leaves them once the gate's batch is committed.
+func Publish(buffers []*Buffer, topic message.Destination, m *message.Message, data []byte, large *memory.Body, gate uint64) {
+	shared := &Message{Data: data, Large: large, Destination: topic.Clone(), Deadline: m.Expiration, Gate: gate}
 	for _, b := range buffers {
 		b.Push(shared, int(m.Priority))
 	}
@@ -80,12 +84,17 @@ func Publish(buffers []*Buffer, topic message.Destination, m *message.Message, d
 // Memory returns the bytes that topic messages take.
 func (t *Topics) Memory() int64 { return t.memory }
 
+// Limit returns the most that they may take, which is never more than their share of the node's memory.
+func (t *Topics) Limit() int64 {
+	return min(t.settings.Limits().MaxTopicMemory, t.term.Memory.Shares().Topics)
+}
+
 // Charge counts bytes that are held for topics elsewhere, as by a transaction. A negative number gives them back.
 func (t *Topics) Charge(bytes int) { t.memory += int64(bytes) }
 
 // MakeRoom drops the stalled subscriber that holds most if memory is short, and returns an error if it still is.
 func (t *Topics) MakeRoom() error {
-	limit := t.settings.Limits().MaxTopicMemory
+	limit := t.Limit()
 	if t.memory < limit {
 		return nil
 	}

@@ -30,7 +30,10 @@ func (s *Send) admit(w commit.Waiter, r *route) error {
 		if err := s.route(r); err != nil {
 			return err
 		}
-		o := r.obstacle(int64(len(s.Message.Body)), len(r.queues) > 0 || s.retains())
+		o := r.obstacle(int64(s.bodySize()), len(r.queues) > 0 || s.retains())
+		if o == nil && !s.Urgent && (len(r.queues)+len(r.live) > 0 || s.retains()) {
+			o = r.publisher.memoryObstacle()
+		}
 		switch {
 		case o == nil:
 			return nil
@@ -96,6 +99,9 @@ func (p *Publisher) checkStore(size int64) error {
 
 // ObstacleToNext returns what would keep out one more message like those that a queue has, or nil.
 func (p *Publisher) ObstacleToNext(q *dispatch.Queue) *dispatch.Obstacle {
+	if o := p.memoryObstacle(); o != nil {
+		return o
+	}
 	size := max(q.Messages().Bytes()/int64(max(q.Messages().Len(), 1)), 1)
 	return (&route{publisher: p, queues: []*dispatch.Queue{q}}).obstacle(size, true)
 }

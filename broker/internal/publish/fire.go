@@ -10,6 +10,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/schedule"
 	"github.com/ferrymq/ferry/broker/internal/stored"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -18,11 +19,14 @@ import (
 func (p *Publisher) Fire(q *dispatch.Queue, due []fsm.Ref) {
 	var failed error
 	err := p.Reader.Each(q.Source(), due, func(ref *fsm.Ref, m *message.Message) {
+		var large *memory.Body
 		if failed == nil && m.Destination.Kind.IsTopic() && ref.Is(fsm.Large) {
-			failed = p.readRest(q, ref.ID, m) // for live subscribers
+			large, failed = p.spoolBody(q, ref) // for live subscribers
+			defer large.Release()
+			m.Body = nil
 		}
 		if failed == nil {
-			failed = p.Term.DoAndWait(func(w commit.Waiter) error { return p.fireOne(w, q, ref, m) })
+			failed = p.Term.DoAndWait(func(w commit.Waiter) error { return p.fireOne(w, q, ref, m, large) })
 		}
 	})
 	if cmp.Or(err, failed) != nil {
@@ -30,18 +34,18 @@ func (p *Publisher) Fire(q *dispatch.Queue, due []fsm.Ref) {
 	}
 }
 
-// readRest completes the body of a large message, if that is still there.
-func (p *Publisher) readRest(q *dispatch.Queue, id fsm.MessageID, m *message.Message) error {
+// spoolBody returns the body of a large message, if that is still there.
+func (p *Publisher) spoolBody(q *dispatch.Queue, due *fsm.Ref) (*memory.Body, error) {
 	var parts []fsm.Blob
 	p.Term.Do(func() {
-		ref, _ := q.Messages().Find(id)
+		ref, _ := q.Messages().Find(due.ID)
 		parts = p.Term.State.Parts(&ref)
 	})
-	return p.Reader.Parts(m, parts)
+	return p.Reader.Spooled(due.Blob, parts)
 }
 
 // fireOne delivers a due message. Like a producer it waits at a limit, but it is never refused for waiting too long.
-func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m *message.Message) error {
+func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m *message.Message, large *memory.Body) error {
 	r := p.newRoute()
 	defer r.free()
 	plan, _ := schedule.Of(m)
@@ -60,7 +64,7 @@ func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m 
 			move.Deadline = now + life
 		}
 		m.Timestamp, m.Expiration = now, move.Deadline
-		o, err := r.routeFiring(q.Destination, m, move.Again != 0)
+		o, err := r.routeFiring(q.Destination, m, int64(len(m.Body)+large.Size()), move.Again != 0)
 		switch {
 		case err != nil:
 			q.DeadLetter(ref, err.Error(), 0)
@@ -72,7 +76,7 @@ func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m 
 			for _, target := range r.queues {
 				target.Expect(size)
 			}
-			r.publishLive(m, p.Term.Last())
+			r.publishLive(m, large, p.Term.Last())
 			q.WatchDeadline(move.Again)
 			return nil
 		}
@@ -83,13 +87,13 @@ func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m 
 }
 
 // routeFiring routes a due message. It returns a limit to wait at, or why the message can never be delivered.
-func (r *route) routeFiring(to message.Destination, m *message.Message, repeats bool) (*dispatch.Obstacle, error) {
+func (r *route) routeFiring(to message.Destination, m *message.Message, size int64, repeats bool) (*dispatch.Obstacle, error) {
 	r.reset()
 	if err := cmp.Or(r.add(to, m, nil), r.checkSize()); err != nil {
 		return nil, err
 	}
 	// The last firing takes no more of the store, and only consuming it can make room there.
-	o := r.obstacle(int64(len(m.Body)), repeats && len(r.queues) > 0)
+	o := r.obstacle(size, repeats && len(r.queues) > 0)
 	if o != nil && refusal.CodeOf(o.Err) == refusal.TooLarge {
 		return nil, o.Err
 	}

@@ -32,13 +32,16 @@ type Publisher struct {
 
 	spare       *route // so that a send allocates none
 	resendClock commit.Alarm
+	shortage    shortage
+	uploads     chan struct{}
 }
 
 // Counters count the sends of this term.
 type Counters struct{ Published, Repeated, Refused uint64 }
 
-// Applied counts the resends that only the state could tell from new messages.
+// Applied counts the resends that only the state could tell from new messages, and looks at its size.
 func (p *Publisher) Applied(effects []fsm.Effect) {
+	p.weighState()
 	for i := range effects {
 		if effects[i].Kind == fsm.Repeated {
 			p.Counters.Repeated++

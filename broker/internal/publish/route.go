@@ -6,6 +6,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -127,14 +128,14 @@ func (r *route) resolveRoutes(stage fsm.StageID, identified, retain bool) []fsm.
 }
 
 // publishLive hands the message to the live subscribers, who get it once the gate's batch is committed.
-func (r *route) publishLive(m *message.Message, gate uint64) {
+func (r *route) publishLive(m *message.Message, large *memory.Body, gate uint64) {
 	if len(r.live) == 0 {
 		return
 	}
-	start, data := 0, live.Encode(m)
+	start, data, large := 0, live.Encode(m), large.Share()
 	for _, l := range r.legs {
 		if start < l.live {
-			live.Publish(r.live[start:l.live], l.destination, m, data, gate)
+			live.Publish(r.live[start:l.live], l.destination, m, data, large, gate)
 		}
 		start = l.live
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/caller"
@@ -14,14 +13,16 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/schedule"
 	"github.com/ferrymq/ferry/broker/internal/stored"
 	"github.com/ferrymq/ferry/broker/internal/txn"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-// Send is one message on its way in. broker.SendOptions explains Tx, Retain and NoHold.
+// Send is one message on its way in. broker.SendOptions explains Large, Tx, Retain and NoHold.
 type Send struct {
 	By      *caller.Caller
 	Message *message.Message
+	Large   *memory.Body
 	Tx      *txn.Transaction
 	Retain  bool
 	NoHold  bool
@@ -57,8 +58,11 @@ func (p *Publisher) Publish(w commit.Waiter, s *Send) error {
 
 func (s *Send) prepare(p *Publisher) error {
 	m, now, limits := s.Message, p.Term.Now(), p.Settings.Limits()
-	if len(m.Body) > limits.MaxMessageSize {
-		return refusal.TooLarge.Errorf("a message of %d bytes is over the size limit of %d", len(m.Body), limits.MaxMessageSize)
+	if s.bodySize() > limits.MaxMessageSize {
+		return refusal.TooLarge.Errorf("a message of %d bytes is over the size limit of %d", s.bodySize(), limits.MaxMessageSize)
+	}
+	if err := s.Large.Err(); err != nil {
+		return refusal.LimitReached.Errorf("%v", err)
 	}
 	if len(m.Producer) > commit.MaxIdentifier {
 		return refusal.Invalid.Errorf("a producer id of %d bytes is over the limit of %d", len(m.Producer), commit.MaxIdentifier)
@@ -93,7 +97,9 @@ func (s *Send) prepare(p *Publisher) error {
 	return err
 }
 
-func (s *Send) retains() bool { return s.Retain && len(s.Message.Body) > 0 }
+func (s *Send) bodySize() int { return len(s.Message.Body) + s.Large.Size() }
+
+func (s *Send) retains() bool { return s.Retain && s.bodySize() > 0 }
 
 func (s *Send) identified() bool { return s.record.Identity != fsm.Identity{} }
 
@@ -107,9 +113,10 @@ func (s *Send) run(w commit.Waiter, r *route) error {
 	if err != nil {
 		return err
 	}
-	size, head := int64(len(r.header)+len(m.Body)), m.Body[:min(len(m.Body), commit.MaxBlobSize-len(r.header))]
-	if len(head) < len(m.Body) && (len(r.queues) > 0 || s.Retain) {
-		err = s.upload(w, r, m.Body[len(head):])
+	size, head := int64(len(r.header)+s.bodySize()), m.Body
+	if s.Large != nil || size > commit.MaxBlobSize {
+		defer func(body []byte) { m.Body = body }(m.Body)
+		head, err = s.writeLarge(w, r)
 	}
 	if err == nil && s.Tx != nil {
 		err = s.Tx.AddSend(size)
@@ -145,27 +152,6 @@ func (s *Send) route(r *route) (err error) {
 	return r.checkSize()
 }
 
-// upload writes the rest of a large body part by part, letting other clients in between.
-func (s *Send) upload(w commit.Waiter, r *route, rest []byte) error {
-	term := r.publisher.Term
-	s.record.Upload = term.NextStage()
-	for part := range slices.Chunk(rest, commit.MaxBlobSize) {
-		term.Record(len(part)).Part(s.record.Upload, part)
-		term.Hurry()
-		w.Yield()
-		if err := w.AwaitLog(s.By.Context(), commit.MaxUnconfirmed); err != nil && !s.Urgent {
-			return err
-		}
-	}
-	return s.admit(w, r) // Others may have taken the room, or changed the subscriptions.
-}
-
-func (s *Send) abortUpload(term *commit.Term) {
-	if s.record.Upload != 0 {
-		term.Record(0).Abort(s.record.Upload)
-	}
-}
-
 func (s *Send) store(r *route, head []byte, size int64) error {
 	p, m, stage := r.publisher, s.Message, s.Tx.Stage()
 	var gate uint64
@@ -187,9 +173,9 @@ func (s *Send) store(r *route, head []byte, size int64) error {
 		return nil
 	}
 	if s.Tx == nil {
-		r.publishLive(m, gate)
+		r.publishLive(m, s.Large, gate)
 	} else if topics := r.topics(); len(topics) > 0 {
-		return s.Tx.PublishAtCommit(s.By, topics, m)
+		return s.Tx.PublishAtCommit(s.By, topics, m, s.Large)
 	}
 	return nil
 }
@@ -212,7 +198,7 @@ func (s *Send) replaceRetained(r *route, stage fsm.StageID) {
 			continue
 		}
 		topic := strings.Clone(l.destination.Name)
-		if len(s.Message.Body) == 0 {
+		if s.bodySize() == 0 {
 			s.By.Record(len(topic)).In(stage).ClearRetained(topic)
 		}
 		if s.Tx != nil {

@@ -31,6 +31,8 @@ type Client struct {
 	ConnectionID string
 	// MaxUnsettled, if positive, is a window over all the session's consumers.
 	MaxUnsettled int
+	// Streams says that the session's Sink takes a large body as Delivery.Large. Any other gets it whole.
+	Streams bool
 	// Interrupt is called when the broker closes the session, perhaps under its lock.
 	// It must not block, and should make the connection's blocked reads and writes fail soon.
 	Interrupt func()
@@ -132,6 +134,7 @@ func (d *Directory) Unlisted(client *Client, user *access.User) *Session {
 		ClientID: strings.Clone(client.ClientID), ConnectionID: strings.Clone(client.ConnectionID),
 	}, user, s.abort)
 	s.Receiver, s.Transactions.Caller = d.hub.NewReceiver(s.Caller, client.MaxUnsettled), s.Caller
+	s.Receiver.Streams = client.Streams
 	return s
 }
 

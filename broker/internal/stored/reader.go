@@ -28,11 +28,12 @@ type Reader struct {
 	term       *commit.Term
 	settings   *policy.Settings
 	background chan struct{} // bounds the reads that no consumer waits for
+	streaming  chan struct{}
 }
 
 // NewReader returns the Reader for a term.
 func NewReader(term *commit.Term, settings *policy.Settings) *Reader {
-	return &Reader{term, settings, make(chan struct{}, maxBackgroundReads)}
+	return &Reader{term: term, settings: settings, background: make(chan struct{}, maxBackgroundReads), streaming: make(chan struct{}, maxStreamReads)}
 }
 
 // Whole reads one message with all of its body.

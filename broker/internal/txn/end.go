@@ -63,7 +63,7 @@ func (m *Manager) publish(p publication, gate uint64) {
 	}
 	for _, topic := range p.topics {
 		if buffers := m.topics.AppendMatches(nil, topic, &m.decoded, p.sender); len(buffers) > 0 {
-			live.Publish(buffers, topic, &m.decoded, p.data, gate)
+			live.Publish(buffers, topic, &m.decoded, p.data, p.large, gate)
 		}
 	}
 }

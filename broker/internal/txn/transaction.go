@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/retained"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -89,6 +90,7 @@ type publication struct {
 	sender *caller.Caller
 	topics []message.Destination
 	data   []byte
+	large  *memory.Body
 }
 
 // Begin opens a transaction.
@@ -144,11 +146,11 @@ func (t *Transaction) AddSend(size int64) error {
 func (t *Transaction) Expect(q *dispatch.Queue, size int64) { t.promises.Add(q, size) }
 
 // PublishAtCommit keeps a message for those who then subscribe to the topics. It keeps the memory of topics.
-func (t *Transaction) PublishAtCommit(sender *caller.Caller, topics []message.Destination, m *message.Message) error {
+func (t *Transaction) PublishAtCommit(sender *caller.Caller, topics []message.Destination, m *message.Message, large *memory.Body) error {
 	if err := t.manager.topics.MakeRoom(); err != nil {
 		return err
 	}
-	p := publication{sender, topics, live.Encode(m)}
+	p := publication{sender, topics, live.Encode(m), large.Share()}
 	t.manager.topics.Charge(len(p.data))
 	t.publications = append(t.publications, p)
 	return nil

@@ -16,6 +16,7 @@ type Profile struct {
 	Version      string   `json:"version,omitempty"`
 	Rules        uint64   `json:"rules"`              // the newest apply rules that it has
 	Solitary     bool     `json:"solitary,omitempty"` // it runs without --join
+	MemoryBudget int64    `json:"memoryBudget,omitempty"`
 	Role         string   `json:"role"`
 
 	// Before it is a member, a node is empty unless it is one of these.

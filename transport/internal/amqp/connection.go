@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
+	"github.com/ferrymq/ferry/transport/internal/convert"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 	"github.com/ferrymq/ferry/transport/internal/serve/held"
 )
@@ -30,6 +32,7 @@ type connection struct {
 	heartbeatInterval time.Duration
 
 	in         *serve.Reader   // the reader's
+	spooled    *memory.Body    // the payload of the frame just read, if that had no room in memory
 	out        output          // the pump's
 	message    message.Message // for the one send that is being stored
 	goroutines sync.WaitGroup
@@ -59,7 +62,8 @@ func newConnection(b *broker.Broker, conn *serve.Conn) *connection {
 		transactions: map[uint64]*transaction{},
 		sessions:     map[uint16]*session{},
 	}
-	c.out = output{connection: c, writer: serve.NewWriter(conn)}
+	c.out = output{connection: c, writer: serve.NewWriter(conn), bodies: convert.Converter{Budget: conn.Memory, Limit: c.messageLimit}}
+	c.held.CountIn(conn.Memory.Input())
 	c.held.Failed = conn.Interrupt
 	return c
 }
@@ -92,6 +96,8 @@ func (c *connection) read() error {
 		if err == nil {
 			err = c.handle(&frame)
 		}
+		c.spooled.Release()
+		c.spooled = nil
 		if errors.Is(err, os.ErrDeadlineExceeded) && !c.conn.Interrupted() {
 			return refusal(limitExceeded, "the idle time-out ran out: nothing arrived for %v", c.in.Timeout)
 		} else if err != nil {
@@ -110,6 +116,11 @@ func (c *connection) readFrame() (frame codec.Frame, err error) {
 		size, err := codec.FrameSize(data, c.frameLimit)
 		if err != nil {
 			return frame, refusal(framingError, "%v", err)
+		}
+		if c.client != nil && !c.in.Fits(size) {
+			if size, err = c.spoolPayload(size); err != nil {
+				return frame, err
+			}
 		}
 		if data, err = c.in.Next(size); err != nil {
 			return frame, err

@@ -183,6 +183,7 @@ func (c *connection) connect(ctx context.Context, open *codec.Open, credentials 
 		Credentials:   credentials,
 		ClientID:      c.containerID,
 		Evict:         sole && open.Properties[solePolicy] == closeExisting,
+		Streams:       true,
 		Interrupt:     c.conn.Interrupt,
 	}
 	c.client, err = c.conn.Connect(ctx, c.broker, client)

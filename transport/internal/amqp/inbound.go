@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve/held"
 )
 
 // inbound is a link on which the client sends.
@@ -30,7 +32,7 @@ type arrival struct {
 	settled      bool
 	settleSecond bool
 	transaction  []byte
-	payload      []byte
+	assembly
 }
 
 func (l *inbound) open(request, reply *codec.Attach) (err error) {
@@ -90,7 +92,8 @@ func (l *inbound) renewCredit() {
 
 func (l *inbound) release() {
 	l.detached = true
-	l.takeCurrent()
+	dropped := l.takeCurrent()
+	dropped.release(l.session.conn.Memory)
 	if l.coordinator {
 		l.session.abandonTransactions(l)
 	}
@@ -104,6 +107,7 @@ func (c *connection) transfer(frame *codec.Frame) error {
 	}
 	if !c.held.Any() {
 		if err := l.process(&a, false); !errors.Is(err, broker.ErrWouldHold) {
+			a.release(c.conn.Memory)
 			return err
 		}
 	}
@@ -113,11 +117,20 @@ func (c *connection) transfer(frame *codec.Frame) error {
 
 // hold sets a delivery aside. It lets go of mu, which the held ones need.
 func (c *connection) hold(l *inbound, a arrival) {
-	a.payload = bytes.Clone(a.payload)
+	if a.reserved == 0 {
+		a.payload = bytes.Clone(a.payload)
+	}
+	c.conn.Memory.Input().Release(a.reserved) // It is counted as held from here on.
+	a.reserved = 0
+	size := cap(a.payload)
+	if a.spool != nil {
+		size = held.CostOf(a.spool.Body())
+	}
 	l.held++
 	c.mu.Unlock()
 	defer c.mu.Lock()
-	c.held.Add(len(a.payload), func() error {
+	c.held.Add(size, func() error {
+		defer a.release(c.conn.Memory)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		err := l.process(&a, true)
@@ -181,6 +194,7 @@ func (c *connection) assemble(frame *codec.Frame) (l *inbound, a arrival, err er
 	l.deliveryCount++
 	l.renewCredit()
 	if a = l.takeCurrent(); t.Aborted {
+		a.release(c.conn.Memory)
 		return nil, a, nil
 	}
 	return l, a, nil
@@ -189,6 +203,7 @@ func (c *connection) assemble(frame *codec.Frame) (l *inbound, a arrival, err er
 // add copies a frame's payload only if the message spans several frames.
 func (l *inbound) add(t *codec.Transfer, payload []byte) *codec.Error {
 	a, c := &l.current, l.session.connection
+	size := len(payload) + c.spooled.Size()
 	switch {
 	case !l.partial && !t.DeliveryID.Set:
 		return refusal(invalidField, "the first transfer of a delivery has no delivery-id")
@@ -202,15 +217,19 @@ func (l *inbound) add(t *codec.Transfer, payload []byte) *codec.Error {
 		a.transaction = bytes.Clone(t.State.Transaction)
 	}
 	switch {
-	case len(a.payload)+len(payload) > c.messageLimit:
+	case a.size()+size > c.messageLimit:
 		return l.doom(refusal(messageTooLarge, "the message is over the limit of %d bytes", c.messageLimit))
-	case !l.partial && !t.More:
+	case !l.partial && !t.More && c.spooled == nil:
 		a.payload = payload
-	case c.partialBytes+len(payload) > 2*c.messageLimit:
+	case c.partialBytes+size > 2*c.messageLimit:
 		return l.doom(refusal(limitExceeded, "the connection's incomplete messages are over the limit of %d bytes", 2*c.messageLimit))
 	default:
-		l.partial, a.payload = true, append(a.payload, payload...)
+		l.partial = true
+		a.add(c.conn.Memory, payload)
 		c.partialBytes += len(payload)
+		if c.spooled != nil {
+			return l.addSpooled()
+		}
 	}
 	return nil
 }
@@ -226,7 +245,7 @@ func (l *inbound) doom(cause *codec.Error) *codec.Error {
 func (l *inbound) takeCurrent() arrival {
 	a := l.current
 	if l.partial {
-		l.session.partialBytes -= len(a.payload)
+		l.session.partialBytes -= a.size()
 	}
 	l.current, l.partial = arrival{}, false
 	return a
@@ -246,7 +265,7 @@ func (l *inbound) store(a *arrival, mayWait bool) error {
 	c.mu.Unlock()
 	defer c.mu.Lock()
 	defer c.message.Reset() // It points into the payload.
-	if cause := l.decode(&c.message, a); cause != nil {
+	if cause := l.decode(&c.message, a, &options); cause != nil {
 		if options.Tx != nil {
 			options.Tx.Fail(cause)
 		}
@@ -255,11 +274,16 @@ func (l *inbound) store(a *arrival, mayWait bool) error {
 	return c.client.Send(&c.message, options)
 }
 
-func (l *inbound) decode(m *message.Message, a *arrival) *codec.Error {
+func (l *inbound) decode(m *message.Message, a *arrival, options *broker.SendOptions) *codec.Error {
 	if a.format != 0 {
 		return refusal(notImplemented, "message-format %#x is not supported", a.format)
 	}
-	if err := codec.DecodeMessage(m, a.payload, time.Now().UnixMilli(), l.session.conn.Options.MaxHeaderSize); err != nil {
+	if a.spool != nil {
+		var err error
+		if options.Large, err = l.session.decodeSpooled(m, a.spool.Body()); err != nil {
+			return cmp.Or(explain(err), refusal(limitExceeded, "%v", err))
+		}
+	} else if err := codec.DecodeMessage(m, a.payload, time.Now().UnixMilli(), l.session.conn.Options.MaxHeaderSize); err != nil {
 		return malformed(err)
 	}
 	if !l.destination.IsZero() {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
 )
 
@@ -38,7 +39,12 @@ type pending struct {
 	tag        broker.Tag
 	head, tail []byte
 	started    bool
+	// large is a streamed body, of which tail holds the last bytes that were read.
+	large *memory.Body
+	read  int
 }
+
+func (p *pending) unread() int { return p.large.Size() - p.read }
 
 func (l *outbound) start() {}
 
@@ -154,7 +160,7 @@ func (s *session) appendTransfer(dst []byte) []byte {
 	binary.BigEndian.PutUint64(tag[:], uint64(p.tag))
 	transfer := codec.Transfer{
 		Handle: l.handle, DeliveryID: codec.Some(s.nextDeliveryID - 1), Tag: tag[:],
-		Settled: l.presettled, More: fromHead+fromTail < len(p.head)+len(p.tail),
+		Settled: l.presettled, More: fromHead+fromTail < len(p.head)+len(p.tail)+p.unread(),
 	}
 	dst = transfer.Append(dst, s.channel, fromHead+fromTail)
 	dst = append(append(dst, p.head[:fromHead]...), p.tail[:fromTail]...)
@@ -171,6 +177,7 @@ func (s *session) finishTransfer(dst []byte) []byte {
 	l := s.queue[0].link
 	l.written = s.queue[0].tag
 	l.queued--
+	s.queue[0].large.Release()
 	if s.queue[0] = (pending{}); len(s.queue) == 1 {
 		s.queue = s.queue[:0]
 	} else {

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"time"
 
 	"github.com/ferrymq/ferry/broker"
-	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/amqp/codec"
 	"github.com/ferrymq/ferry/transport/internal/convert"
 	"github.com/ferrymq/ferry/transport/internal/serve"
@@ -20,7 +18,9 @@ const maxScratch = 4 << 10
 type output struct {
 	*connection
 	writer   *serve.Writer
+	bodies   convert.Converter
 	scratch  []byte
+	piece    []byte      // of a streamed body
 	accepted acceptance  // a run that may still grow
 	written  []*outbound // links that have sent settled deliveries since the last Flush
 }
@@ -109,11 +109,15 @@ func (o *output) Deliver(d *broker.Delivery) error {
 		return nil // AMQP has no end of a browse: the client learns of it by draining.
 	}
 	link, _ := d.Context.(*outbound)
-	head, tail, err := o.encode(d)
+	head, rest, err := o.encode(d)
+	defer rest.Release()
+	if convert.OutOfReach(err) {
+		return err
+	}
 	o.mu.Lock()
-	admitted := link.admit(d.Tag, len(head)+len(tail), err)
+	admitted := link.admit(d.Tag, len(head)+rest.Size(), err)
 	if admitted {
-		link.session.queue = append(link.session.queue, pending{link: link, tag: d.Tag, head: head, tail: tail})
+		link.session.queue = append(link.session.queue, pending{link: link, tag: d.Tag, head: head, tail: rest.Bytes, large: rest.Large.Retain()})
 	}
 	o.mu.Unlock()
 	if !admitted {
@@ -122,30 +126,20 @@ func (o *output) Deliver(d *broker.Delivery) error {
 	return o.push(link.session, link)
 }
 
-func (o *output) encode(d *broker.Delivery) (head, tail []byte, err error) {
-	out := codec.Outgoing{Message: d.Message, Deliveries: d.Deliveries}
-	if d.Message.Expiration != 0 {
-		out.Now = time.Now().UnixMilli()
-	}
-	if d.Message.Origin != message.AMQP {
-		if out.Body, err = convert.Body(d.Message, o.messageLimit); err != nil {
-			return nil, nil, err
-		}
-	}
-	if head, tail, err = out.Append(o.scratch[:0]); err == nil && cap(head) <= maxScratch {
-		o.scratch = head
-	}
-	return head, tail, err
-}
-
 // push writes a session's queue, a frame at a time, until it is empty or the window closes.
 // If a link has just added to the queue and the window closes first, that link is paused.
 func (o *output) push(s *session, added *outbound) error {
 	for more := true; more; {
 		dst := o.buffer()
 		o.mu.Lock()
+		if err := o.readAhead(s); err != nil {
+			o.mu.Unlock()
+			return err
+		}
 		dst = s.appendTransfer(dst)
-		more = len(s.queue) > 0 && s.window > 0
+		if more = len(s.queue) > 0 && s.window > 0; !more && len(s.queue) > 0 {
+			s.queue[0].keepTail()
+		}
 		if len(s.queue) == 0 {
 			s.resumeLinks()
 		} else if !more && added != nil && !added.detached {
@@ -163,6 +157,7 @@ func (o *output) push(s *session, added *outbound) error {
 
 // Flush writes the round's output, and only then gives up the messages that were sent settled.
 func (o *output) Flush() (err error) {
+	o.piece = nil
 	if o.accepted.count > 0 {
 		err = o.writer.Keep(o.buffer())
 	}

@@ -77,6 +77,9 @@ func (s *session) end(cause *codec.Error) {
 
 // release detaches every link without a word, and without closing it for good.
 func (s *session) release() {
+	for _, p := range s.queue {
+		p.large.Release()
+	}
 	s.ended, s.queue, s.paused, s.unsettled = true, nil, nil, nil
 	for _, l := range s.handles {
 		l.release()
@@ -160,7 +163,12 @@ func (s *session) resumeLinks() {
 // forget drops what the session holds for a link that is gone.
 func (s *session) forget(l *outbound) {
 	if l.queued > 0 {
-		s.queue = slices.DeleteFunc(s.queue, func(p pending) bool { return p.link == l })
+		s.queue = slices.DeleteFunc(s.queue, func(p pending) bool {
+			if p.link == l {
+				p.large.Release()
+			}
+			return p.link == l
+		})
 		s.pushSoon()
 	}
 	if l.paused {

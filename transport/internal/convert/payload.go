@@ -3,6 +3,7 @@ package convert
 import (
 	"bytes"
 	"errors"
+	"io"
 	"unicode/utf8"
 
 	"github.com/ferrymq/ferry/broker/memory"
@@ -25,12 +26,16 @@ type Payload struct {
 // Size returns its length in bytes.
 func (p Payload) Size() int { return len(p.Bytes) + p.Large.Size() }
 
-// Each shows the payload to use, a piece at a time.
-func (p Payload) Each(budget *memory.Budget, use func(piece []byte) error) error {
+// Stream writes the payload to w.
+func (p Payload) Stream(budget *memory.Budget, w io.Writer) error {
 	if p.Large == nil {
-		return use(p.Bytes)
+		_, err := w.Write(p.Bytes)
+		return err
 	}
-	return p.Large.Each(budget.Output(), use)
+	return p.Large.Each(budget.Output(), func(piece []byte) error {
+		_, err := w.Write(piece)
+		return err
+	})
 }
 
 // Release must follow the last use of a payload that a Converter returned.
@@ -106,7 +111,7 @@ func (c Converter) spool(data []byte) Payload {
 	spool := c.Budget.NewSpool()
 	spool.Add(data)
 	p := Payload{Large: spool.Body()}
-	if p.Large.Read(nil, 0) != nil {
+	if p.Large.Err() != nil {
 		p.Release()
 		return Payload{Bytes: data}
 	}
@@ -119,6 +124,16 @@ type Text struct {
 	NUL  bool
 	// Wide says that it has characters beyond 16 bits.
 	Wide bool
+}
+
+// IsUTF8 reports whether a body that has just arrived is UTF-8. One that cannot be read
+// passes, since the broker refuses its send with the cause.
+func IsUTF8(body []byte, large *memory.Body) bool {
+	if large == nil {
+		return utf8.Valid(body)
+	}
+	text, err := Survey(large)
+	return text.UTF8 || err != nil
 }
 
 // Survey reads a large body through.

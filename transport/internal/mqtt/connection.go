@@ -47,6 +47,7 @@ type connection struct {
 func newConnection(conn *serve.Conn, sessions *registry) *connection {
 	c := &connection{conn: conn, reader: serve.NewReader(conn), registry: sessions, left: make(chan struct{})}
 	c.held.Failed = conn.Interrupt
+	c.held.CountIn(conn.Memory.Input())
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.encoder = codec.Encoder{Version: codec.V311, MaxSize: codec.MaxPacketSize}
 	return c
@@ -124,7 +125,7 @@ func (c *connection) read() error {
 		return nil
 	}
 	for {
-		header, body, err := c.nextPacket()
+		p, err := c.nextPacket()
 		if errors.Is(err, os.ErrDeadlineExceeded) && !c.conn.Interrupted() {
 			return codec.Errorf(codec.KeepAliveTimeout, "nothing arrived for %s", c.reader.Timeout)
 		}
@@ -132,14 +133,14 @@ func (c *connection) read() error {
 			return err
 		}
 		// After a takeover, read on: a DISCONNECT that has already arrived still cancels the will.
-		if err := c.handle(header, body); err != nil && (c.ctx.Err() == nil || header.Type == codec.TypeDisconnect) {
+		err = c.handle(p)
+		if p.large.Release(); err != nil && (c.ctx.Err() == nil || p.Type == codec.TypeDisconnect) {
 			return err
 		}
 	}
 }
 
-// nextPacket returns a packet's header and the rest of it, which lasts until the next call.
-func (c *connection) nextPacket() (codec.Header, []byte, error) {
+func (c *connection) nextPacket() (packet, error) {
 	header, err := codec.DecodeHeader(c.reader.Buffered())
 	for err == nil && header.Size == 0 {
 		if err = c.reader.Fill(); err == nil {
@@ -150,13 +151,16 @@ func (c *connection) nextPacket() (codec.Header, []byte, error) {
 		err = c.checkHeader(header)
 	}
 	if err != nil {
-		return header, nil, err
+		return packet{}, err
 	}
-	packet, err := c.reader.Next(header.Size)
+	if header.Type == codec.TypePublish && !c.reader.Fits(header.Size) {
+		return c.readLargePublish(header)
+	}
+	data, err := c.reader.Next(header.Size)
 	if err != nil {
-		return header, nil, err
+		return packet{}, err
 	}
-	return header, packet[header.Length:], nil
+	return packet{Header: header, body: data[header.Length:]}, nil
 }
 
 func (c *connection) checkHeader(header codec.Header) error {
@@ -178,13 +182,14 @@ func (c *connection) maxPacketSize() int {
 	return min(options.MaxFrameSize, c.registry.limits.MaxMessageSize+options.MaxHeaderSize, codec.MaxPacketSize)
 }
 
-func (c *connection) handle(header codec.Header, body []byte) error {
+func (c *connection) handle(p packet) error {
+	header, body := p.Header, p.body
 	if header.Type != codec.TypePubAck {
 		c.outbox.settleAcknowledged()
 	}
 	switch header.Type {
 	case codec.TypePublish, codec.TypePubRel, codec.TypeSubscribe, codec.TypeUnsubscribe:
-		return c.onRequest(header, body)
+		return c.onRequest(p)
 	case codec.TypePubAck, codec.TypePubRec, codec.TypePubComp:
 		return c.onAck(header.Type, body)
 	case codec.TypePingReq:
@@ -204,25 +209,28 @@ func (c *connection) handle(header codec.Header, body []byte) error {
 }
 
 // onRequest handles the packets that must keep their order.
-func (c *connection) onRequest(header codec.Header, body []byte) error {
+func (c *connection) onRequest(p packet) error {
 	if !c.held.Any() {
-		if err := c.perform(header, body, false); !errors.Is(err, broker.ErrWouldHold) {
+		if err := c.perform(p, false); !errors.Is(err, broker.ErrWouldHold) {
 			return err
 		}
 	}
-	kept := bytes.Clone(body)
-	c.held.Add(len(kept), func() error { return c.perform(header, kept, true) })
+	kept := packet{p.Header, bytes.Clone(p.body), p.large.Retain()}
+	c.held.Add(len(kept.body)+held.CostOf(kept.large), func() error {
+		defer kept.large.Release()
+		return c.perform(kept, true)
+	})
 	return c.held.Err()
 }
 
-func (c *connection) perform(header codec.Header, body []byte, mayHold bool) error {
-	switch header.Type {
+func (c *connection) perform(p packet, mayHold bool) error {
+	switch p.Type {
 	case codec.TypePublish:
-		return c.onPublish(header.Flags, body, mayHold)
+		return c.onPublish(p, mayHold)
 	case codec.TypePubRel:
-		return c.onPubRel(body)
+		return c.onPubRel(p.body)
 	default:
-		return c.onSubscription(header.Type, body)
+		return c.onSubscription(p.Type, p.body)
 	}
 }
 

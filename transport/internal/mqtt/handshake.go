@@ -63,12 +63,12 @@ func patience(keepAlive uint16) time.Duration {
 }
 
 func (c *connection) readConnect() (*codec.Connect, error) {
-	_, body, err := c.nextPacket()
+	p, err := c.nextPacket()
 	if err != nil {
 		return nil, err
 	}
 	request := new(codec.Connect)
-	err = request.Decode(body)
+	err = request.Decode(p.body)
 	c.encoder = codec.Encoder{
 		Version: request.Version,
 		MaxSize: int(min(request.Properties.Number(codec.MaximumPacketSize, codec.MaxPacketSize), codec.MaxPacketSize)),
@@ -133,6 +133,7 @@ func (c *connection) logIn(request *codec.Connect, window int) (err error) {
 		ClientID:      request.ClientID,
 		Evict:         true,
 		MaxUnsettled:  window,
+		Streams:       true,
 		Interrupt:     c.interrupt,
 	})
 	return err

@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/transport/internal/convert"
 	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
 )
 
@@ -70,17 +72,17 @@ func (in *inbox) resolveTopic() error {
 	return checkTopic(p.Topic)
 }
 
-func (c *connection) onPublish(flags byte, body []byte, mayHold bool) error {
+func (c *connection) onPublish(in packet, mayHold bool) error {
 	p := &c.inbox.packet
 	defer p.Reset()
-	if err := p.Decode(c.encoder.Version, flags, body); err != nil {
+	if err := p.Decode(c.encoder.Version, in.Flags, in.body); err != nil {
 		return err
 	}
 	if err := c.inbox.resolveTopic(); err != nil {
 		return err
 	}
 	ack := codec.Ack{ID: p.ID}
-	if err := c.publish(p, mayHold); err != nil {
+	if err := c.publish(p, in.large, mayHold); err != nil {
 		// Only an acknowledgement of MQTT 5 can say no. Otherwise the refusal ends the connection.
 		reason, ok := reasonFor(err)
 		canRefuse := p.QoS > 0 && c.encoder.Version >= codec.V5
@@ -104,7 +106,7 @@ func (c *connection) onPublish(flags byte, body []byte, mayHold bool) error {
 	return nil
 }
 
-func (c *connection) publish(p *codec.Publish, mayHold bool) error {
+func (c *connection) publish(p *codec.Publish, large *memory.Body, mayHold bool) error {
 	if p.QoS == 2 && c.inbox.received[p.ID] {
 		return nil
 	}
@@ -120,7 +122,10 @@ func (c *connection) publish(p *codec.Publish, mayHold bool) error {
 	if err := d.fill(p, publisher, nowMillis); err != nil {
 		return err
 	}
-	options := broker.SendOptions{Retain: retains(&d.Message), NoHold: !mayHold}
+	if large != nil && d.Kind == message.TextBody && !convert.IsUTF8(nil, large) {
+		return errNotUTF8
+	}
+	options := broker.SendOptions{Retain: retains(&d.Message), NoHold: !mayHold, Large: large}
 	if p.QoS < 2 {
 		return c.link.Send(&d.Message, options)
 	}

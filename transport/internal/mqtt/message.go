@@ -23,6 +23,8 @@ const (
 // binaryIDPrefix starts a correlation id that is not text, as in the JMS mapping of AMQP.
 const binaryIDPrefix = "ID:AMQP_BINARY:"
 
+var errNotUTF8 = codec.Errorf(codec.BadPayloadFormat, "the payload is marked as UTF-8 but is not")
+
 // native is what MQTT keeps in Message.Native: a byte of flags, the publisher if they say so, and
 // then the user properties.
 type native struct {
@@ -90,7 +92,7 @@ func (d *draft) fill(p *codec.Publish, publisher string, now func() int64) error
 func (d *draft) fillHeaders(p *codec.Properties, now func() int64) error {
 	if p.Number(codec.PayloadFormat, 0) == 1 {
 		if d.Kind = message.TextBody; !utf8.Valid(d.Body) {
-			return codec.Errorf(codec.BadPayloadFormat, "the payload is marked as UTF-8 but is not")
+			return errNotUTF8
 		}
 	}
 	if p.Has(codec.MessageExpiry) { // A second at least, so that subscribers who are waiting get it.

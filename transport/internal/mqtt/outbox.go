@@ -31,7 +31,10 @@ type outbox struct {
 	acknowledged ackRun
 
 	// These belong to the pump.
-	output                  output
+	output output
+	bodies convert.Converter
+	// gated is what goes out once the packet ids that this round has noted are committed.
+	gated                   []parcel
 	match                   match
 	topic, properties, head []byte
 	sentOnce                ackRun // at QoS 0
@@ -40,13 +43,16 @@ type outbox struct {
 // parcel is an encoded PUBLISH that lacks only its packet id.
 type parcel struct {
 	flight
-	head        codec.Head
-	payload     []byte
+	head    codec.Head
+	payload convert.Payload
+	// newlyNoted says that its packet id is in a record which is not committed yet.
+	newlyNoted  bool
 	redelivered bool
 }
 
 func newOutbox(c *connection, window int) *outbox {
 	o := &outbox{registry: c.registry, link: c.link, encoder: c.encoder, window: window, clientID: c.session.id, output: newOutput(c)}
+	o.bodies = convert.Converter{Budget: c.conn.Memory, Limit: c.registry.limits.MaxMessageSize}
 	if c.session.Stored {
 		o.space = c.session.space
 	}
@@ -63,13 +69,24 @@ func (o *outbox) appendReleases(dst []byte) []byte {
 }
 
 // Reply implements broker.Sink.
-func (o *outbox) Reply(frame []byte) error { return o.output.write(frame) }
+func (o *outbox) Reply(frame []byte) error { return o.output.write(frame, convert.Payload{}) }
 
 // Flush implements broker.Sink.
 func (o *outbox) Flush() error {
 	o.topic, o.properties, o.head = reusable(o.topic), reusable(o.properties), reusable(o.head)
 	err := o.output.flush()
 	o.sentOnce.settle()
+	if gated := o.gated; len(gated) > 0 {
+		o.gated = nil
+		o.link.ThenFirst(func() error {
+			for i := range gated {
+				if err := o.writeNow(&gated[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
 	return err
 }
 
@@ -91,7 +108,10 @@ func (o *outbox) Deliver(d *broker.Delivery) error {
 		o.sentOnce.add(p.consumer, p.tag)
 		return nil
 	}
-	if err := o.encode(&p, d, d.Retained || origin.retain && o.match.retainAsPublished); err != nil {
+	if err := o.encode(&p, d, d.Retained || origin.retain && o.match.retainAsPublished); convert.OutOfReach(err) {
+		return err
+	} else if err != nil {
+		p.payload.Release()
 		reject(p.flight, err.Error())
 		return nil
 	}
@@ -127,8 +147,8 @@ func (o *outbox) decideQoS(p *parcel, publishedAt uint8) bool {
 }
 
 func (o *outbox) encode(p *parcel, d *broker.Delivery, retain bool) error {
-	payload, contentType, err := convert.Flat(d.Message, o.registry.limits.MaxMessageSize)
-	if err != nil {
+	payload, contentType, err := o.bodies.Flat(d.Message, d.Large)
+	if p.payload = payload; err != nil {
 		return err
 	}
 	if o.encoder.Version == codec.V5 {
@@ -141,9 +161,9 @@ func (o *outbox) encode(p *parcel, d *broker.Delivery, retain bool) error {
 	}
 	o.topic = appendTopic(o.topic[:0], d.Message.Destination)
 	p.head, err = o.encoder.PublishHead(o.head, &codec.Outgoing{
-		Topic: o.topic, QoS: p.qos, Retain: retain, Properties: o.properties, PayloadSize: len(payload),
+		Topic: o.topic, QoS: p.qos, Retain: retain, Properties: o.properties, PayloadSize: payload.Size(),
 	})
-	o.head, p.payload = p.head.Bytes, payload
+	o.head = p.head.Bytes
 	return err
 }
 
@@ -164,10 +184,8 @@ func (o *outbox) launch(p *parcel) {
 		var natural bool
 		id, natural = o.flights.choose(p.key)
 		if p.noted = o.space != "" && (p.qos == 2 || !natural); p.noted {
-			o.output.holdForCommit()
-			if o.output.ctx.Err() == nil { // Otherwise the notes may be another connection's, and p goes nowhere.
-				o.link.SetNote(o.space, noteKey(sentKey, id), p.note())
-			}
+			p.newlyNoted = true
+			o.link.SetNote(o.space, noteKey(sentKey, id), p.note())
 		}
 	}
 	o.flights.put(id, p.flight)
@@ -176,13 +194,20 @@ func (o *outbox) launch(p *parcel) {
 }
 
 func (o *outbox) write(p *parcel) error {
+	if !p.newlyNoted && len(o.gated) == 0 {
+		return o.writeNow(p)
+	}
+	p.head.Bytes = bytes.Clone(p.head.Bytes)
+	o.gated = append(o.gated, *p)
+	return nil
+}
+
+func (o *outbox) writeNow(p *parcel) error {
+	defer p.payload.Release()
 	if p.qos == 0 {
 		o.sentOnce.add(p.consumer, p.tag)
 	}
-	if err := o.output.write(p.head.Bytes); err != nil {
-		return err
-	}
-	return o.output.write(p.payload)
+	return o.output.write(p.head.Bytes, p.payload)
 }
 
 // catchUp runs on the pump after acknowledgements have made room.

@@ -140,7 +140,7 @@ func TestHeldOutputKeepsItsOrder(t *testing.T) {
 	s.connect("sub", resume).subscribe("a", 2).disconnect()
 	pub, bodies := s.connect("pub"), []string{}
 	for i := range 12 {
-		bodies = append(bodies, strings.Repeat(strconv.Itoa(i), i%4*maxHeld/3))
+		bodies = append(bodies, strings.Repeat(strconv.Itoa(i), i%4*(512<<10)/3))
 		pub.publish("a", byte(2-i%2), bodies[i])
 	}
 	sub := s.connect("sub", resume)

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 	"github.com/ferrymq/ferry/transport/internal/serve"
@@ -53,6 +54,7 @@ type connection struct {
 	individuals *individuals
 
 	frameSize int
+	large     *memory.Body // the content of the message that was just read, if it is not in the frame
 	converter codec.Converter
 	message   message.Message
 
@@ -98,6 +100,9 @@ func (c *connection) readFrame() ([]byte, error) {
 		return nil, err
 	}
 	size, err := codec.FrameSize(prefix, limit)
+	if err == nil && c.login != nil && !c.input.Fits(size) {
+		size, err = c.spoolContent(size)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +110,7 @@ func (c *connection) readFrame() ([]byte, error) {
 }
 
 func (c *connection) serveCommand() error {
+	defer c.releaseContent()
 	frame, err := c.readFrame()
 	if err != nil {
 		return err

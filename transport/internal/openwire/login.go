@@ -66,6 +66,7 @@ func (c *connection) logIn(info *codec.ConnectionInfo) error {
 	if info.FaultTolerant || info.FailoverReconnect {
 		l.habits = habits{failover: true, individual: c.individuals.resume(l.id), transacted: map[int64]bool{}}
 	}
+	l.held.Budget = c.conn.Memory.Input()
 	c.replier = c.newReplier(session)
 	c.setLogin(l)
 	go func() {
@@ -88,6 +89,7 @@ func (c *connection) connect(info *codec.ConnectionInfo) (*broker.Session, error
 		Credentials:   c.conn.Credentials(strings.Clone(info.User), strings.Clone(info.Password)),
 		ClientID:      info.ClientID,
 		ConnectionID:  info.ID.Value,
+		Streams:       true,
 		Interrupt:     c.conn.Interrupt,
 	})
 }

@@ -17,7 +17,7 @@ type output struct {
 	writer    *serve.Writer
 	encoder   codec.Encoder
 	converter codec.Converter
-	bodyLimit int
+	bodies    convert.Converter
 
 	dispatch codec.MessageDispatch
 	message  codec.Message
@@ -35,7 +35,8 @@ type output struct {
 func newOutput(conn *serve.Conn, format codec.Format, bodyLimit int) *output {
 	return &output{
 		conn: conn, writer: serve.NewWriter(conn), encoder: codec.Encoder{Format: format},
-		bodyLimit: bodyLimit, sequence: time.Now().UnixNano(), listeners: map[*consumer][]message.DestinationKind{},
+		bodies:   convert.Converter{Budget: conn.Memory, Limit: bodyLimit},
+		sequence: time.Now().UnixNano(), listeners: map[*consumer][]message.DestinationKind{},
 	}
 }
 
@@ -70,26 +71,28 @@ func (o *output) Deliver(d *broker.Delivery) error {
 		return o.writeNothing(consumer)
 	}
 	o.sequence++
-	buffer, err := o.appendDispatch(o.writer.Buffer(), consumer, d)
-	if err != nil {
+	content, err := o.toWire(d)
+	defer content.Release()
+	var buffer []byte
+	var offset int
+	if err == nil {
+		buffer, offset, err = o.appendDispatch(o.writer.Buffer(), consumer, d, content.Size())
+	}
+	if convert.OutOfReach(err) {
+		return err
+	} else if err != nil {
 		return consumer.reject(d, err)
 	}
 	consumer.dispatched(d.Tag, &o.message.ID, isRepeat(d))
+	if content.Size() > 0 {
+		return o.writeAround(buffer, offset, content)
+	}
 	return o.writer.Keep(buffer)
 }
 
-func (o *output) appendDispatch(buffer []byte, to *consumer, d *broker.Delivery) (_ []byte, err error) {
+// appendDispatch appends o.message, leaving a gap at offset for the bytes that are streamed, if any.
+func (o *output) appendDispatch(buffer []byte, to *consumer, d *broker.Delivery, streamed int) (_ []byte, offset int, err error) {
 	m := d.Message
-	if m.NativeBody && m.Origin != message.OpenWire {
-		neutral := *m
-		if neutral.Body, err = convert.Body(m, o.bodyLimit); err != nil {
-			return buffer, err
-		}
-		neutral.NativeBody, m = false, &neutral
-	}
-	if err := o.converter.ToWire(m, o.encoder.Version, &o.message); err != nil {
-		return buffer, err
-	}
 	if !to.browser && o.aliases.take(&o.message.ID) {
 		o.message.ID = codec.Alias(&o.message.ID, o.sequence)
 	}
@@ -101,7 +104,11 @@ func (o *output) appendDispatch(buffer []byte, to *consumer, d *broker.Delivery)
 	o.dispatch = codec.MessageDispatch{
 		Consumer: to.id, Destination: m.Destination, Message: &o.message, Redeliveries: o.message.Redeliveries,
 	}
-	return o.encoder.Append(buffer, &o.dispatch)
+	if streamed > 0 {
+		return o.encoder.AppendAround(buffer, &o.dispatch, &o.message, streamed)
+	}
+	buffer, err = o.encoder.Append(buffer, &o.dispatch)
+	return buffer, 0, err
 }
 
 // isRepeat leaves out dead letters, among which two copies may have one id.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/serve/held"
 )
 
 type producer struct {
@@ -55,10 +56,13 @@ func (c *connection) send(w *codec.Message) error {
 	from, owed := key{w.Producer.Session, w.Producer.Value}, receipt{request: w.Header}
 	if p := c.producers[from]; p != nil {
 		if p.hasSent = true; p.windowed && !w.ResponseRequired {
-			owed.window = codec.ProducerAck{Producer: p.id, Size: w.WindowSize()}
+			owed.window = codec.ProducerAck{Producer: p.id, Size: w.WindowSize() + int32(c.large.Size())}
 		}
 	}
 	err := c.converter.FromWire(w, &c.message)
+	if c.large != nil {
+		c.adoptContent(w)
+	}
 	switch {
 	case w.Transaction.Kind != 0:
 		err = c.sendInTransaction(&w.Transaction, err)
@@ -66,12 +70,12 @@ func (c *connection) send(w *codec.Message) error {
 	case !owed.awaited():
 		// Nothing but the socket can slow this producer down.
 		c.held.WaitFor(from)
-		err = c.session.Send(&c.message, broker.SendOptions{})
+		err = c.session.Send(&c.message, broker.SendOptions{Large: c.large})
 	case c.held.Has(from):
 		c.hold(from, owed)
 		return nil
 	default:
-		if err = c.session.Send(&c.message, broker.SendOptions{NoHold: true}); errors.Is(err, broker.ErrWouldHold) {
+		if err = c.session.Send(&c.message, broker.SendOptions{NoHold: true, Large: c.large}); errors.Is(err, broker.ErrWouldHold) {
 			c.hold(from, owed)
 			return nil
 		}
@@ -81,9 +85,10 @@ func (c *connection) send(w *codec.Message) error {
 
 // hold sets the message that was just read aside.
 func (c *connection) hold(producer key, owed receipt) {
-	m, replies := c.message.Clone(), c.newReplier(c.session)
-	c.held.Add(producer, c.frameSize, func() {
-		if replies.settle(&owed, replies.session.Send(m, broker.SendOptions{})) != nil {
+	send, size := held.Keep(c.session, &c.message, broker.SendOptions{Large: c.large}, c.frameSize)
+	replies := c.newReplier(c.session)
+	c.held.Add(producer, size, func() {
+		if replies.settle(&owed, send()) != nil {
 			c.conn.Interrupt()
 		}
 	})
@@ -100,5 +105,5 @@ func (c *connection) sendInTransaction(id *codec.TransactionID, unreadable error
 	case c.isReplay(id, tx):
 		return nil
 	}
-	return c.session.Send(&c.message, broker.SendOptions{Tx: tx})
+	return c.session.Send(&c.message, broker.SendOptions{Tx: tx, Large: c.large})
 }

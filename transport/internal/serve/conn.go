@@ -39,8 +39,10 @@ type Conn struct {
 	Encrypted bool
 	// WebSocket says that each Write is one WebSocket message.
 	WebSocket bool
-	Options   Options
-	Logger    *slog.Logger
+	// NextMessage begins a WebSocket message that takes several writes.
+	NextMessage func(text bool) (io.WriteCloser, error)
+	Options     Options
+	Logger      *slog.Logger
 	// Memory is the node's budget. It may be nil.
 	Memory *memory.Budget
 	// Refusal, if set, is the answer to any login: the client is served only so that it can be told.

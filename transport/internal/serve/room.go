@@ -15,7 +15,7 @@ const (
 	// SmallFrame is the size up to which a frame needs no leave from the budget. Acknowledgements never wait.
 	SmallFrame = 16 << 10
 	// LargeFrame is the size from which a body goes to a spool, however much memory is free.
-	LargeFrame = 4 << 20
+	LargeFrame = 2 << 20
 )
 
 // Fits reports whether a frame of that size, which starts Buffered, has room in memory.

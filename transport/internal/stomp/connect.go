@@ -115,6 +115,7 @@ func (c *connection) login(f *frame) (*broker.Session, error) {
 		Credentials:   c.conn.Credentials(user, password),
 		ClientID:      f.get("client-id"),
 		ConnectionID:  f.get(connectionHeader),
+		Streams:       true,
 		Interrupt:     c.conn.Interrupt,
 	}
 	session, err := c.conn.Connect(ctx, c.broker, client)

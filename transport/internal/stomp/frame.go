@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/ferrymq/ferry/broker/memory"
 )
 
 // version is a version of STOMP. It decides how headers are escaped and how messages are acknowledged.
@@ -25,8 +27,9 @@ type frame struct {
 	command string
 	headers []header
 	body    []byte
-	sized   bool // it had a content-length
-	size    int  // in memory
+	large   *memory.Body // in place of body, if that had no room in memory
+	sized   bool         // it had a content-length
+	size    int          // in memory
 	// flaw is why the frame cannot be acted on, though the frames after it can be found.
 	flaw error
 }

@@ -4,11 +4,12 @@ import (
 	"errors"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/transport/internal/convert"
 	"github.com/ferrymq/ferry/transport/internal/serve/destopt"
+	"github.com/ferrymq/ferry/transport/internal/serve/held"
 )
 
 // The headers by which a client that resends and reconnects names itself. Consumers do not see them.
@@ -33,13 +34,14 @@ func (c *connection) send(f *frame) error {
 	if err = f.flaw; err == nil {
 		err = c.readMessage(f, m)
 	}
+	options := broker.SendOptions{Tx: tx, NoHold: true, Large: f.large}
 	switch {
 	case err != nil:
 		t.fail(err)
 	case c.held.Any():
 		err = broker.ErrWouldHold
 	default:
-		err = c.session.Send(m, broker.SendOptions{Tx: tx, NoHold: true})
+		err = c.session.Send(m, options)
 	}
 	if !errors.Is(err, broker.ErrWouldHold) {
 		return c.answerRequest(r, true, err)
@@ -47,8 +49,8 @@ func (c *connection) send(f *frame) error {
 	if t != nil {
 		t.held = true
 	}
-	kept := m.Clone()
-	c.hold(r, f.size, func() error { return c.session.Send(kept, broker.SendOptions{Tx: tx}) })
+	send, size := held.Keep(c.session, m, options, f.size)
+	c.hold(r, size, send)
 	return nil
 }
 
@@ -65,8 +67,11 @@ func (c *connection) readMessage(f *frame, m *message.Message) error {
 			return err
 		}
 	}
-	if m.Kind == message.TextBody && !utf8.Valid(m.Body) {
+	if m.Kind == message.TextBody && !convert.IsUTF8(m.Body, f.large) {
 		m.Kind = message.BytesBody // Other protocols would have to change it to call it text.
+	}
+	if len(m.Properties) > 0 {
+		c.transform(m, f)
 	}
 	switch {
 	case m.Destination.IsZero():

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -18,12 +19,12 @@ var heartBeat = []byte{'\n'}
 
 // sink is the pump's state: it writes what the broker has for the client.
 type sink struct {
-	conn           *serve.Conn
-	output         *serve.Writer
-	session        *broker.Session
-	version        version
-	destinations   *destinations
-	maxMessageSize int
+	conn         *serve.Conn
+	output       *serve.Writer
+	session      *broker.Session
+	version      version
+	destinations *destinations
+	converter    convert.Converter
 
 	beatAfter time.Duration // of silence; zero for never
 	beat      *time.Timer
@@ -33,13 +34,13 @@ type sink struct {
 
 func newSink(c *connection, heartBeat time.Duration, maxMessageSize int) *sink {
 	return &sink{
-		conn:           c.conn,
-		output:         serve.NewWriter(c.conn),
-		session:        c.session,
-		version:        c.version,
-		destinations:   &c.destinations,
-		maxMessageSize: maxMessageSize,
-		beatAfter:      heartBeat - heartBeat/10, // Early enough to arrive within the interval.
+		conn:         c.conn,
+		output:       serve.NewWriter(c.conn),
+		session:      c.session,
+		version:      c.version,
+		destinations: &c.destinations,
+		converter:    convert.Converter{Budget: c.conn.Memory, Limit: maxMessageSize},
+		beatAfter:    heartBeat - heartBeat/10, // Early enough to arrive within the interval.
 	}
 }
 
@@ -87,8 +88,15 @@ func (s *sink) Deliver(d *broker.Delivery) error {
 	if d.Message == nil {
 		return s.endBrowse(sub)
 	}
-	body, contentType, err := convert.Flat(d.Message, s.maxMessageSize)
-	if err != nil {
+	body, contentType, err := s.payload(d.Message, d.Large, sub)
+	defer body.Release()
+	var text convert.Text
+	if err == nil && body.Large != nil && (d.Message.Kind == message.TextBody || s.conn.WebSocket) {
+		text, err = convert.Survey(body.Large)
+	}
+	if convert.OutOfReach(err) {
+		return err
+	} else if err != nil {
 		reject(d, sub, err)
 		return nil
 	}
@@ -96,18 +104,42 @@ func (s *sink) Deliver(d *broker.Delivery) error {
 	dst = s.appendDeliveryHeaders(dst, d, sub)
 	dst = s.appendMessageHeaders(dst, d.Message, contentType)
 	dst = s.appendProperties(dst, d.Message, contentType)
-	if needsLength(d.Message, body) {
-		dst = appendNumber(dst, "content-length", int64(len(body)))
+	if text.NUL || needsLength(d.Message, body.Bytes) {
+		dst = appendNumber(dst, "content-length", int64(body.Size()))
 	}
 	dst = append(dst, '\n')
-	if s.conn.WebSocket {
-		return s.endFrame(append(append(dst, body...), frameEnd...))
-	}
 	s.wrote = true
-	// A Writer keeps its first error for the last call to return.
-	_ = s.output.Keep(dst)
-	_, _ = s.output.Write(body)
+	switch {
+	case s.conn.WebSocket && body.Large != nil:
+		return s.streamMessage(dst, body, text.UTF8 && utf8.Valid(dst))
+	case s.conn.WebSocket:
+		return s.endFrame(append(append(dst, body.Bytes...), frameEnd...))
+	}
+	_ = s.output.Keep(dst) // A Writer keeps its first error for the next call to return.
+	if err := body.Stream(s.conn.Memory, s.output); err != nil {
+		return err
+	}
 	return s.output.Keep(append(s.output.Buffer(), frameEnd...))
+}
+
+// streamMessage writes a frame with a large body as one WebSocket message.
+func (s *sink) streamMessage(head []byte, body convert.Payload, text bool) error {
+	w, err := s.conn.NextMessage(text)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(head)
+	s.output.Release()
+	if err == nil {
+		err = body.Stream(s.conn.Memory, w)
+	}
+	if err == nil {
+		_, err = w.Write([]byte{0})
+	}
+	if err != nil {
+		return err
+	}
+	return w.Close()
 }
 
 // reject dead-letters a message that cannot be put into STOMP. A browser only passes over it.

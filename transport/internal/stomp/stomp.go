@@ -61,6 +61,8 @@ func newConnection(b *broker.Broker, conn *serve.Conn) *connection {
 
 func (c *connection) run() {
 	defer c.decoder.input.Release()
+	defer func() { c.decoder.frame.large.Release() }()
+	c.held.CountIn(c.conn.Memory.Input())
 	f, err := c.decoder.next()
 	if err == nil {
 		err = c.connect(f)

@@ -35,14 +35,15 @@ const (
 
 // subscription is shared with the pump. Only the reader uses consumer.
 type subscription struct {
-	number      uint64 // on this connection, from 1
-	id          string
-	named       bool // In 1.0 a subscription needs no id.
-	mode        ackMode
-	browser     bool
-	destination message.Destination
-	consumer    *broker.Consumer
-	quota       *quota // nil without a limit
+	number         uint64 // on this connection, from 1
+	id             string
+	named          bool // In 1.0 a subscription needs no id.
+	mode           ackMode
+	browser        bool
+	destination    message.Destination
+	consumer       *broker.Consumer
+	quota          *quota          // nil without a limit
+	transformation *transformation // of maps; nil for plain JSON
 
 	// header is the subscription header of each MESSAGE, and ackPrefix the start of its ack id.
 	header, ackPrefix string
@@ -152,7 +153,7 @@ func (c *connection) newSubscription(f *frame) (*subscription, error) {
 	}
 	c.subscriptions.count++
 	sub := &subscription{number: c.subscriptions.count, id: strings.Clone(id), named: named, mode: mode, destination: destination.Clone()}
-	sub.ackPrefix = newAckPrefix(sub.number)
+	sub.ackPrefix, sub.transformation = newAckPrefix(sub.number), transformationFor(f.get(transformationHeader))
 	if named {
 		sub.header = string(c.version.appendHeader(nil, "subscription", id))
 	}

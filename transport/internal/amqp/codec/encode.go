@@ -10,9 +10,11 @@ import (
 type Outgoing struct {
 	Message *message.Message
 	// Body is the neutral body. A message that came in over AMQP does not need it.
-	Body       []byte
-	Deliveries int   // earlier ones
-	Now        int64 // Unix milliseconds
+	Body []byte
+	// WithoutBody leaves the body of a message from another protocol for the caller to append.
+	WithoutBody bool
+	Deliveries  int   // earlier ones
+	Now         int64 // Unix milliseconds
 }
 
 // Append encodes the message in two parts, so that a large body is not copied:
@@ -29,6 +31,9 @@ func (o *Outgoing) Append(dst []byte) (head, tail []byte, err error) {
 		if dst, err = appendMap(appendDescriptor(dst, applicationSection), m.Properties, 0); err != nil {
 			return nil, nil, err
 		}
+	}
+	if o.WithoutBody {
+		return dst, nil, nil
 	}
 	return appendBody(dst, m.Kind, o.Body)
 }

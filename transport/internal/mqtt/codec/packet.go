@@ -121,3 +121,6 @@ func varintLength(n int) int {
 	var room [binary.MaxVarintLen64]byte
 	return binary.PutUvarint(room[:], uint64(n))
 }
+
+// QoS returns that of a PUBLISH.
+func (h Header) QoS() uint8 { return h.Flags >> qosShift & 3 }

@@ -26,7 +26,9 @@ type coder struct {
 	flagAt  int
 	depth   int
 	objects int
-	err     error
+	// contentAt is len(data) just before the length of a message's content.
+	contentAt int
+	err       error
 }
 
 func (c *coder) fail(format string, args ...any) {

@@ -100,13 +100,14 @@ func (v *Message) layout(c *coder) {
 }
 
 func (v *Message) layoutContent(c *coder) {
-	if !v.bareText {
-		c.bytes(&v.Content)
+	if !c.flag(v.Content != nil || v.bareText) {
 		return
 	}
+	c.contentAt = len(c.data)
 	size := uint64(len(v.Content))
-	c.flag(true)
-	c.number(4+size, 4)
+	if v.bareText {
+		c.number(4+size, 4)
+	}
 	c.raw(&v.Content, c.number(size, 4))
 }
 

@@ -5,11 +5,17 @@ package held
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/memory"
+	"github.com/ferrymq/ferry/fsm/message"
 )
 
 const (
 	// MaxBytes is how much one connection may have set aside. Past it the reader itself waits.
 	MaxBytes = 16 << 20
+	// frugalBytes takes its place while the node is short of memory for input.
+	frugalBytes = 128 << 10
 	// stepOverhead and lineOverhead stand for a step's closure and a line's goroutine.
 	stepOverhead = 512
 	lineOverhead = 8 << 10
@@ -19,6 +25,9 @@ const (
 // lines, such as one for each producer, and each line has a goroutine that takes its steps in order.
 // Only the reader adds to them. The zero value is ready to use.
 type Sends[Line comparable] struct {
+	// Budget, if set, counts what is held.
+	Budget *memory.Pool
+
 	any atomic.Bool // spares the usual send the lock
 
 	mu      sync.Mutex
@@ -60,8 +69,9 @@ func (s *Sends[Line]) Add(line Line, size int, run func()) {
 	}
 	s.lines[line] = append(s.lines[line], step{run, size})
 	s.bytes += size
+	s.Budget.Count(int64(size))
 	s.any.Store(true)
-	for s.bytes > MaxBytes {
+	for s.bytes > MaxBytes || s.bytes > frugalBytes && s.Budget.Overdrawn() {
 		s.changed.Wait()
 	}
 }
@@ -77,6 +87,7 @@ func (s *Sends[Line]) work(line Line) {
 		s.lines[line][0] = step{}
 		s.lines[line] = s.lines[line][1:]
 		s.bytes -= next.size
+		s.Budget.Release(int64(next.size))
 		s.changed.Broadcast()
 	}
 	delete(s.lines, line)
@@ -99,3 +110,16 @@ func (s *Sends[Line]) waitUntil(done func() bool) {
 		s.changed.Wait()
 	}
 }
+
+// Keep copies a send out of the read buffer. It returns the function that makes it, once, and the size to Add it with.
+func Keep(session *broker.Session, m *message.Message, options broker.SendOptions, frameSize int) (send func() error, size int) {
+	kept := m.Clone()
+	options.NoHold = false
+	return func() error {
+		defer options.Large.Release()
+		return session.Send(kept, options)
+	}, frameSize + CostOf(options.Large.Retain())
+}
+
+// CostOf returns the size that stands for a spooled body, which bounds a connection's open files.
+func CostOf(large *memory.Body) int { return min(large.Size(), memory.PieceSize) }

@@ -1,6 +1,10 @@
 package held
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/ferrymq/ferry/broker/memory"
+)
 
 // Queue is Sends for a protocol whose requests keep one order across the connection.
 // A step that fails ends the queue: the later ones are not taken.
@@ -11,6 +15,9 @@ type Queue struct {
 	sends   Sends[struct{}]
 	failure atomic.Pointer[error]
 }
+
+// CountIn has a budget count what is held. Call it before the first Add.
+func (q *Queue) CountIn(budget *memory.Pool) { q.sends.Budget = budget }
 
 // Any reports whether a new request must be added, to keep its place.
 func (q *Queue) Any() bool { return q.sends.Any() || q.failure.Load() != nil }

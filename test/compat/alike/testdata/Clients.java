@@ -1,0 +1,139 @@
+import jakarta.jms.*;
+import java.net.URI;
+import java.util.*;
+import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.transport.stomp.StompConnection;
+import org.apache.activemq.transport.stomp.StompFrame;
+import org.apache.qpid.jms.JmsConnectionFactory;
+import org.apache.qpid.jms.message.JmsMessage;
+import org.apache.qpid.jms.provider.amqp.message.AmqpJmsMessageFacade;
+import org.fusesource.mqtt.client.BlockingConnection;
+import org.fusesource.mqtt.client.MQTT;
+import org.fusesource.mqtt.client.QoS;
+
+/** Prints what real clients see of a broker. Arguments: its OpenWire, STOMP, AMQP and MQTT addresses. */
+public class Clients {
+  static final long WAIT = 60_000;
+  static String[] addresses;
+  static Session jms;
+
+  public static void main(String[] args) throws Exception {
+    addresses = args;
+    try (Connection c = new ActiveMQConnectionFactory("tcp://" + args[0]).createConnection()) {
+      c.start();
+      jms = c.createSession(false, Session.AUTO_ACKNOWLEDGE);
+      stompTolerance();
+      stompMaps();
+      amqp();
+      mqtt();
+    }
+    System.exit(0);
+  }
+
+  static void say(String what, Object seen) {
+    System.out.println("saw " + what + ": " + String.valueOf(seen).replace("\n", "\\n"));
+  }
+
+  static StompConnection stomp() throws Exception {
+    URI at = URI.create("tcp://" + addresses[1]);
+    StompConnection c = new StompConnection();
+    c.open(at.getHost(), at.getPort());
+    c.sendFrame("CONNECT\naccept-version:1.1\nhost:x\nclient-id:" + UUID.randomUUID() + "\n\n\0");
+    c.receiveFrame(WAIT); // This one waits for the line feed after the NUL.
+    return c;
+  }
+
+  static String call(StompConnection c, String head, String body) throws Exception {
+    c.sendFrame(head + "\nreceipt:r\n\n" + body + "\0");
+    return c.receive(WAIT).getAction();
+  }
+
+  static Message receive(String queue) throws Exception {
+    try (MessageConsumer consumer = jms.createConsumer(jms.createQueue(queue))) {
+      return consumer.receive(WAIT);
+    }
+  }
+
+  static void stompTolerance() throws Exception {
+    StompConnection c = stomp();
+    say("odd headers", call(c, "SEND\ndestination:/queue/odd\npath:C:\\temp\ncr:a\\rb\nword\npersistent:1", "x"));
+    Message m = receive("odd");
+    say("their values", List.of(m.getStringProperty("path"), m.getStringProperty("cr"), m.getStringProperty("word"), m.getJMSDeliveryMode()));
+    say("a reply to nobody", call(c, "SEND\ndestination:/remote-temp-queue/ID:gone:1", "x"));
+    say("durable", call(c, "SUBSCRIBE\nid:1\ndestination:/topic/t\nactivemq.subscriptionName:d", ""));
+    say("deleting it in use", call(c, "UNSUBSCRIBE\nid:1\nactivemq.subscriptionName:d", ""));
+    jms.createProducer(jms.createTopic("t")).send(jms.createTextMessage("still"));
+    StompFrame still = c.receive(WAIT);
+    say("its subscriber", still.getBody());
+    say("an ACK under auto", call(c, "ACK\nsubscription:1\nmessage-id:" + still.getHeaders().get("message-id"), ""));
+    say("afterwards", call(c, "BEGIN\ntransaction:t", ""));
+  }
+
+  static void stompMaps() throws Exception {
+    Map<String, Object> all = new TreeMap<>(Map.of("a", "x<&\"y", "b", 5, "c", 6L, "d", true, "e", 1.5, "f", 2.5f,
+        "g", (short) 7, "h", (byte) 8, "i", 'c', "j", new byte[] {1, 2, 3}));
+    all.putAll(Map.of("k", "12", "l", "", "m", "true"));
+    for (String form : List.of("jms-map-xml", "jms-map-json", "jms-xml", "jms-json")) {
+      StompConnection c = stomp();
+      call(c, "SUBSCRIBE\nid:1\ndestination:/queue/" + form + "\ntransformation:" + form, "");
+      for (Map<String, Object> entries : List.of(all, Map.<String, Object>of("only", "one"), Map.<String, Object>of())) {
+        MapMessage map = jms.createMapMessage();
+        for (var e : entries.entrySet()) map.setObject(e.getKey(), e.getValue());
+        jms.createProducer(jms.createQueue(form)).send(map);
+        StompFrame f = c.receive(WAIT);
+        say(form + " out", f.getHeaders().get("transformation") + " " + f.getBody());
+        if (form.contains("map")) sendAs(c, form, f.getBody());
+      }
+      if (form.contains("map")) sendAs(c, form, "neither");
+    }
+  }
+
+  static void sendAs(StompConnection c, String form, String body) throws Exception {
+    call(c, "SEND\ndestination:/queue/back\ntransformation:" + form, body);
+    Message m = receive("back");
+    Map<String, String> seen = new TreeMap<>();
+    if (m instanceof MapMessage map) {
+      for (Object name : Collections.list((Enumeration<?>) map.getMapNames())) {
+        Object v = map.getObject((String) name);
+        seen.put((String) name, v instanceof byte[] b ? Arrays.toString(b) : v == null ? "null" : v.getClass().getSimpleName() + " " + v);
+      }
+    }
+    say(form + " in", (m instanceof TextMessage text ? text.getText() : seen) + " " + m.propertyExists("transformation-error"));
+  }
+
+  static void amqp() throws Exception {
+    try (Connection c = new JmsConnectionFactory("amqp://" + addresses[2] + "?jms.forceSyncSend=true").createConnection()) {
+      c.start();
+      Session s = c.createSession(false, Session.AUTO_ACKNOWLEDGE);
+      MessageProducer producer = s.createProducer(s.createQueue("amqp"));
+      Message m = s.createTextMessage("x");
+      ((AmqpJmsMessageFacade) ((JmsMessage) m).getFacade()).setAmqpTimeToLiveOverride(1000L);
+      producer.send(m, DeliveryMode.PERSISTENT, 4, 3_600_000);
+      say("expiry beats ttl", receive("amqp").getJMSExpiration() > System.currentTimeMillis() + 60_000);
+      producer.setDeliveryDelay(1);
+      producer.send(s.createTextMessage("delayed"));
+      say("delayed", receive("amqp") != null);
+      for (String option : List.of("exclusive=TRUE", "nonsense=1")) {
+        try {
+          s.createConsumer(s.createQueue("options?consumer." + option)).close();
+          say(option, "accepted");
+        } catch (JMSException e) {
+          say(option, "refused");
+        }
+      }
+    }
+  }
+
+  static void mqtt() throws Exception {
+    MQTT client = new MQTT();
+    client.setHost("tcp://" + addresses[3]);
+    client.setClientId("");
+    client.setConnectAttemptsMax(1);
+    BlockingConnection c = client.blockingConnection();
+    c.connect();
+    MessageConsumer consumer = jms.createConsumer(jms.createTopic("from.mqtt"));
+    c.publish("from/mqtt", new byte[] {7}, QoS.AT_LEAST_ONCE, false);
+    say("MQTT 3.1 with no client id", ((BytesMessage) consumer.receive(WAIT)).readByte());
+    c.disconnect();
+  }
+}
