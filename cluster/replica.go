@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/election"
 	"github.com/ferrymq/ferry/cluster/internal/fitness"
 	"github.com/ferrymq/ferry/cluster/internal/group"
+	"github.com/ferrymq/ferry/cluster/internal/history"
 	"github.com/ferrymq/ferry/cluster/internal/lead"
 	"github.com/ferrymq/ferry/cluster/internal/link"
 	"github.com/ferrymq/ferry/cluster/internal/machine"
@@ -32,6 +33,7 @@ type replica struct {
 	catchUp   *upkeep.CatchUp
 	tail      *upkeep.TailGuard
 	witness   *upkeep.Witness
+	recorder  *history.Recorder
 
 	news       wake.Signal // asks for a review before the roster has any
 	jobs       sync.WaitGroup
@@ -46,8 +48,12 @@ func (n *Node) newReplica(ctx context.Context, state *fsm.State) *replica {
 		Logger: n.logger, Meters: &n.meters, Fail: n.stop,
 	}
 	r := &replica{group: g, news: wake.New()}
+	r.recorder = history.Open(history.Options{
+		FS: n.dir.FS, Dir: n.dir.Path, Cluster: record.ClusterID, Applied: n.dir.Snapshots.Current().Index,
+		ReadPage: n.dir.Journal.ReadPage, Reserve: n.config.FreeSpaceReserve, Now: w.now, Logger: n.logger,
+	})
 	g.Fitness = fitness.New(r.fitnessChanged)
-	g.Machine = machine.New(machine.Options{Snapshots: n.dir.Snapshots, Meters: g.Meters, Fail: g.Fail, Reconfigured: r.reconfigured},
+	g.Machine = machine.New(machine.Options{Snapshots: n.dir.Snapshots, Meters: g.Meters, History: r.recorder, Fail: g.Fail, Reconfigured: r.reconfigured},
 		state, raftx.ConfigurationAt(n.dir.Journal, record.Joined))
 	r.leader = lead.New(ctx, g, lead.Options{
 		Solitary: len(n.config.Join) == 0, Now: w.now, Serve: func(t *term.Term) { n.offer(&Term{t, r, n}) },
@@ -82,6 +88,7 @@ func (r *replica) startRaft(ctx context.Context) error {
 	g.Endpoint.Handle(link.Join, link.Answer(r.leader.Admit))
 	g.Endpoint.Handle(link.Petition, link.Answer(r.leader.Grant))
 	g.Endpoint.Handle(link.Snapshot, func(conn *link.Conn) { r.catchUp.Receive(ctx, conn) })
+	g.Endpoint.Handle(history.LinkKind, r.recorder.Serve)
 	g.Endpoint.Handle(link.Blobs, transfer.Source{Journal: g.Dir.Journal, Applied: g.EverApplied, Damaged: r.healer.Report}.Serve)
 	return nil
 }
@@ -90,6 +97,7 @@ func (r *replica) startJobs(ctx context.Context) {
 	for _, job := range []func(context.Context){
 		r.elector.Run, r.leader.ServeTerms, r.leader.Govern,
 		r.compactor.Run, r.watchdog.WatchWrites, r.watchdog.WatchSpace, r.healer.Run, r.healer.Scrub, r.witness.Run,
+		r.recorder.Run, func(ctx context.Context) { r.recorder.Copy(ctx, r.group.Endpoint, r.group.Others) },
 	} {
 		r.jobs.Go(func() { job(ctx) })
 	}
@@ -100,6 +108,7 @@ func (r *replica) shutDown() {
 	r.jobs.Wait()
 	r.leader.Wait()
 	r.group.Raft.Shutdown()
+	r.recorder.Close()
 }
 
 func (r *replica) fitnessChanged() {

@@ -40,6 +40,11 @@ type application struct {
 	send        Send
 	move        Move
 	wideTargets []*Queue
+
+	witness func(*Event)
+	event   Event
+	// cause explains the next record.
+	cause, lastCause *Cause
 }
 
 // record is a record as framed in an entry, or as kept in a stage.
@@ -206,8 +211,11 @@ func (s *State) performExtended(rec record) error {
 	return s.checkRead(rec.kind, &r, x.apply(s, &rec, &r))
 }
 
-// checkRead returns what went wrong with a record that was read from r.
+// checkRead ends a record that was read from r, and returns what went wrong with it.
 func (s *State) checkRead(k kind, r *wire.Reader, err error) error {
+	if !k.isCause() {
+		s.applying.cause = nil
+	}
 	switch {
 	case err != nil:
 		return err

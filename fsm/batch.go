@@ -14,6 +14,9 @@ type Batch struct {
 	// priorities has a bit for that of each send. ordered is set by a record whose place among them matters.
 	priorities uint16
 	ordered    bool
+	// cause is the last that was written outside a stage, if explained is set.
+	cause     Cause
+	explained bool
 }
 
 // NewBatch starts a batch in buffer. Numbers run from 1 while one node leads without a break.
@@ -67,7 +70,7 @@ func (b *Batch) beginWith(k kind, flags byte, upload StageID) int {
 	if upload != 0 {
 		b.data = binary.AppendUvarint(b.data, uint64(upload))
 	}
-	b.ordered = b.ordered || b.stage != 0 || upload != 0 || k != sendRecord && k != removeRecord && k != markRecord
+	b.ordered = b.ordered || b.stage != 0 || upload != 0 || k != sendRecord && k != removeRecord && k != markRecord && !k.isCause()
 	b.stage = 0
 	b.data = append(b.data, 0)
 	return len(b.data)

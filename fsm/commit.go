@@ -56,8 +56,9 @@ func (s *State) commitSome(id StageID, work int64) (err error) {
 			return false
 		}
 		before := s.messages
-		err = s.perform(rec)
-		work -= 1 + max(s.messages-before, before-s.messages)
+		if err = s.perform(rec); !rec.kind.isCause() { // which stays in one turn with what it explains
+			work -= 1 + max(s.messages-before, before-s.messages)
+		}
 		return err == nil
 	})
 	if s.footprint.add(st.footprint()); err != nil {

@@ -14,6 +14,7 @@ func newExtensions() extensions {
 		commitsBlock: commitsInTurns{},
 		reasonsBlock: storedReasons{},
 		filtersBlock: filterChanges{},
+		historyBlock: newHistory(),
 	}
 }
 

@@ -40,7 +40,11 @@ func (b *Batch) eachRecord(visit func(rank int, record []byte, blobSize int)) {
 	records := b.data[entryHeaderSize:]
 	for r := wire.NewReader(records); r.Len() > 0; {
 		start, rank, blobSize := r.Offset(), 0, 0
-		if flags, fields := r.Byte(), r.Bytes(); flags&withBlob != 0 {
+		flags := r.Byte()
+		if flags&kindMask == 0 {
+			r.Byte() // a kind of version 2
+		}
+		if fields := r.Bytes(); flags&withBlob != 0 {
 			rank, blobSize = 1+int(fields[0]), len(r.Bytes()) // A send's fields start with its priority.
 		}
 		visit(rank, records[start:r.Offset()], blobSize)

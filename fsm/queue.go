@@ -59,6 +59,7 @@ type Queue struct {
 	// epoch is that of the last change. A View taken since then has no copy of its own yet.
 	epoch    uint64
 	dueAhead *dueAhead
+	place    *Place // nil unless it has a history
 	dropped  bool
 }
 

@@ -33,6 +33,9 @@ func (s *State) drop(id QueueID) {
 	if q == nil {
 		return
 	}
+	if q.place != nil {
+		s.history().dropping(s, q)
+	}
 	s.touch(q)
 	s.undeclare(q)
 	delete(s.queues, id)
@@ -74,6 +77,7 @@ func (s *State) send(send *Send, rec *record) {
 		if identified {
 			if s.Resent(&send.Identity, route.Destination) {
 				s.report(Effect{Kind: Repeated})
+				s.tellDuplicate(&ref, route.Targets, rec.head)
 				continue
 			}
 			s.remember(&send.Identity, route.Destination, send.KeepDuplicateIDs)
@@ -118,6 +122,9 @@ func (s *State) store(ref Ref, targets []Target, head []byte) (stored bool) {
 			s.insert(q, &ref, nil)
 		}
 		s.report(Effect{Kind: Stored, Queue: q.ID, ID: ref.ID, Deadline: ref.Deadline, Head: head})
+		if s.witnessed(q) {
+			s.tell(s.event(Arrived, q, &ref, head))
+		}
 		stored = true
 	}
 	return stored
@@ -143,17 +150,22 @@ func (s *State) locate(queue QueueID, id MessageID) (q *Queue, l *lane, p positi
 }
 
 func (s *State) remove(queue QueueID, id MessageID) {
-	q, l, p, ok := s.locate(queue, id)
-	if !ok {
-		return
+	if q, l, p, ok := s.locate(queue, id); ok {
+		if s.witnessed(q) {
+			s.tellLeft(q, new(l.get(p)), nil)
+		}
+		s.removeAt(q, l, p)
 	}
+}
+
+func (s *State) removeAt(q *Queue, l *lane, p position) {
 	ref := l.get(p)
 	s.touch(q)
 	l.remove(p, &s.share)
 	s.countColumns(q, -ref.columnBytes())
 	q.count--
 	q.bytes -= s.release(&ref)
-	s.report(Effect{Kind: Removed, Queue: queue, ID: id})
+	s.report(Effect{Kind: Removed, Queue: q.ID, ID: ref.ID})
 }
 
 func (s *State) change(queue QueueID, id MessageID, edit func(*Ref)) {
@@ -181,6 +193,7 @@ func (s *State) fail(queue QueueID, id MessageID, notBefore int64) {
 		ref.Deliveries = min(ref.Deliveries, math.MaxUint16-1) + 1
 		ref.NotBefore = notBefore
 	})
+	s.tellFailed(queue, id)
 }
 
 func (s *State) move(m *Move, reason Blob) {
@@ -196,11 +209,15 @@ func (s *State) move(m *Move, reason Blob) {
 	if q.Role == Schedule {
 		moved.Flags |= Fired
 	}
+	if s.witnessed(q) && m.Again == 0 {
+		s.tellLeft(q, &old, m.Targets)
+	}
 	switch stored := s.store(moved, m.Targets, nil); {
 	case !stored && len(m.Targets) > 0:
 	case m.Again != 0:
 		s.change(m.Queue, m.ID, func(ref *Ref) { ref.Deadline, ref.Repeats = m.Again, ref.Repeats+1 })
 	default:
-		s.remove(m.Queue, m.ID)
+		_, l, p, _ = s.locate(m.Queue, m.ID) // Storing may have changed the lane.
+		s.removeAt(q, l, p)
 	}
 }

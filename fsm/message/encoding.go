@@ -23,7 +23,8 @@ const (
 	hasUserID
 	hasGroup
 	hasOriginalDestination
-	allFlags = 1<<iota - 1
+	hasSender // only under version 2 of the rules
+	allFlags  = 1<<iota - 1
 )
 
 func flagIf(set bool, flag uint64) uint64 {
@@ -47,7 +48,8 @@ func (m *Message) flags() uint64 {
 		flagIf(m.ContentType != "", hasContentType) |
 		flagIf(m.UserID != "", hasUserID) |
 		flagIf(m.GroupID != "" || m.GroupSequence != 0, hasGroup) |
-		flagIf(!m.OriginalDestination.IsZero(), hasOriginalDestination)
+		flagIf(!m.OriginalDestination.IsZero(), hasOriginalDestination) |
+		flagIf(m.Sender != "", hasSender)
 }
 
 // AppendHeader appends all of m but its body. Followed by the body, that is what Decode reads.
@@ -83,6 +85,9 @@ func (m *Message) AppendHeader(dst []byte) []byte {
 	}
 	if flags&hasOriginalDestination != 0 {
 		dst = appendDestination(dst, m.OriginalDestination)
+	}
+	if flags&hasSender != 0 {
+		dst = wire.AppendString(dst, m.Sender)
 	}
 	return dst
 }
@@ -128,6 +133,9 @@ func (m *Message) Decode(data []byte) error {
 	}
 	if flags&hasOriginalDestination != 0 {
 		m.OriginalDestination = readDestination(&r)
+	}
+	if flags&hasSender != 0 {
+		m.Sender = r.String()
 	}
 	m.Body = data[r.Offset():]
 	if r.Err() != nil {

@@ -73,6 +73,8 @@ type Message struct {
 	Sequence uint64
 	// Serial is set by the broker, and is unique in the cluster.
 	Serial uint64
+	// Sender is set by the broker where a history is kept, and says who sent the message. No consumer sees it.
+	Sender string
 
 	Destination         Destination
 	ReplyTo             Destination

@@ -7,6 +7,12 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/disk"
 )
 
+// The names of what a node has recorded. It can always be copied from the other nodes.
+const (
+	HistoryName = "history"
+	AuditName   = "audit"
+)
+
 // SetAside empties a damaged directory that is not open, by moving its files to a folder in it.
 // If that would leave no room for their replacement, it removes them.
 func (d *Dir) SetAside(reserve int64) error {
@@ -21,6 +27,9 @@ func (d *Dir) SetAside(reserve int64) error {
 		return err
 	}
 	if err := d.FS.SyncDir(d.Path); err != nil {
+		return err
+	}
+	if err := errors.Join(disk.RemoveAll(d.FS, d.join(HistoryName)), disk.RemoveAll(d.FS, d.join(AuditName))); err != nil {
 		return err
 	}
 	var size int64

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/cluster/internal/history"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
 	"github.com/ferrymq/ferry/cluster/internal/meters"
 	"github.com/ferrymq/ferry/cluster/internal/snapshots"
@@ -26,6 +27,7 @@ type Listener interface {
 type Options struct {
 	Snapshots *snapshots.Store
 	Meters    *meters.Meters
+	History   *history.Recorder
 	// Fail stops the node.
 	Fail func(error)
 	// Reconfigured is called after each committed change of the membership, and must not block.
@@ -57,6 +59,7 @@ func New(options Options, state *fsm.State, founding membership.Configuration) *
 func (m *Machine) adopt(state *fsm.State) {
 	snapshot := m.options.Snapshots.Current()
 	m.state = state
+	m.options.History.Adopt(state, snapshot.Index)
 	m.publish(snapshot.Index)
 	m.settle(membership.Configuration{Index: snapshot.ConfigurationIndex, Members: membership.FromRaft(snapshot.Configuration)})
 }
@@ -82,6 +85,7 @@ func (m *Machine) Listen(listener Listener) { m.listener = listener }
 
 // Apply applies a committed batch.
 func (m *Machine) Apply(entry fsm.Entry) {
+	m.options.History.Pace()
 	m.Lock()
 	defer m.Unlock()
 	var effects *[]fsm.Effect
@@ -93,6 +97,7 @@ func (m *Machine) Apply(entry fsm.Entry) {
 		m.options.Fail(fmt.Errorf("the log cannot be applied: %w", err))
 		return
 	}
+	m.options.History.Applied(m.state)
 	m.publish(entry.Index)
 	m.options.Meters.Batches.Add(1)
 	m.options.Meters.BatchBytes.Add(uint64(len(entry.Data)))
@@ -132,6 +137,9 @@ func (m *Machine) View() *fsm.View {
 	defer m.Unlock()
 	return m.state.View()
 }
+
+// SyncHistory puts the events of all entries applied so far on disk. It comes before each snapshot.
+func (m *Machine) SyncHistory() { m.options.History.Sync() }
 
 // Applied returns the index of the last entry applied.
 func (m *Machine) Applied() uint64 { return m.applied.Load() }

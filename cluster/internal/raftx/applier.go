@@ -18,6 +18,8 @@ type Machine interface {
 	// Applied returns the index of the last of those.
 	Applied() uint64
 	View() *fsm.View
+	// SyncHistory saves what only the log could tell again.
+	SyncHistory()
 	// Restore takes the state from the node's snapshot, which a leader has just replaced.
 	Restore() error
 }
@@ -53,7 +55,7 @@ func (a applier) Snapshot() (raft.FSMSnapshot, error) {
 	if err := a.log.ctx.Err(); err != nil {
 		return nil, err // Entries may have been skipped.
 	}
-	return frozen{a.log.options.Machine.View()}, nil
+	return frozen{a.log.options.Machine.View(), a.log.options.Machine}, nil
 }
 
 func (a applier) Restore(io.ReadCloser) error {
@@ -64,9 +66,13 @@ func (a applier) Restore(io.ReadCloser) error {
 	return context.Cause(a.log.ctx)
 }
 
-type frozen struct{ *fsm.View }
+type frozen struct {
+	*fsm.View
+	machine Machine
+}
 
 func (f frozen) Persist(sink raft.SnapshotSink) error {
+	f.machine.SyncHistory()
 	_, err := f.WriteTo(sink)
 	return err
 }
