@@ -277,7 +277,7 @@ func TestAdminKeepsUsersToTheirRights(t *testing.T) {
 			t.Errorf("%s: browsing gave %v, moving %v and a selector %v", name, browsing, moving, probing)
 		}
 	}
-	wantProgress(t, 0, "no write right")(guest.Replay(t.Context(), everythingIn("ActiveMQ.DLQ"), nil))
+	wantProgress(t, 0, "the user has no right to the place where it failed")(guest.Replay(t.Context(), everythingIn("ActiveMQ.DLQ"), nil))
 	wantProgress(t, 1)(guest.Delete(t.Context(), everythingIn("unreadable"), nil))
 	wantCode(t, guest.Disconnect(root.ID()), broker.Forbidden, "guest")
 

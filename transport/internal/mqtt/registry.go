@@ -56,6 +56,7 @@ func (r *registry) load(id, encoded string, grace time.Duration) {
 	s.saved = true
 	if s.Left == 0 && (s.Expiry != never || s.Will != nil) {
 		s.Left = nowMillis() + max(grace, patience(s.KeepAlive)).Milliseconds()
+		s.grace, s.patientUntil = grace, s.Left+maxCrowdedGrace.Milliseconds()
 		s.save(r.keeper)
 	}
 	r.sessions[id] = s
@@ -105,7 +106,7 @@ func (r *registry) claim(c *connection, id string, wanted record, cleanStart boo
 		if s.User != wanted.User && s.User != "" && wanted.User != "" {
 			return nil, false, codec.Errorf(codec.NotAuthorized, "the session of client id %.100q belongs to another user", id)
 		}
-		if nowMillis() < s.Left {
+		if s.allowForCrowd(); nowMillis() < s.Left {
 			s.Will = nil // It was the leader that failed, not the client.
 		}
 		s.stopTimer()
@@ -163,6 +164,9 @@ func (r *registry) release(s *session, link *broker.Session, accepted bool) {
 func (r *registry) lapse(s *session) {
 	if r.deposed() {
 		return
+	}
+	if s.allowForCrowd() {
+		s.save(r.keeper)
 	}
 	now := nowMillis()
 	if now >= s.endsAt() {

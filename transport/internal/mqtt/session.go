@@ -47,6 +47,9 @@ type session struct {
 	// These are guarded by the registry's lock.
 	holder *connection
 	timer  *time.Timer
+	// grace is how long a client of the last leader has to come back, and patientUntil the latest that Left may be put off to.
+	grace        time.Duration
+	patientUntil int64
 	// testator has the rights with which the will is sent. It is nil on a later leader, which
 	// relies on the check that CONNECT passed.
 	testator *broker.Session

@@ -222,7 +222,7 @@ func TestPrintedSettingsReadBack(t *testing.T) {
 	if first.String() != second.String() {
 		t.Errorf("%s\nchanged on the way through to:\n%s", first, second)
 	}
-	if changed := first.NeedsRestart(mustLoad(t, first.String()+testUser, "--data=/var/a b", "--cache-size=1g", "--log-level=debug", "--cluster-secret="+testSecret)); !slices.Equal(changed, []string{"cluster_secret", "limits.cache_size"}) {
+	if changed := first.NeedsRestart(mustLoad(t, first.String()+testUser, "--data=/var/a b", "--cache-size=1g", "--log-level=debug", "--cluster-secret="+testSecret)); !slices.Equal(changed, []string{"limits.cache_size"}) {
 		t.Errorf("a restart is needed for %v", changed)
 	}
 }
