@@ -51,6 +51,7 @@ func (r *replica) describe(s *Status) {
 		s.Warnings = slices.Clone(*warnings)
 	}
 	s.CommitIndex, s.Rules = max(g.Raft.CommitIndex(), s.AppliedIndex), g.Machine.Rules()
+	s.CacheBytes = g.Dir.Journal.Stats().CacheBytes
 	s.Disk.Used, s.Disk.Live, s.Disk.Free = g.Dir.Journal.Stats().DiskBytes+snapshot.Size, g.Machine.LiveBytes(), r.watchdog.Free()
 }
 

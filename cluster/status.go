@@ -36,9 +36,11 @@ type Status struct {
 	SnapshotIndex uint64 `json:"snapshotIndex"`
 	Rules         uint64 `json:"rules"` // the apply rules in force
 
-	Members  []Member `json:"members"` // this node included, sorted by name
-	Disk     Disk     `json:"disk"`
-	Counters Counters `json:"counters"`
+	Members []Member `json:"members"` // this node included, sorted by name
+	Disk    Disk     `json:"disk"`
+	// CacheBytes is the memory that recent log entries take.
+	CacheBytes int64    `json:"cacheBytes,omitempty"`
+	Counters   Counters `json:"counters"`
 
 	CommitLatency Histogram `json:"-"` // from proposing a batch to applying it, on the leader
 	SyncLatency   Histogram `json:"-"` // of the journal's syncs

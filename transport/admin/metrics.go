@@ -40,6 +40,7 @@ func (s *Server) metrics() http.HandlerFunc {
 		status, b := s.node.Status(), s.leading()
 		now.node(status, s.config.Version, b != nil)
 		s.watched(&now)
+		s.memoryMetrics(&now)
 		if b != nil {
 			now.members(status.Members)
 			now.totals(b.Totals())

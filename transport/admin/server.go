@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
 )
@@ -40,6 +41,9 @@ type Config struct {
 	SQL func() *report.SQL
 	// CertificateEnd says when the node's TLS certificate expires, or returns the zero time if it has none.
 	CertificateEnd func() time.Time
+	// Memory is the node's budget, if it has one, and CacheSize the part of it for recent log entries.
+	Memory    *memory.Budget
+	CacheSize int64
 	// Kill ends the process at once. Only the nodes of a development cluster have it.
 	Kill func()
 }
@@ -76,6 +80,7 @@ func New(config Config) *Server {
 	}
 	go func() { _ = s.link.Serve(s.node.AdminListener()) }() // It ends with the node or with Close.
 	s.watchBackups()
+	s.watchMemory()
 	s.startWatching()
 	return s
 }

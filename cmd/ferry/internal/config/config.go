@@ -21,6 +21,9 @@ type Config struct {
 	Access    access.Config
 	SQL       sqlstore.Config // off while its URL is empty
 
+	// MaxMemory is the node's budget in bytes. Zero follows the container or the machine.
+	MaxMemory int64
+
 	Admin      string // HOST:PORT
 	AdminTLS   bool
 	AdminHosts []string

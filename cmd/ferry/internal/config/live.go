@@ -21,7 +21,7 @@ var liveKeys = []string{
 
 // ownKeys are the keys and tables in which the nodes of a cluster may differ.
 var ownKeys = []string{
-	"id", "data", "listen", "cluster", "admin", "advertise", "join", "expect", "standby", "pprof", "allowed_hosts",
+	"id", "data", "listen", "cluster", "admin", "advertise", "join", "expect", "standby", "pprof", "limits.max_memory", "allowed_hosts",
 	"cluster_secret", "cluster_secret_file", "tls.cert", "tls.key", "tls.client_ca",
 	"tls.key_store", "tls.key_store_password", "tls.key_alias", "tls.key_password", "tls.trust_store", "tls.trust_store_password",
 	"other_cluster_secret", "other_cluster_secret_file", "relay", "ldap.url", "ldap.ca", "ldap.bind_password_file",

@@ -4,6 +4,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/ferrymq/ferry/broker/memory"
 )
 
 // A setting is one key of the config file. Its flag and variable are named after the key.
@@ -110,6 +112,7 @@ func (c *Config) clientSettings() []setting {
 func (c *Config) limitSettings() []setting {
 	l, t := &c.Broker.Limits, &c.Transport
 	return []setting{
+		{"limits.max_memory", "all that the node keeps in memory (default: 90% of the container's limit, or half of the machine's memory)", size(&c.MaxMemory, memory.MinLimit, manyBytes)},
 		{"limits.max_message_size", "one message's body", size(&l.MaxMessageSize, 1, largestMessage)},
 		{"limits.max_frame_size", "one frame or packet (default: 100 MiB, or what the largest message needs)", size(&t.MaxFrameSize, 1<<10, math.MaxInt32)},
 		{"limits.max_header_size", "a frame's headers, and any frame before login", size(&t.MaxHeaderSize, 1<<10, largestMessage)},

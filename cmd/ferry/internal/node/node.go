@@ -16,6 +16,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
 	"github.com/ferrymq/ferry/transport"
@@ -35,6 +36,7 @@ type Options struct {
 
 type node struct {
 	Options
+	memory  *memory.Budget
 	access  *access.Control
 	clients *transport.Server
 	member  *cluster.Node
@@ -80,6 +82,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	n.logWarnings(n.Config)
 	n.clients.LogLimits()
+	n.startBudget(ctx)
 	// Client ports open only on the leader, and a failover is too late to learn that one is taken.
 	// That the directory is in use too is the more telling error, so it comes first.
 	portErr := n.clients.Check()
@@ -108,7 +111,7 @@ func Run(ctx context.Context, options Options) error {
 	n.followSecrets()
 	go n.reloadUntil(ctx, hangups, loaded)
 	n.Logger.Info("started", "version", n.Version, "id", n.member.Status().Name, "data", n.Config.Cluster.Dir,
-		"clients", strings.Join(n.clients.Addresses(), ","), "cluster", n.member.Address(), "admin", n.Config.AdvertisedAdmin())
+		"clients", strings.Join(n.clients.Addresses(), ","), "cluster", n.member.Address(), "admin", n.Config.AdvertisedAdmin(), "max_memory", memory.Size(n.memory.Limit()))
 	err = n.serveTerms(ctx)
 	return errors.Join(err, closeMember())
 }
@@ -116,7 +119,7 @@ func Run(ctx context.Context, options Options) error {
 // serveTerms gives each spell of leadership a new broker.
 func (n *node) serveTerms(ctx context.Context) error {
 	settings := n.Config.Broker
-	settings.Access, settings.Logger = n.access, n.Logger
+	settings.Access, settings.Logger, settings.Memory = n.access, n.Logger, n.memory
 	settings.AwaitCheckpoints = n.sql != nil && n.Config.SQL.Mode == sqlstore.Sync
 	for {
 		term, err := n.member.AwaitTerm(ctx)
@@ -159,6 +162,7 @@ func (n *node) reasonToStop(ctx context.Context, err error) error {
 
 func (n *node) clusterConfig() cluster.Config {
 	c := n.Config.Cluster
+	c.MemoryBudget, c.CacheSize = n.memory.Limit(), n.cacheSize()
 	c.ClientURLs = n.clients.ClientURLs(n.Config.AdvertisedClientHost())
 	c.AdminAddress = n.Config.AdvertisedAdmin()
 	c.Version, c.Logger = n.Version, n.Logger
@@ -167,6 +171,7 @@ func (n *node) clusterConfig() cluster.Config {
 
 func (n *node) adminConfig() admin.Config {
 	c := admin.Config{
+		Memory: n.memory, CacheSize: n.cacheSize(),
 		Node: n.member, Access: n.access, Logger: n.Logger, Version: n.Version, CertificateEnd: n.certificateEnd,
 		AllowedHosts: append(slices.Clone(n.Config.AdminHosts), n.Config.AdvertisedHost("")),
 	}
