@@ -24,4 +24,6 @@ type Omitted struct {
 	Messages int `json:"messages"`
 	// Acknowledgements are those of durable subscribers in prepared XA branches.
 	Acknowledgements int `json:"acknowledgements"`
+	// NonPersistent are the messages that were not sent as persistent, unless the store is set to keep them.
+	NonPersistent int `json:"nonPersistent"`
 }

@@ -63,5 +63,6 @@ func describeOmitted(o report.Omitted) string {
 	add(o.Subscriptions, "MQTT or oversized subscription")
 	add(o.Messages, "other message")
 	add(o.Acknowledgements, "prepared acknowledgement")
+	add(o.NonPersistent, "non-persistent message")
 	return strings.Join(parts, ", ")
 }

@@ -1,5 +1,6 @@
-// Package databases runs real PostgreSQL and MariaDB servers on loopback, for tests and benchmarks.
+// Package databases runs real PostgreSQL, MariaDB and MySQL servers on loopback, for tests and benchmarks.
 // It needs Debian's postgresql and mariadb-server packages. As root it runs them as the packages' users.
+// MySQL cannot be installed beside MariaDB, so .ci/run puts conda-forge's under ferry-test/mysql in the user's cache directory.
 package databases
 
 import (
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -19,13 +21,14 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
 )
 
-// Kind is a make of server, by the scheme of its URLs.
+// Kind is a make of server.
 type Kind string
 
 // The kinds of server.
 const (
 	Postgres Kind = "postgres"
 	MariaDB  Kind = "mysql"
+	MySQL    Kind = "mysql8"
 )
 
 const patience = 90 * time.Second
@@ -61,6 +64,11 @@ func (s *Server) data() string { return filepath.Join(s.dir, "data") }
 
 // command prepares one of the server's programs. Debian keeps them off the path.
 func (s *Server) command(name string, args ...string) (*exec.Cmd, error) {
+	if s.Kind == MySQL {
+		cache, err := os.UserCacheDir()
+		options := []string{"--no-defaults", "--datadir=" + s.data(), "--tmpdir=" + s.dir, "--user=root", "--skip-log-bin", "--performance-schema=off", "--innodb-redo-log-capacity=32M"}
+		return exec.Command(filepath.Join(cache, "ferry-test", "mysql", "bin", name), append(options, args...)...), err
+	}
 	for _, pattern := range []string{"/usr/lib/postgresql/*/bin/", "/usr/sbin/"} {
 		if found, _ := filepath.Glob(pattern + name); len(found) > 0 {
 			name = found[len(found)-1]
@@ -73,8 +81,11 @@ func (s *Server) command(name string, args ...string) (*exec.Cmd, error) {
 
 func (s *Server) initialize() error {
 	name, args := "initdb", []string{"--no-sync", "--auth=trust", "--username=ferry", "--encoding=UTF8", "--locale=C", s.data()}
-	if s.Kind == MariaDB {
+	switch s.Kind {
+	case MariaDB:
 		name, args = "mariadb-install-db", append(s.mariaDBOptions(), "--auth-root-authentication-method=normal", "--skip-test-db")
+	case MySQL:
+		name, args = "mysqld", []string{"--initialize-insecure"}
 	}
 	cmd, err := s.command(name, args...)
 	if err != nil {
@@ -94,8 +105,12 @@ func (s *Server) mariaDBOptions() []string {
 func (s *Server) Start() error {
 	port := strconv.Itoa(s.port)
 	name, args := "postgres", []string{"-D", s.data(), "-h", "127.0.0.1", "-p", port, "-k", s.dir}
-	if s.Kind == MariaDB {
-		name, args = "mariadbd", append(s.mariaDBOptions(), "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(s.dir, "socket"))
+	addresses := []string{"--bind-address=127.0.0.1", "--port=" + port, "--socket=" + filepath.Join(s.dir, "socket")}
+	switch s.Kind {
+	case MariaDB:
+		name, args = "mariadbd", append(s.mariaDBOptions(), addresses...)
+	case MySQL:
+		name, args = "mysqld", append(addresses, "--mysqlx=off")
 	}
 	cmd, err := s.command(name, args...)
 	if err != nil {
@@ -137,7 +152,7 @@ func (s *Server) awaitAnswer() error {
 }
 
 func (s *Server) administer(statement string) error {
-	db, err := s.connect(string(s.Kind)) // Each has a database of that name.
+	db, err := s.connect(strings.TrimSuffix(string(s.Kind), "8")) // Each has a database of that name.
 	if err != nil {
 		return err
 	}
@@ -186,14 +201,14 @@ func (s *Server) NewDatabase() (*Database, error) {
 }
 
 func (s *Server) url(name string) string {
-	if s.Kind == MariaDB {
+	if s.Kind != Postgres {
 		return fmt.Sprintf("mysql://root@127.0.0.1:%d/%s", s.port, name)
 	}
 	return fmt.Sprintf("postgres://ferry@127.0.0.1:%d/%s", s.port, name)
 }
 
 func (s *Server) connect(name string) (*sql.DB, error) {
-	if s.Kind == MariaDB {
+	if s.Kind != Postgres {
 		return sql.Open("mysql", fmt.Sprintf("root@tcp(127.0.0.1:%d)/%s", s.port, name))
 	}
 	return sql.Open("pgx", s.url(name))

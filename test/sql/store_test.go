@@ -19,7 +19,7 @@ import (
 )
 
 func TestStore(t *testing.T) {
-	for _, kind := range []databases.Kind{databases.Postgres, databases.MariaDB} {
+	for _, kind := range []databases.Kind{databases.Postgres, databases.MariaDB, databases.MySQL} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			server := startServer(t, kind)
@@ -31,6 +31,7 @@ func TestStore(t *testing.T) {
 				{"queues", testQueues}, {"subscriptions", testSubscriptions}, {"settings", testSettings},
 				{"outage", testOutage}, {"leader lost", testLeaderLost}, {"sync", testSync},
 				{"second cluster", testSecondCluster}, {"foreign rows", testForeignRows}, {"JMS", testJMS},
+				{"reused ids", testReusedIDs}, {"awkward names", testAwkwardNames}, {"non-persistent", testNonPersistent}, {"locked lease", testLockedLease},
 			} {
 				t.Run(test.name, func(t *testing.T) { test.run(t, newSite(t, server)) })
 			}
@@ -180,7 +181,7 @@ func (s *site) stallCheckpoints() (awaitStalled, release func()) {
 	_, err = tx.Exec("UPDATE ACTIVEMQ_ACKS SET XID = 'held' WHERE PRIORITY = 0")
 	must(s.t, err)
 	waiting := "SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
-	if s.server.Kind == databases.MariaDB {
+	if s.server.Kind != databases.Postgres {
 		waiting = "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE INFO LIKE 'DELETE FROM ACTIVEMQ_ACKS%'"
 	}
 	return func() { s.await(waiting, "1") }, func() { must(s.t, tx.Rollback()) }

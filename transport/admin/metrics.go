@@ -155,6 +155,7 @@ func (s *scrape) sql(store *report.SQL) {
 	o := store.Omitted
 	for kind, n := range map[string]int{
 		"scheduled": o.Scheduled, "retained": o.Retained, "subscriptions": o.Subscriptions, "messages": o.Messages, "acknowledgements": o.Acknowledgements,
+		"non_persistent": o.NonPersistent,
 	} {
 		s.add("sql_omitted", "What the SQL store's tables cannot carry.", float64(n), "kind", kind)
 	}

@@ -136,13 +136,14 @@ func (ts topics) remove(k key) {
 	}
 }
 
-// ackRows returns what the acks table should hold.
+// ackRows returns what the acks table should hold, and counts the subscriptions that it cannot.
 func (c *contents) ackRows(stored topics, prepared map[fsm.StageID]*branch) map[ackKey]ackRow {
-	rows := map[ackKey]ackRow{}
+	rows, keys, omitted := map[ackKey]ackRow{}, keySet{c.rules, map[ackKey]ackKey{}}, map[*fsm.Queue]bool{}
 	for _, q := range c.queues {
 		name := q.Destination.String()
-		k := ackKey{name, name, name}
-		rows[k] = ackRow{ackKey: k, priority: queuePriority, destination: name}
+		if k := (ackKey{name, name, name}); keys.take(k) { // Its messages need no such row.
+			rows[k] = ackRow{ackKey: k, priority: queuePriority, destination: name}
+		}
 	}
 	containers := slices.AppendSeq(slices.Collect(maps.Keys(c.byTopic)), maps.Keys(stored))
 	for _, b := range prepared {
@@ -151,7 +152,13 @@ func (c *contents) ackRows(stored topics, prepared map[fsm.StageID]*branch) map[
 	slices.Sort(containers)
 	for _, container := range slices.Compact(containers) {
 		for _, q := range c.subscribers(container) {
-			addProgress(rows, q, container, stored[container])
+			if keys.take(ackKey{container, q.Owner, q.Name}) {
+				addProgress(rows, q, container, stored[container])
+			} else if !omitted[q] {
+				omitted[q] = true
+				c.omitted.Subscriptions++
+				c.omitted.Messages += q.Len()
+			}
 		}
 	}
 	return rows

@@ -25,6 +25,8 @@ type Config struct {
 	PoolSize      int
 	CreateTables  bool
 	MaxRows       int // in one read
+	// NonPersistent stores the messages that are not persistent too, as persistent ones.
+	NonPersistent bool
 }
 
 // DefaultConfig returns all settings but the URL.

@@ -17,6 +17,7 @@ type contents struct {
 	// byTopic has the subscriptions under each topic or pattern that they name, as a container.
 	byTopic  map[string][]*fsm.Queue
 	patterns []string
+	rules    keyRules
 	omitted  report.Omitted
 }
 

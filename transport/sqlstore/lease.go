@@ -1,9 +1,15 @@
 package sqlstore
 
 import (
+	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/ferrymq/ferry/broker/report"
 )
@@ -15,13 +21,24 @@ type stamp struct {
 	// lastID is the highest ID among the rows. ActiveMQ would number its own from there.
 	lastID  int64
 	omitted report.Omitted
+	// The first release wrote no tallies.
+	tallied                 bool
+	messages, subscriptions tally
 }
 
-const stampFormat = "ferry cluster=%s term=%d index=%d last=%d omitted=%d,%d,%d,%d,%d"
+// The first release reads a stamp up to the end of stampFormat, and ignores the rest.
+const (
+	stampFormat = "ferry cluster=%s term=%d index=%d last=%d omitted=%d,%d,%d,%d,%d"
+	tallyFormat = " tally=%d,%x,%d,%x nonpersistent=%d"
+)
 
 func (s stamp) String() string {
 	o := s.omitted
-	return fmt.Sprintf(stampFormat, s.cluster, s.term, s.index, s.lastID, o.Scheduled, o.Retained, o.Subscriptions, o.Messages, o.Acknowledgements)
+	text := fmt.Sprintf(stampFormat, s.cluster, s.term, s.index, s.lastID, o.Scheduled, o.Retained, o.Subscriptions, o.Messages, o.Acknowledgements)
+	if s.tallied {
+		text += fmt.Sprintf(tallyFormat, s.messages.rows, s.messages.sum, s.subscriptions.rows, s.subscriptions.sum, o.NonPersistent)
+	}
+	return text
 }
 
 // parseStamp returns the zero stamp for a name that ferry did not write.
@@ -30,6 +47,10 @@ func parseStamp(name string) (s stamp) {
 	_, err := fmt.Sscanf(name, stampFormat, &s.cluster, &s.term, &s.index, &s.lastID, &o.Scheduled, &o.Retained, &o.Subscriptions, &o.Messages, &o.Acknowledgements)
 	if err != nil {
 		return stamp{}
+	}
+	if start := strings.Index(name, " tally="); start >= 0 {
+		_, err = fmt.Sscanf(name[start:], tallyFormat, &s.messages.rows, &s.messages.sum, &s.subscriptions.rows, &s.subscriptions.sum, &o.NonPersistent)
+		s.tallied = err == nil
 	}
 	return s
 }
@@ -83,4 +104,18 @@ func (l lease) admits(cluster string, term uint64) error {
 func (t *transaction) renewLease(s stamp, period time.Duration) error {
 	_, err := t.exec(fmt.Sprintf("UPDATE %s SET BROKER_NAME = ?, TIME = %s + %d WHERE ID = 1", t.lock, t.now(), period.Milliseconds()), s.String())
 	return err
+}
+
+// isLeaseLocked finds ActiveMQ's default locker, which writes nothing that others can see and only keeps the row locked.
+func (d *database) isLeaseLocked(ctx context.Context) bool {
+	const postgresCode, mysqlCode, mariaDBCode = "55P03", 3572, 1205
+	err := d.transact(ctx, nil, func(t *transaction) error {
+		_, _, err := t.readLease(" FOR UPDATE NOWAIT")
+		return err
+	})
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code == postgresCode
+	}
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && (e.Number == mysqlCode || e.Number == mariaDBCode)
 }

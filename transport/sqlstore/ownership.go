@@ -32,8 +32,8 @@ func (f fingerprint) String() string { return hex.EncodeToString(f.Sum(nil)) }
 
 // claim returns an error if the tables hold anything that is not the cluster's to replace. Rows that
 // the cluster was restored from are its own too, as long as nothing has changed them: it adopts those.
-func (t *transaction) claim(l lease, cluster, restoredFrom string) (adopted bool, err error) {
-	foreign, err := t.holdsForeignRows(l, cluster)
+func (t *transaction) claim(l lease, cluster, restoredFrom string, messages tally) (adopted bool, err error) {
+	foreign, err := t.holdsForeignRows(l, cluster, messages)
 	if err != nil || !foreign {
 		return false, err
 	}
@@ -42,13 +42,17 @@ func (t *transaction) claim(l lease, cluster, restoredFrom string) (adopted bool
 			return true, err
 		}
 	}
-	return false, fmt.Errorf(`%s and %s hold someone else's messages or subscriptions: move them in with "ferry restore --sql", or use other tables`, t.messages, t.acks)
+	return false, fmt.Errorf(`%s and %s hold someone else's messages or subscriptions, or someone else has changed them: move them in with "ferry restore --sql", or use other tables`, t.messages, t.acks)
 }
 
-func (t *transaction) holdsForeignRows(l lease, cluster string) (bool, error) {
+func (t *transaction) holdsForeignRows(l lease, cluster string, messages tally) (bool, error) {
+	// ActiveMQ's default locker leaves the lease as it finds it, so only the rows themselves can show its work.
+	if l.cluster == cluster && l.tallied {
+		subscriptions, err := t.tallySubscriptions()
+		return messages.rows > 0 && messages != l.messages || subscriptions.rows > 0 && subscriptions != l.subscriptions, err
+	}
 	probes := []string{t.messages, fmt.Sprintf("%s WHERE PRIORITY < %d", t.acks, priorities)}
-	if l.cluster == cluster {
-		// ActiveMQ's default locker leaves the lease as it finds it, so its rows can only be told by their IDs.
+	if l.cluster == cluster { // by the first release
 		probes = []string{
 			fmt.Sprintf("%s WHERE ID > %d", t.messages, l.lastID),
 			fmt.Sprintf("%s WHERE ID < %d", t.messages, int64(minOwnID)),

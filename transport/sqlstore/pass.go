@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"unique"
 
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -19,11 +20,16 @@ type mirror struct {
 	topics       topics
 	branches     map[fsm.StageID]*branch
 	preparedRows int64
-	unfit        map[fsm.MessageID]bool // the persistent messages that no row can hold
+	keyRules     keyRules
+	// These are the messages that no row can hold, and those that are not persistent.
+	unfit, nonPersistent absentees
 }
 
+// absentees are waiting messages that have no row, each with its container.
+type absentees map[fsm.MessageID]unique.Handle[string]
+
 func newMirror() *mirror {
-	return &mirror{topics: topics{}, branches: map[fsm.StageID]*branch{}, unfit: map[fsm.MessageID]bool{}}
+	return &mirror{topics: topics{}, branches: map[fsm.StageID]*branch{}, unfit: absentees{}, nonPersistent: absentees{}}
 }
 
 // pass writes one checkpoint.
@@ -31,9 +37,10 @@ type pass struct {
 	*mirror
 	*contents
 	edits
-	log    *slog.Logger
-	unread []fsm.Item
-	warned bool
+	log       *slog.Logger
+	unread    []fsm.Item
+	warned    bool
+	storesAll bool // even the messages that are not persistent
 }
 
 // write makes the tables hold the checkpoint. With adopted, none of their rows is the checkpoint's.
@@ -56,6 +63,8 @@ func (p *pass) write(adopted bool) (err error) {
 		return err
 	}
 	p.omitted.Messages += len(p.unfit)
+	p.omitted.NonPersistent += len(p.nonPersistent)
+	p.rules = p.keyRules
 	have := p.acks
 	p.acks = p.ackRows(p.topics, p.branches)
 	return p.t.writeAcks(have, p.acks)
@@ -64,6 +73,9 @@ func (p *pass) write(adopted bool) (err error) {
 // reconcile walks the table's keys beside the checkpoint's, and so finds what to insert and what to delete.
 func (p *pass) reconcile(adopted bool) (err error) {
 	if p.maxRowSize, err = p.t.maxRowSize(); err != nil {
+		return err
+	}
+	if p.keyRules, err = p.t.readKeyRules(); err != nil {
 		return err
 	}
 	for _, statement := range [...]string{"DELETE FROM " + p.t.acks, "UPDATE " + p.t.messages + " SET XID = NULL WHERE XID IS NOT NULL"} {
@@ -111,7 +123,9 @@ func (p *pass) writeChanges() error {
 	var settled []int64 // by a subscription, while another may still wait for them
 	for item := range p.view.Since(p.View, carries) {
 		var err error
-		delete(p.unfit, item.ID)
+		if p.leaves(p.unfit, item.ID) || p.leaves(p.nonPersistent, item.ID) {
+			continue
+		}
 		if item.Queues[0].Role == fsm.Plain {
 			err = p.delete(int64(item.ID))
 		} else if settled = append(settled, int64(item.ID)); len(settled) >= min(p.t.maxRows, maxTuples) {
@@ -130,6 +144,15 @@ func (p *pass) writeChanges() error {
 		}
 	}
 	return nil
+}
+
+// leaves reports whether a message that some queue has settled is among the absent. It stays there while a subscription holds it.
+func (p *pass) leaves(absent absentees, id fsm.MessageID) bool {
+	container, found := absent[id]
+	if found && !slices.ContainsFunc(p.subscribers(container.Value()), func(q *fsm.Queue) bool { _, holds := q.Find(id); return holds }) {
+		delete(absent, id)
+	}
+	return found
 }
 
 // deleteUnwanted deletes those of some topics' rows that no subscription holds any more.
@@ -171,7 +194,11 @@ func (p *pass) add(item fsm.Item) error {
 func (p *pass) insertUnread() error {
 	items := p.unread
 	p.unread = p.unread[:0]
-	return p.readPersistent(items, func(item *fsm.Item, m *message.Message, deliveries int) error {
+	return p.readAll(items, func(item *fsm.Item, m *message.Message, deliveries int) error {
+		if !m.Persistent {
+			p.nonPersistent[item.ID] = unique.Make(m.Destination.String())
+			return nil
+		}
 		row, err := newRow(int64(item.ID), m, deliveries, p.maxRowSize)
 		if err != nil {
 			p.leaveOut(item.ID, m, err)
@@ -183,19 +210,17 @@ func (p *pass) insertUnread() error {
 }
 
 func (p *pass) leaveOut(id fsm.MessageID, m *message.Message, reason error) {
-	if p.unfit[id] = true; !p.warned {
+	if p.unfit[id] = unique.Make(m.Destination.String()); !p.warned {
 		p.warned = true
 		p.log.Warn("a message is left out of the SQL store", "destination", m.Destination.String(), "message", m.MessageID(), "reason", reason)
 	}
 }
 
-func (p *pass) readPersistent(items []fsm.Item, visit func(*fsm.Item, *message.Message, int) error) error {
+func (p *pass) readAll(items []fsm.Item, visit func(*fsm.Item, *message.Message, int) error) error {
 	for len(items) > 0 {
 		n := pageLength(items)
 		err := p.Read(items[:n], func(item *fsm.Item, m *message.Message, deliveries int) error {
-			if !m.Persistent {
-				return nil
-			}
+			m.Persistent = m.Persistent || p.storesAll
 			return visit(item, m, deliveries)
 		})
 		if err == nil {

@@ -157,6 +157,9 @@ func (r *restorer) run(ctx context.Context, db *database) error {
 	if err != nil {
 		return err
 	}
+	if hasLease && r.result.Holder == "" && db.isLeaseLocked(ctx) {
+		r.result.Holder = "a running broker, which keeps its row locked"
+	}
 	r.loader.SetNote(noteSpace, noteKey, r.sum.String())
 	branches, err := r.loader.Finish(ctx)
 	r.result.Branches = int64(branches)

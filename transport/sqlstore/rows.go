@@ -88,6 +88,7 @@ const statementBytes = 1 << 20
 // edits gathers changes to the messages table into few statements.
 type edits struct {
 	t       *transaction
+	tally   *tally // of the table, with these changes
 	inserts []any
 	size    int
 	deletes []int64
@@ -103,6 +104,7 @@ func (e *edits) insert(r *messageRow) error {
 			return err
 		}
 	}
+	e.tally.add(r.checksum())
 	e.inserts, e.size = r.appendValues(e.inserts), e.size+len(r.data)
 	return nil
 }
@@ -117,7 +119,11 @@ func (e *edits) delete(id int64) error {
 // flush deletes first, so that a row can be replaced.
 func (e *edits) flush() error {
 	if len(e.deletes) > 0 {
-		rows, err := e.t.exec("DELETE FROM " + e.t.messages + " WHERE ID IN " + idList(e.deletes))
+		where := "WHERE ID IN " + idList(e.deletes)
+		if _, err := e.t.eachMessageSum(where, func(_ int64, sum uint64) { e.tally.remove(sum) }); err != nil {
+			return err
+		}
+		rows, err := e.t.exec("DELETE FROM " + e.t.messages + " " + where)
 		if err != nil {
 			return err
 		}

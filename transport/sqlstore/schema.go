@@ -69,9 +69,22 @@ func (d *database) checkTable(ctx context.Context, tab table, create bool) error
 	probe := "SELECT " + tab.columns + " FROM " + tab.name + " WHERE 1 = 0"
 	err := run(probe)
 	if create && isMissingTable(err) {
-		return run(append(d.creation(tab), probe)...)
+		return run(append(d.creation(tab, d.exactCollation(ctx)), probe)...)
 	}
 	return err
+}
+
+// exactCollation returns MySQL's or MariaDB's name for comparing text as it is. Older servers have only one that ignores trailing spaces.
+func (d *database) exactCollation(ctx context.Context) string {
+	name := "utf8mb4_bin"
+	if !d.postgres {
+		_ = d.transact(ctx, nil, func(t *transaction) error { // If it fails, so does creating the table.
+			const exact = "SELECT COLLATION_NAME FROM information_schema.COLLATIONS WHERE COLLATION_NAME IN ('utf8mb4_0900_bin', 'utf8mb4_nopad_bin')"
+			_, err := t.query(exact, nil, []any{&name}, nil)
+			return err
+		})
+	}
+	return name
 }
 
 func isMissingTable(err error) bool {
@@ -83,7 +96,7 @@ func isMissingTable(err error) bool {
 	return ok && e.Number == mysqlCode
 }
 
-func (d *database) creation(tab table) []string {
+func (d *database) creation(tab table, collation string) []string {
 	statements := []string{"CREATE TABLE IF NOT EXISTS " + tab.name + " (" + tab.definition}
 	for suffix, column := range tab.indexes {
 		name := tab.name[strings.LastIndex(tab.name, ".")+1:] + "_" + suffix
@@ -94,7 +107,7 @@ func (d *database) creation(tab table) []string {
 		}
 	}
 	if statements[0] += ")"; !d.postgres {
-		statements[0] += " ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
+		statements[0] += " ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4 COLLATE=" + collation
 	}
 	return statements
 }

@@ -117,7 +117,8 @@ func (w *writer) write(ctx context.Context, checkpoint bool) error {
 		}
 		if checkpoint || w.mirror.view == nil {
 			taken = time.Now()
-			p = &pass{mirror: w.mirror, contents: contentsOf(w.broker.Checkpoint()), edits: edits{t: t}, log: w.store.log}
+			p = &pass{mirror: w.mirror, contents: contentsOf(w.broker.Checkpoint()), edits: edits{t: t, tally: &w.mirror.stamp.messages}, log: w.store.log}
+			p.storesAll = w.store.config.NonPersistent
 			if err := w.writePass(p, adopted); err != nil {
 				return err
 			}
@@ -141,8 +142,11 @@ func (w *writer) enter(t *transaction) (adopted bool, err error) {
 	}
 	w.forget()
 	w.mirror = newMirror()
-	w.mirror.stamp = stamp{cluster: cluster, term: term}
-	return t.claim(l, cluster, w.broker.Internal("").Notes(noteSpace)[noteKey])
+	w.mirror.stamp = stamp{cluster: cluster, term: term, tallied: true}
+	if w.mirror.stamp.messages, err = t.tallyMessages(); err != nil {
+		return false, err
+	}
+	return t.claim(l, cluster, w.broker.Internal("").Notes(noteSpace)[noteKey], w.mirror.stamp.messages)
 }
 
 func (w *writer) writePass(p *pass, adopted bool) (err error) {
@@ -153,6 +157,7 @@ func (w *writer) writePass(p *pass, adopted bool) (err error) {
 		before.Release()
 	}
 	p.stamp.index, p.stamp.omitted = p.Index(), p.omitted
+	p.stamp.subscriptions = tallySubscriptions(p.acks)
 	if err == nil && (before == nil || p.inserted+p.deleted > 0) {
 		p.stamp.lastID, err = p.t.lastID()
 	}

@@ -105,7 +105,11 @@ func (p *pass) writeBranch(b *branch, stage fsm.StageID, xid string) error {
 	all := len(sends)
 	sends = slices.DeleteFunc(sends, func(item fsm.Item) bool { return !slices.ContainsFunc(item.Queues, carries) })
 	b.omittedSends = all - len(sends)
-	return p.readPersistent(sends, func(_ *fsm.Item, m *message.Message, _ int) error {
+	return p.readAll(sends, func(_ *fsm.Item, m *message.Message, _ int) error {
+		if !m.Persistent {
+			b.omittedSends++
+			return nil
+		}
 		p.preparedRows++
 		row, err := newRow(firstPreparedID+p.preparedRows, m, 0, p.maxRowSize)
 		if err == nil {

@@ -148,6 +148,7 @@ func (c *Config) sqlSettings() []setting {
 		{"sql.lease_period", "how long the lease on the tables lasts without renewal", duration(&s.Lease, 100*time.Millisecond)},
 		{"sql.pool_size", "the most connections to the database", number(&s.PoolSize, 1, 1000)},
 		{"sql.create_tables", "create missing tables at start", boolean(&s.CreateTables)},
+		{"sql.include_non_persistent", "also store messages that were not sent as persistent", boolean(&s.NonPersistent)},
 		{"sql.max_rows", "the most rows in one read", number(&s.MaxRows, 1, 1_000_000)},
 	}
 }
