@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/mirror"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -21,8 +22,11 @@ type Checkpoint struct {
 func (b *Broker) Checkpoint() *Checkpoint {
 	term := b.parts.Term
 	c := &Checkpoint{broker: b, unpin: term.Pin()}
-	term.Do(func() {
+	// The wait fails only when the term ends. The next leader then completes the transaction, and its copy.
+	_ = term.DoAndWait(func(w commit.Waiter) error {
+		err := b.parts.Transactions.AwaitWhole(w)
 		c.View, c.Retained, c.batch = term.State.QueueView(), term.State.RetainedTopics(), term.Committed()
+		return err
 	})
 	return c
 }

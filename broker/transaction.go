@@ -3,6 +3,7 @@ package broker
 import (
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/txn"
 )
@@ -67,20 +68,26 @@ func (t *Tx) SetNote(space, key, value string) {
 
 // Prepare makes an XA branch outlive its session and its leader. One that did nothing is finished instead.
 func (t *Tx) Prepare() (readOnly bool, err error) {
-	err = t.session.do(func() (err error) {
-		readOnly, err = t.inner.Prepare(t.session.inner.Caller)
+	err = t.session.inner.DoAndWait(func(w commit.Waiter) (err error) {
+		readOnly, err = t.inner.Prepare(w, t.session.inner.Caller)
 		return err
 	})
-	return readOnly, err
+	return readOnly, public(err)
 }
 
-// Commit makes all of the transaction take effect at once.
+// Commit makes all of the transaction take effect at once. A very large one keeps the caller waiting, and nobody else.
 func (t *Tx) Commit() error {
-	return t.session.do(func() error { return t.inner.Commit(t.session.inner.Caller) })
+	return public(t.session.inner.DoAndWait(func(w commit.Waiter) error { return t.inner.Commit(w, t.session.inner.Caller) }))
 }
 
 // Rollback discards the transaction. What it settled is unsettled again, with the same consumer if that is still open.
-func (t *Tx) Rollback() { t.session.parts.Term.Do(func() { t.inner.Rollback(t.session.inner.Caller) }) }
+func (t *Tx) Rollback() {
+	// The wait fails only when the term ends, and the transaction with it.
+	_ = t.session.parts.Term.DoAndWait(func(w commit.Waiter) error {
+		defer t.inner.Rollback(t.session.inner.Caller)
+		return t.inner.AwaitOutcome(w)
+	})
+}
 
 // Prepared reports whether the transaction is a prepared XA branch.
 func (t *Tx) Prepared() (prepared bool) {

@@ -79,7 +79,7 @@ func (p *Parts) Totals() report.Totals {
 	})
 	p.Term.Do(func() {
 		setCounters(&totals.Counts, &p.Dispatcher.Counters)
-		totals.Traffic, totals.Branches = p.traffic(), len(p.Transactions.Prepared())
+		totals.Traffic, totals.Branches = p.traffic(), p.Transactions.PreparedCount()
 	})
 	return totals
 }

@@ -224,15 +224,15 @@ func (o *Operator) Disconnect(id string) error {
 // Settle commits or rolls back a prepared XA branch.
 func (o *Operator) Settle(ctx context.Context, xid string, commits bool) error {
 	by := o.session.Caller
-	err := o.commit(ctx, func() error {
+	err := o.session.DoAndWait(func(w commit.Waiter) error {
 		switch branch := o.Transactions.Branch(by, xid); {
 		case branch == nil || !branch.IsPrepared():
 			return refusal.NotFound.Errorf("there is no prepared XA branch %.100q", xid)
 		case commits:
-			return branch.Commit(by)
+			return branch.Commit(w, by)
 		default:
 			branch.Rollback(by)
-			return nil
+			return w.AwaitAll(ctx)
 		}
 	})
 	if err != nil || !commits {

@@ -200,14 +200,12 @@ func explainFull(c *consume.Consumer, r *reasons) {
 
 func (o *Operator) explainTransactions(q *dispatch.Queue, r *reasons) {
 	limit := len(*r) + maxNamed
-	for _, t := range o.Transactions.Prepared() {
+	for t, n := range o.Transactions.Holders(q) {
 		if len(*r) == limit {
 			break
 		}
-		if n := t.Holding(q); n > 0 {
-			r.add(report.InTransaction, `If its transaction manager is gone for good, "ferry xa" settles it.`,
-				"The prepared XA branch %s holds %s.", t.XID, counted(n, "message"))
-		}
+		r.add(report.InTransaction, `If its transaction manager is gone for good, "ferry xa" settles it.`,
+			"The prepared XA branch %s holds %s.", t.XID, counted(n, "message"))
 	}
 	seen := map[*session.Session]bool{}
 	for _, attachment := range q.Attachments() {

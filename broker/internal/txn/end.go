@@ -2,6 +2,7 @@ package txn
 
 import (
 	"github.com/ferrymq/ferry/broker/internal/caller"
+	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/consume"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
@@ -9,14 +10,13 @@ import (
 )
 
 // Commit makes all of the transaction take effect at once.
-func (t *Transaction) Commit(by *caller.Caller) error {
-	if err := t.seal(by); err != nil {
+func (t *Transaction) Commit(w commit.Waiter, by *caller.Caller) error {
+	if err := t.seal(w, by); err != nil {
 		return err
 	}
-	var gate uint64
-	if t.stage != 0 {
-		by.Record(0).Commit(t.stage)
-		gate = by.Batch()
+	gate, err := t.commitStage(w, by)
+	if err != nil {
+		return err
 	}
 	t.promises.Keep(gate)
 	for i := range t.settlements {
@@ -25,21 +25,22 @@ func (t *Transaction) Commit(by *caller.Caller) error {
 			s.delivery.Queue.Offer(s.delivery.ID)
 		}
 	}
-	for _, p := range t.publications {
-		t.manager.publish(p, gate)
-	}
 	for _, topic := range t.retained {
 		t.manager.retained.Changing(topic, gate)
 	}
+	err = inTurns(w, len(t.publications), func(i int) { t.manager.publish(t.publications[i], gate) })
 	t.committed = true
 	t.finish()
-	return nil
+	return err
 }
 
-// seal writes the settlements of an open transaction to its stage, or rolls a doomed one back.
-func (t *Transaction) seal(by *caller.Caller) error {
-	switch {
+// seal begins the end of a transaction. It writes the settlements of an open one to its stage, or rolls a doomed one back.
+func (t *Transaction) seal(w commit.Waiter, by *caller.Caller) error {
+	switch err := t.AwaitOutcome(w); {
+	case err != nil:
+		return err
 	case t.state == prepared:
+		t.beginEnding()
 		return nil
 	case t.state == finished:
 		return refusal.IllegalState.Errorf("the transaction is already finished")
@@ -47,13 +48,13 @@ func (t *Transaction) seal(by *caller.Caller) error {
 		t.Rollback(by)
 		return refusal.RolledBack.Errorf("the transaction was rolled back: %v", t.failure)
 	}
-	for i := range t.settlements {
+	t.beginEnding()
+	return inTurns(w, len(t.settlements), func(i int) {
 		s := &t.settlements[i]
 		s.consumer.SettleTaken(&s.delivery, s.outcome, s.reason, t.Stage)
 		// Even a dead letter stays, if the queue for it is deleted before the commit.
 		s.mayStay = s.delivery.Queue != nil && s.outcome != dispatch.Accepted
-	}
-	return nil
+	})
 }
 
 func (m *Manager) publish(p publication, gate uint64) {
@@ -70,7 +71,7 @@ func (m *Manager) publish(p publication, gate uint64) {
 
 // Rollback discards the transaction. What it settled is unsettled again, with the same consumer if that is still open.
 func (t *Transaction) Rollback(by *caller.Caller) {
-	if t.state == finished {
+	if t.state == finished || t.state == ending {
 		return
 	}
 	if t.stage != 0 {
@@ -106,6 +107,8 @@ func (t *Transaction) finish() {
 		t.manager.topics.Charge(-len(p.data))
 	}
 	t.disown()
+	t.manager.forgetPrepared(t)
+	t.manager.ended.Broadcast()
 	delete(t.manager.branches, t.XID)
 	t.state, t.settlements, t.publications, t.retained = finished, nil, nil, nil
 }

@@ -27,12 +27,19 @@ type Manager struct {
 	topics   *live.Topics
 	retained *retained.Messages
 	branches map[string]*Transaction
-	decoded  message.Message // scratch
+	prepared int
+	holders  map[*dispatch.Queue]map[*Transaction]int // how many of a queue's messages each prepared branch holds
+	partial  int                                      // commits that are applied in part
+	ended    commit.Signal                            // a commit or prepare is over
+	decoded  message.Message                          // scratch
 }
 
 // NewManager returns a term's Manager.
 func NewManager(term *commit.Term, settings *policy.Settings, topics *live.Topics, retained *retained.Messages) *Manager {
-	return &Manager{term: term, settings: settings, topics: topics, retained: retained, branches: map[string]*Transaction{}}
+	return &Manager{
+		term: term, settings: settings, topics: topics, retained: retained,
+		branches: map[string]*Transaction{}, holders: map[*dispatch.Queue]map[*Transaction]int{},
+	}
 }
 
 // Owner is the open transactions of one connection, which its end rolls back. A prepared branch has no owner.
@@ -50,7 +57,8 @@ func (o *Owner) All() iter.Seq[*Transaction] { return maps.Keys(o.open) }
 type state uint8
 
 const (
-	open state = iota
+	open   state = iota
+	ending       // its commit or prepare is under way
 	prepared
 	finished
 )
@@ -67,6 +75,7 @@ type Transaction struct {
 	failure   error
 	stage     fsm.StageID // zero until it has a record
 	steps     int
+	copies    int // that the commit stores
 	bytes     int64
 
 	settlements  []settlement
@@ -143,7 +152,10 @@ func (t *Transaction) AddSend(size int64) error {
 }
 
 // Expect counts a message that the commit will store against the limits of its queue.
-func (t *Transaction) Expect(q *dispatch.Queue, size int64) { t.promises.Add(q, size) }
+func (t *Transaction) Expect(q *dispatch.Queue, size int64) {
+	t.copies++
+	t.promises.Add(q, size)
+}
 
 // PublishAtCommit keeps a message for those who then subscribe to the topics. It keeps the memory of topics.
 func (t *Transaction) PublishAtCommit(sender *caller.Caller, topics []message.Destination, m *message.Message, large *memory.Body) error {

@@ -1,11 +1,15 @@
 package txn
 
 import (
+	"iter"
+	"maps"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
+	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/consume"
+	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 )
 
@@ -55,21 +59,54 @@ func (m *Manager) Prepared() (branches []*Transaction) {
 	return branches
 }
 
+// PreparedCount returns how many XA branches are prepared.
+func (m *Manager) PreparedCount() int { return m.prepared }
+
+// Holders yields the prepared XA branches that hold messages of a queue, with the number of those, in no order.
+func (m *Manager) Holders(q *dispatch.Queue) iter.Seq2[*Transaction, int] {
+	return maps.All(m.holders[q])
+}
+
+func (m *Manager) addPrepared(t *Transaction) {
+	t.state = prepared
+	m.prepared++
+	for q, n := range t.Holdings() {
+		if m.holders[q] == nil {
+			m.holders[q] = map[*Transaction]int{}
+		}
+		m.holders[q][t] = n
+	}
+}
+
+// forgetPrepared comes before a transaction leaves whatever state it is in.
+func (m *Manager) forgetPrepared(t *Transaction) {
+	if t.state != prepared {
+		return
+	}
+	m.prepared--
+	for q := range t.Holdings() {
+		if delete(m.holders[q], t); len(m.holders[q]) == 0 {
+			delete(m.holders, q)
+		}
+	}
+}
+
 // Prepare makes an XA branch outlive its connection and its leader. One that did nothing is finished instead.
-func (t *Transaction) Prepare(by *caller.Caller) (readOnly bool, err error) {
+func (t *Transaction) Prepare(w commit.Waiter, by *caller.Caller) (readOnly bool, err error) {
 	if t.XID == "" {
 		return false, refusal.IllegalState.Errorf("only an XA branch can be prepared")
 	}
-	if err := t.seal(by); err != nil {
+	wasOpen := t.state == open
+	if err := t.seal(w, by); err != nil {
 		return false, err
 	}
-	if t.state == open && t.steps == 0 {
+	if wasOpen && t.steps == 0 {
 		t.finish()
 		return true, nil
 	}
 	by.Record(len(t.XID)+len(t.User)).Prepare(t.Stage(), t.XID, t.User)
-	t.state = prepared
-	t.disown()
+	t.manager.addPrepared(t)
+	t.manager.ended.Broadcast()
 	return false, nil
 }
 
@@ -81,7 +118,7 @@ func (t *Transaction) IsPrepared() bool { return t.state == prepared }
 func (m *Manager) Recover(queues *catalog.Catalog) {
 	for _, branch := range m.term.State.Branches() {
 		t := &Transaction{
-			manager: m, XID: branch.XID, User: branch.User, state: prepared, stage: branch.Stage,
+			manager: m, XID: branch.XID, User: branch.User, stage: branch.Stage,
 			steps: branch.Sends + len(branch.Settles),
 		}
 		for _, settled := range branch.Settles {
@@ -96,5 +133,6 @@ func (m *Manager) Recover(queues *catalog.Catalog) {
 			}
 		}
 		m.branches[t.XID] = t
+		m.addPrepared(t)
 	}
 }
