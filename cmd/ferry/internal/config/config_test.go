@@ -237,7 +237,7 @@ func TestAMisspeltVariableGetsAWarning(t *testing.T) {
 func TestEveryLimitAndPolicyFieldIsASetting(t *testing.T) {
 	c, policy := &Config{}, broker.Policy{Match: message.ParseDestination("a")}
 	for _, s := range append(c.limitSettings(), policySettings(&policy)...) {
-		if !slices.ContainsFunc([]string{"1000", "2000000", "1h", "hold", "shared"}, func(text string) bool { return s.read(&reader{}, &node{text: text}) == nil }) {
+		if !slices.ContainsFunc([]string{"1000", "2000000", "1g", "1h", "hold", "shared"}, func(text string) bool { return s.read(&reader{}, &node{text: text}) == nil }) {
 			t.Errorf("%s takes none of the sample values", s.key)
 		}
 	}
