@@ -48,7 +48,7 @@ func (c *connection) acknowledge(ack *codec.MessageAck) error {
 // passAck tells what a failover client says about repeats from ordinary acknowledgements.
 func (l *login) passAck(to *consumer, ack *codec.MessageAck, tx *broker.Tx) error {
 	if is, byPool := isSuppression(ack); is && !to.browser {
-		return to.suppressed(ack, !byPool && l.acksByItself(ack.Consumer.Session))
+		return to.suppressed(ack, !byPool && l.suppressesOnlyProcessed())
 	}
 	if !l.replay.hasBranches {
 		return to.acknowledge(ack, tx)

@@ -22,9 +22,9 @@ var Protocol = serve.Protocol{
 	Name:   "openwire",
 	Detect: detect,
 	Start: func(b *broker.Broker) serve.Handler {
-		individuals := sync.OnceValue(func() *individuals { return loadIndividuals(b) })
+		deliberate := sync.OnceValue(func() *deliberateClients { return loadDeliberateClients(b) })
 		return func(conn *serve.Conn) {
-			c := &connection{broker: b, individuals: individuals(), conn: conn, input: serve.NewReader(conn)}
+			c := &connection{broker: b, deliberate: deliberate(), conn: conn, input: serve.NewReader(conn)}
 			c.serve()
 		}
 	},
@@ -51,7 +51,7 @@ type connection struct {
 	decoder codec.Decoder
 	replier *replier
 
-	individuals *individuals
+	deliberate *deliberateClients
 
 	frameSize int
 	large     *memory.Body // the content of the message that was just read, if it is not in the frame
@@ -189,7 +189,6 @@ func (c *connection) remove(command *codec.RemoveInfo) {
 		c.closeProducer(key{id.Session, id.Value})
 	case *codec.SessionID:
 		c.closeAll(func(k key) bool { return k.session == id.Value }, command.LastDelivered)
-		delete(c.habits.transacted, id.Value)
 	}
 }
 

@@ -1,6 +1,7 @@
 package openwire
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -89,6 +90,7 @@ func (c *connection) closeConsumer(k key, lastDelivered int64) {
 	if consumer.source == nil {
 		return
 	}
+	c.habits.gaveBack = c.habits.gaveBack || c.habits.failover && !consumer.browser && consumer.holdsAny()
 	seen := broker.AllSeen
 	if lastDelivered != codec.UnknownDelivered {
 		consumer.lock.Lock()
@@ -96,6 +98,12 @@ func (c *connection) closeConsumer(k key, lastDelivered int64) {
 		consumer.lock.Unlock()
 	}
 	consumer.source.Close(seen)
+}
+
+func (c *consumer) holdsAny() bool {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return slices.ContainsFunc(c.ledger.entries, func(e entry) bool { return !e.Done() })
 }
 
 // stop ends what the consumer runs outside the broker.

@@ -9,41 +9,37 @@ import (
 )
 
 const (
-	// individualSpace has a note for each failover connection that acknowledges messages one by one.
-	individualSpace = "openwire/individual"
+	// deliberateSpace has a note for each failover connection whose application decides what is acknowledged.
+	deliberateSpace = "openwire/deliberate"
 	// absenceTime is how long at least such a note waits for its client to come back.
 	absenceTime = 15 * time.Minute
 )
 
-// habits is what a failover client's acknowledgements have shown about its sessions. OpenWire never says
-// how a session acknowledges, and that decides whether a suppressed repeat has been processed.
+// habits is what a failover client has shown of itself. OpenWire never says how a session acknowledges,
+// and that decides whether a repeat which the client suppresses has been processed.
 type habits struct {
 	failover bool
-	// individual says that the application acknowledges each message when it chooses, now or before a failover.
-	individual bool
-	transacted map[int64]bool // by session
+	// deliberate says that it has acknowledged individually or in a transaction, now or before a failover.
+	deliberate bool
+	// gaveBack says that a consumer has closed with messages. The client may remember one that its application never got.
+	gaveBack bool
 }
 
-// learnFrom is for an acknowledgement of one of the connection's consumers.
 func (c *connection) learnFrom(ack *codec.MessageAck) {
-	switch h := &c.habits; {
-	case !h.failover:
-	case ack.Transaction.Kind != 0:
-		h.transacted[ack.Consumer.Session] = true
-	case ack.Kind == codec.IndividualAck && !h.individual:
-		h.individual = true
-		c.individuals.add(c.session, c.id)
+	if h := &c.habits; h.failover && !h.deliberate && (ack.Kind == codec.IndividualAck || ack.Transaction.Kind != 0) {
+		h.deliberate = true
+		c.deliberate.add(c.session, c.id)
 	}
 }
 
-// acksByItself reports whether a message that the session's application has had can lack only a lost acknowledgement.
-func (l *login) acksByItself(session int64) bool {
-	return l.replay.reconnected() && !l.replay.hasBranches && !l.habits.individual && !l.habits.transacted[session]
+// suppressesOnlyProcessed reports whether nothing but a lost acknowledgement can explain a repeat that the client knows.
+func (l *login) suppressesOnlyProcessed() bool {
+	return l.replay.reconnected() && !l.replay.hasBranches && !l.habits.deliberate && !l.habits.gaveBack
 }
 
-// individuals keeps the connections that acknowledge individually known across leaders, since right after
-// a failover they have acknowledged nothing yet. There is one for each term.
-type individuals struct {
+// deliberateClients keeps that habit known across leaders, since right after a failover
+// a client has acknowledged nothing yet. There is one for each term.
+type deliberateClients struct {
 	notes *broker.Session
 
 	lock    sync.Mutex
@@ -52,23 +48,23 @@ type individuals struct {
 	sweptAt time.Time
 }
 
-func loadIndividuals(b *broker.Broker) *individuals {
-	all := &individuals{notes: b.Internal(""), sockets: map[string]int{}, left: map[string]time.Time{}, sweptAt: time.Now()}
-	for id := range all.notes.Notes(individualSpace) {
+func loadDeliberateClients(b *broker.Broker) *deliberateClients {
+	all := &deliberateClients{notes: b.Internal(""), sockets: map[string]int{}, left: map[string]time.Time{}, sweptAt: time.Now()}
+	for id := range all.notes.Notes(deliberateSpace) {
 		all.left[id] = all.sweptAt
 	}
 	return all
 }
 
-func (all *individuals) add(session *broker.Session, id string) {
+func (all *deliberateClients) add(session *broker.Session, id string) {
 	all.lock.Lock()
 	defer all.lock.Unlock()
 	all.sockets[id]++
-	session.SetNote(individualSpace, id, "yes")
+	session.SetNote(deliberateSpace, id, "yes")
 }
 
 // resume reports whether a connection that has logged in is one of them.
-func (all *individuals) resume(id string) bool {
+func (all *deliberateClients) resume(id string) bool {
 	all.lock.Lock()
 	defer all.lock.Unlock()
 	if _, absent := all.left[id]; !absent && all.sockets[id] == 0 {
@@ -80,12 +76,12 @@ func (all *individuals) resume(id string) bool {
 }
 
 // leave undoes add or resume. A client that did not log out may come back.
-func (all *individuals) leave(session *broker.Session, id string, forGood bool) {
+func (all *deliberateClients) leave(session *broker.Session, id string, forGood bool) {
 	all.lock.Lock()
 	defer all.lock.Unlock()
 	if all.sockets[id]--; all.sockets[id] == 0 {
 		if delete(all.sockets, id); forGood {
-			session.SetNote(individualSpace, id, "")
+			session.SetNote(deliberateSpace, id, "")
 		} else {
 			all.left[id] = time.Now()
 		}
@@ -97,7 +93,7 @@ func (all *individuals) leave(session *broker.Session, id string, forGood bool) 
 	for id, since := range all.left {
 		if time.Since(since) >= absenceTime {
 			delete(all.left, id)
-			all.notes.SetNote(individualSpace, id, "")
+			all.notes.SetNote(deliberateSpace, id, "")
 		}
 	}
 }

@@ -66,9 +66,9 @@ func isSuppression(ack *codec.MessageAck) (is, byPool bool) {
 	return byPool || strings.HasPrefix(ack.PoisonCause.Message, "Suppressing duplicate delivery"), byPool
 }
 
-// suppressed settles a repeat that the client has dropped. If the session acknowledges by itself, the application
-// has processed the message and only the acknowledgement was lost. Otherwise the application gets it again.
-func (c *consumer) suppressed(ack *codec.MessageAck, acksByItself bool) error {
+// suppressed settles a repeat that the client has dropped. It is gone if the application is known to have
+// processed it, and only the acknowledgement was lost. Otherwise the application gets it again.
+func (c *consumer) suppressed(ack *codec.MessageAck, processed bool) error {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	at := c.ledger.find(&ack.Last)
@@ -76,7 +76,7 @@ func (c *consumer) suppressed(ack *codec.MessageAck, acksByItself bool) error {
 		return nil
 	}
 	e := &c.ledger.entries[at.start]
-	if !acksByItself || !e.repeat {
+	if !processed || !e.repeat {
 		return c.deliverAgain(e)
 	}
 	e.Settle(nil)

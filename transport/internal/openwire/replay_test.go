@@ -113,9 +113,18 @@ func TestSuppressedRepeatComesAgainIfTheApplicationAcknowledges(t *testing.T) {
 	c.post(suppress(info.ID, held))
 	c.expectAlias(held, "held*")
 	c.logOut()
-	if notes := s.node.Broker.Internal(""); len(notes.Notes(individualSpace)) > 0 {
-		t.Errorf("the client has left, and there are still the notes %v", notes.Notes(individualSpace))
+	if notes := s.node.Broker.Internal(""); len(notes.Notes(deliberateSpace)) > 0 {
+		t.Errorf("the client has left, and there are still the notes %v", notes.Notes(deliberateSpace))
 	}
+}
+
+func TestSuppressedRepeatComesAgainIfAClosedConsumerHadIt(t *testing.T) {
+	_, c, consumer, _, again := afterFailover(t)
+	c.ok(&codec.RemoveInfo{ID: &consumer, LastDelivered: again[0].BrokerSequence})
+	consumer = c.consume("q", 1)
+	first := c.expect("a*")[0]
+	c.post(suppress(consumer, first))
+	c.expectAlias(first, "a*")
 }
 
 func TestGivingUpAfterAFailoverIsNoDeadLetter(t *testing.T) {
