@@ -9,12 +9,15 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-// DeleteDestination deletes a queue that has no consumers, with its messages. A topic holds nothing to delete.
+// DeleteDestination deletes a queue that has no consumers, with its messages. A topic holds nothing
+// to delete, but one with subscribers is refused too.
 func (s *Session) DeleteDestination(d message.Destination) error {
 	if d.Kind.IsTemporary() {
 		return s.DeleteTemporary(d)
 	}
-	return s.do(func() error { return s.parts.Catalog.DeleteDestination(s.inner.Caller, d) })
+	return s.do(func() error {
+		return s.parts.Catalog.DeleteDestination(s.inner.Caller, d, len(s.parts.Topics.Subscribers(d)))
+	})
 }
 
 // CreateTemporary creates a destination that anybody may send to, only this session may consume from,

@@ -13,12 +13,17 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-// DeleteDestination deletes a queue that has no consumers, with its messages. A topic holds nothing to delete.
-func (c *Catalog) DeleteDestination(by *caller.Caller, d message.Destination) error {
+// DeleteDestination deletes a queue that has no consumers, with its messages. A topic holds nothing
+// to delete, but one with live or durable subscribers is refused too.
+func (c *Catalog) DeleteDestination(by *caller.Caller, d message.Destination, liveSubscribers int) error {
 	if err := cmp.Or(routing.CheckName(d), by.Require(access.Admin, d)); err != nil {
 		return err
 	}
-	return c.Delete(by, c.named[d])
+	q := c.named[d]
+	if liveSubscribers > 0 || len(c.durables.byTopic.Subscribers(d)) > 0 || q != nil && len(q.Attachments()) > 0 {
+		return refusal.InUse.Errorf("%.200q still has a consumer", d)
+	}
+	return c.Delete(by, q)
 }
 
 // Delete deletes all of the queues that are not nil or, if one is in use, none.

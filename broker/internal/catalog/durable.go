@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/caller"
@@ -36,6 +37,8 @@ type durable = routing.Subscriber[*dispatch.Queue]
 type durables struct {
 	byKey   map[DurableKey]*durable
 	byTopic routing.Index[*dispatch.Queue]
+	// subscribedBy has the last connection of each subscription that leaves out its own messages.
+	subscribedBy map[*dispatch.Queue]string
 }
 
 // indexDurable lets publishers find a subscription as it is now declared.
@@ -80,6 +83,7 @@ func (c *Catalog) removeDurable(q *dispatch.Queue) {
 	key := DurableKey{q.Owner, q.Name}
 	c.durables.byTopic.Remove(c.durables.byKey[key])
 	delete(c.durables.byKey, key)
+	delete(c.durables.subscribedBy, q)
 }
 
 // Durable returns a durable subscription, or nil.
@@ -90,9 +94,20 @@ func (c *Catalog) Durable(key DurableKey) *dispatch.Queue {
 	return nil
 }
 
+// isLocal reports whether a sender is the subscriber itself. ActiveMQ's protocols mean the connection that
+// subscribed last, and MQTT and the node's own sessions any with the client id.
+func (c *Catalog) isLocal(q *dispatch.Queue, sender *caller.Caller) bool {
+	if sender == nil || q.Owner == "" || q.Owner != sender.ClientID {
+		return false
+	}
+	return sender.Protocol == message.MQTT || sender.Protocol == message.Neutral || c.durables.subscribedBy[q] == connectionOf(sender)
+}
+
+func connectionOf(by *caller.Caller) string { return cmp.Or(by.ConnectionID, by.ID) }
+
 // AppendDurables appends the subscriptions that want a topic message. The sender is nil if it is the broker.
 func (c *Catalog) AppendDurables(queues []*dispatch.Queue, topic message.Destination, m *message.Message, sender *caller.Caller) []*dispatch.Queue {
-	isLocal := func(q *dispatch.Queue) bool { return sender != nil && q.Owner != "" && q.Owner == sender.ClientID }
+	isLocal := func(q *dispatch.Queue) bool { return c.isLocal(q, sender) }
 	c.durables.byTopic.Match(topic, m, isLocal, func(q *dispatch.Queue) { queues = append(queues, q) })
 	return queues
 }
@@ -136,6 +151,12 @@ func (c *Catalog) OpenDurable(by *caller.Caller, wanted fsm.Declaration, resume 
 		q = c.declare(wanted)
 	}
 	delete(c.temporaries.orphans, q)
+	if len(q.Filters) > 0 && q.Filters[0].NoLocal {
+		if c.durables.subscribedBy == nil {
+			c.durables.subscribedBy = map[*dispatch.Queue]string{}
+		}
+		c.durables.subscribedBy[q] = connectionOf(by)
+	}
 	by.Cover(q.DeclaredAt)
 	return q, nil
 }

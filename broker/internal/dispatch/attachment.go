@@ -11,6 +11,7 @@ type Attachment struct {
 	owed      bool // is in Queue.owed
 	sidelined bool // is in Demand.sidelined
 	hasGroups bool // has owned one
+	groups    int  // that it owns now
 	rank      rank
 	joined    uint64 // the turn at which it was attached
 	reach     int    // its part of the queue's

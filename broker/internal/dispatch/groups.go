@@ -9,10 +9,14 @@ import (
 // rememberedGroups is how many groups stick to their consumers even when they have no message under way.
 const rememberedGroups = 65536
 
+// comparedForGroup bounds the consumers among which a new group looks for the least loaded.
+const comparedForGroup = 256
+
 // ownership ties a group to a consumer.
 type ownership struct {
 	owner             *Attachment
 	parked, unsettled int32
+	begun             bool // the owner has had a message of the group, and not yet its last
 }
 
 type groups struct {
@@ -30,10 +34,13 @@ func (q *Queue) claimGroup(a *Attachment, ref *fsm.Ref) (may, gains bool) {
 	}
 	g := &q.groups
 	o, owned := g.owners[ref.Group]
-	switch {
-	case !owned:
+	if !owned {
 		q.makeRoomForGroup()
-		o, a.hasGroups = ownership{owner: a}, true
+		o.owner = a.leastLoaded()
+		o.owner.groups++
+		o.owner.hasGroups = true
+	}
+	switch {
 	case o.owner.feed != a.feed:
 		g.passedOver = true
 		return false, false
@@ -45,11 +52,27 @@ func (q *Queue) claimGroup(a *Attachment, ref *fsm.Ref) (may, gains bool) {
 		return false, false
 	}
 	o.unsettled++
-	if g.owners[ref.Group] = o; ref.Is(fsm.EndsGroup) && o.parked == 0 {
+	gains, o.begun = !o.begun, !ref.Is(fsm.EndsGroup)
+	if g.owners[ref.Group] = o; !o.begun && o.parked == 0 {
+		a.groups--
 		delete(g.owners, ref.Group)
 		q.revisitPassedOver()
 	}
-	return true, !owned
+	return true, gains
+}
+
+// leastLoaded returns who has the fewest groups, of a consumer whose turn it is and its equals in line that have room.
+func (a *Attachment) leastLoaded() *Attachment {
+	least, line := a, a.feed.line.Items()
+	for _, other := range line[:min(len(line), comparedForGroup)] {
+		if least.groups == 0 || other.Demand.Priority < a.Demand.Priority {
+			break
+		}
+		if other.groups < least.groups && other.canTake() {
+			least = other
+		}
+	}
+	return least
 }
 
 func (q *Queue) makeRoomForGroup() {
@@ -58,7 +81,13 @@ func (q *Queue) makeRoomForGroup() {
 		g.owners = map[uint32]ownership{}
 	}
 	if len(g.owners) >= max(g.sweepAt, rememberedGroups) {
-		maps.DeleteFunc(g.owners, func(_ uint32, o ownership) bool { return o.parked <= 0 && o.unsettled <= 0 })
+		maps.DeleteFunc(g.owners, func(_ uint32, o ownership) bool {
+			idle := o.parked <= 0 && o.unsettled <= 0
+			if idle {
+				o.owner.groups--
+			}
+			return idle
+		})
 		g.sweepAt = 2 * len(g.owners)
 		q.revisitPassedOver()
 	}
@@ -85,7 +114,7 @@ func (q *Queue) releaseGroups(a *Attachment) {
 	if a.parkedLanes != 0 {
 		a.feed.rewind()
 	}
-	a.parked, a.parkedLanes, a.hasGroups = nil, 0, false
+	a.parked, a.parkedLanes, a.hasGroups, a.groups = nil, 0, false, 0
 	if len(q.groups.owners) < before {
 		q.revisitPassedOver()
 	}
