@@ -5,6 +5,7 @@
 package broker
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
@@ -31,6 +32,7 @@ type Broker struct {
 	retained  *retained.Messages
 	watermark *commit.Watermark
 	cluster   identity
+	name      string
 }
 
 // identity is what clients are told of the cluster.
@@ -57,7 +59,7 @@ func newOn(log commit.Log, cluster identity, config Config) *Broker {
 	if config.Logger == nil {
 		config.Logger = slog.Default()
 	}
-	b := &Broker{cluster: cluster}
+	b := &Broker{name: cmp.Or(config.Name, defaultName), cluster: cluster}
 	commit.Begin(log, config.Logger, wallClock, func(term *commit.Term) commit.Hooks {
 		b.assemble(term, &config)
 		b.takeOver(&config)
@@ -142,6 +144,9 @@ func (b *Broker) ClientURLs() []string { return b.cluster.ClientURLs() }
 
 // ClusterID returns the cluster's identity.
 func (b *Broker) ClusterID() string { return b.cluster.ClusterID() }
+
+// Name returns the name that clients and other brokers know the cluster by.
+func (b *Broker) Name() string { return b.name }
 
 // BrokerID returns the cluster's identity in ActiveMQ's form, which is the same on every leader.
 func (b *Broker) BrokerID() string { return b.cluster.BrokerID() }

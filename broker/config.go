@@ -13,6 +13,8 @@ import (
 // Config is a broker's settings. Only the leader's count: what they decide travels in records,
 // so nodes with different settings still agree. Start from DefaultConfig.
 type Config struct {
+	// Name is what clients and other brokers know the cluster by, whichever node leads.
+	Name     string
 	Limits   Limits
 	Policies []Policy
 	// Access decides who may do what. With none, everybody may do everything.
@@ -27,9 +29,11 @@ type Config struct {
 // Limits bounds what clients can make a broker hold. Sizes are in bytes.
 type Limits policy.Limits
 
+const defaultName = "ferry"
+
 // DefaultConfig returns the settings of a broker that was given none.
 func DefaultConfig() Config {
-	return Config{Limits: Limits{
+	return Config{Name: defaultName, Limits: Limits{
 		MaxMessageSize:      64 << 20,
 		MaxDestinations:     100_000,
 		MaxConsumers:        20_000,

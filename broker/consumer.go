@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/consume"
+	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -60,8 +61,24 @@ func (c *Consumer) Grant(total uint64) { c.ifOpen(func() { c.inner.Grant(total) 
 // what credit is left, and then runs then on the pump, behind the deliveries.
 func (c *Consumer) Drain(then func() error) { c.ifOpen(func() { c.inner.Drain(then) }) }
 
-// Close ends the consumer. Its unsettled messages go back, and those up to seen count as delivered.
-func (c *Consumer) Close(seen Tag) { c.ifOpen(func() { c.inner.Close(consume.Tag(seen)) }) }
+// Close ends the consumer. Its unsettled messages go back, and those up to seen count as failed,
+// since its application has had them. With AllSeen it is Abandon.
+func (c *Consumer) Close(seen Tag) {
+	if seen == AllSeen {
+		c.Abandon(seen)
+		return
+	}
+	c.ifOpen(func() { c.inner.Close(consume.Tag(seen), dispatch.Failed) })
+}
+
+// Abandon is Close for a client that got the deliveries up to written, and does not say which its application had.
+// They are flagged as repeats. A single one counts as failed; several become suspects, which come again one at a time.
+func (c *Consumer) Abandon(written Tag) { c.ifOpen(func() { c.inner.Abandon(consume.Tag(written)) }) }
+
+// Withdraw is Abandon where no message can be the reason for closing, so they are only flagged.
+func (c *Consumer) Withdraw(written Tag) {
+	c.ifOpen(func() { c.inner.Close(consume.Tag(written), dispatch.Interrupted) })
+}
 
 // SetFilters changes the topics of a live or durable subscription. What is waiting for it stays.
 func (c *Consumer) SetFilters(filters []Filter) error {

@@ -32,6 +32,9 @@ type Delivery struct {
 	StoredID uint64
 	// Deliveries counts earlier deliveries. It is at least 1 if there may have been one.
 	Deliveries int
+	// Excused says that a client should not give up on the message for that count: either no earlier
+	// delivery is known to have failed, or a policy's MaxDeliveries decides.
+	Excused bool
 	// Retained is set on what DeliverRetained brings.
 	Retained bool
 	// FirstOfGroup is set on the message with which its group comes to this consumer.
@@ -54,7 +57,7 @@ func (a *sinkAdapter) Deliver(d *consume.Delivery) error {
 	c := d.Consumer.Options.Context.(*Consumer)
 	a.delivery = Delivery{
 		Consumer: c, Context: c.context, Tag: Tag(d.Tag), Message: d.Message, Large: d.Large,
-		StoredID: d.StoredID, Deliveries: d.Deliveries, Retained: d.Retained, FirstOfGroup: d.FirstOfGroup,
+		StoredID: d.StoredID, Deliveries: d.Deliveries, Excused: d.Excused, Retained: d.Retained, FirstOfGroup: d.FirstOfGroup,
 	}
 	return a.Sink.Deliver(&a.delivery)
 }

@@ -25,7 +25,7 @@ var ErrWouldHold = publish.ErrWouldHold
 
 // Send stores a message in the queues and durable subscriptions that its destination leads to, and hands it to
 // live subscribers. A resend is accepted and not stored again. Send blocks while a limit holds the producer back.
-// It sets m.Serial, and m.Timestamp if that is zero.
+// It sets m.Serial, and m.Timestamp if that is zero and no JMS producer has disabled it.
 func (s *Session) Send(m *message.Message, options SendOptions) error {
 	return s.send(m, options, false)
 }

@@ -35,6 +35,8 @@ const (
 	Released = Outcome(dispatch.Released)
 	// Expired dead-letters it because its time ran out in the client's buffer.
 	Expired = Outcome(dispatch.Expired)
+	// Interrupted has it delivered again and flagged as a repeat, and counts nothing against it.
+	Interrupted = Outcome(dispatch.Interrupted)
 )
 
 // Ack settles deliveries for good, at once or with a transaction. A rollback leaves them
@@ -53,6 +55,9 @@ func (c *Consumer) Return(r Range, outcome Outcome, reason string, tx *Tx) error
 		return c.inner.Settle(r.inner(), dispatch.Outcome(outcome), reason)
 	})
 }
+
+// Rollbacks returns a number that rises whenever a rollback leaves deliveries unsettled again. It takes no lock.
+func (c *Consumer) Rollbacks() uint64 { return c.inner.Rollbacks() }
 
 // Widen stops deliveries from counting against the prefetch, though they stay unsettled.
 func (c *Consumer) Widen(r Range) { c.ifOpen(func() { c.inner.Widen(r.inner()) }) }

@@ -11,10 +11,11 @@ import (
 func newExtensions() extensions {
 	return extensions{
 		// Blocks 0 to 3 are those of version 1.
-		commitsBlock: commitsInTurns{},
-		reasonsBlock: storedReasons{},
-		filtersBlock: filterChanges{},
-		historyBlock: newHistory(),
+		commitsBlock:   commitsInTurns{},
+		reasonsBlock:   storedReasons{},
+		suspicionBlock: suspicions{},
+		filtersBlock:   filterChanges{},
+		historyBlock:   newHistory(),
 	}
 }
 

@@ -38,7 +38,7 @@ type Flags uint16
 const (
 	// Marked allows the present leader to deliver the message.
 	Marked Flags = 1 << iota
-	// Suspect means an earlier leader marked it, and so may have delivered it.
+	// Suspect means it may have been delivered: an earlier leader marked it, or a consumer was lost with it.
 	Suspect
 	// Large means the body continues in State.Parts.
 	Large
@@ -48,6 +48,8 @@ const (
 	Retained
 	// Fired means it was released by the scheduler.
 	Fired
+
+	// Bits 12 to 14 hold Ref.Suspicions.
 
 	removed Flags = 1 << 15 // a hole in a chunk
 )

@@ -19,6 +19,7 @@ type assignment struct {
 	live  *live.Message
 
 	firstOfGroup bool
+	limited      bool // its policy has MaxDeliveries
 	streamed     bool // its body stays in the journal until the sink reads it
 }
 
@@ -100,7 +101,7 @@ func (a *assignment) written(ok, skipped bool) {
 			r.Output.HoldUntil(r.Caller.Batch()) // the reply to the close covers this too
 		}
 	default:
-		c.settleEach(one, func(u *Unsettled) { u.settle(dispatch.Failed, droppedConsumer, 0) })
+		c.settleEach(one, func(u *Unsettled) { u.settle(dispatch.Interrupted, "", 0) })
 	}
 	if c.browser == nil {
 		c.hub.delivered++

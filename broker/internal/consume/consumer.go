@@ -2,6 +2,7 @@ package consume
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/ferrymq/ferry/broker/internal/catalog"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
@@ -48,11 +49,14 @@ type Consumer struct {
 	unwritten int    // on their way to the sink
 	writing   int    // of those, the ones that the pump has taken
 	lastTag   Tag
-	seenTag   Tag // once closed, the last that the client may have seen
 	sentTag   Tag // the last that the pump took
 	unsettled unsettledList
 	occupied  int // unsettled deliveries that count against the prefetch
-	drain     drain
+	// inTransactions counts the deliveries whose settlement waits for a commit.
+	inTransactions int
+	putBack        atomic.Uint64 // how often a rollback has made some unsettled again
+	drain          drain
+	trial          trial
 }
 
 // Err says why the consumer can do no more, if that is so.
@@ -68,7 +72,7 @@ func (c *Consumer) Closed() bool { return c.closed }
 
 // HasRoom reports whether the consumer can take another message.
 func (c *Consumer) HasRoom() bool {
-	if c.closed || c.Receiver.isFull() || c.unsettled.live >= maxUnsettled {
+	if c.closed || c.trial.blocked || c.Receiver.isFull() || c.unsettled.live >= maxUnsettled {
 		return false
 	}
 	return c.occupied < c.prefetch || c.issued < c.granted && c.unwritten < maxUnwritten
@@ -96,13 +100,15 @@ func (c *Consumer) wakeAfterSettling() {
 			other.wake()
 		}
 	}
+	c.reviewTrial()
 	c.wake()
 	c.watchDrain()
 }
 
 // Assign makes a Consumer a dispatch.Consumer.
 func (c *Consumer) Assign(q *dispatch.Queue, ref fsm.Ref, gate uint64, firstOfGroup bool) {
-	c.assign(assignment{queue: q, ref: ref, parts: c.hub.Term.State.Parts(&ref), firstOfGroup: firstOfGroup}, gate)
+	c.noteAssigned(&ref)
+	c.assign(assignment{queue: q, ref: ref, parts: c.hub.Term.State.Parts(&ref), firstOfGroup: firstOfGroup, limited: q.Policy.MaxDeliveries > 0}, gate)
 }
 
 // TakeLive makes a Consumer a live.Consumer.
@@ -163,16 +169,17 @@ func (c *Consumer) flowChanged() {
 	c.wake()
 }
 
-const droppedConsumer = "its consumers closed without acknowledging it"
+// Abandon ends a consumer whose application may have had any delivery up to seen, or none.
+func (c *Consumer) Abandon(seen Tag) { c.Close(seen, c.verdict(c.held(seen))) }
 
-// Close ends the consumer. Its unsettled messages go back, and those up to seen count as delivered.
-func (c *Consumer) Close(seen Tag) {
-	c.close(seen)
+// Close ends the consumer. Its unsettled messages go back, those up to seen with the outcome given.
+func (c *Consumer) Close(seen Tag, outcome dispatch.Outcome) {
+	c.close(seen, outcome)
 	c.Receiver.Caller.CoverAll()
 	c.wakeAfterSettling()
 }
 
-func (c *Consumer) close(seen Tag) {
+func (c *Consumer) close(seen Tag, outcome dispatch.Outcome) {
 	c.closed = true
 	delete(c.Receiver.consumers, c)
 	c.hub.Catalog.Unfollow(c.wildcard)
@@ -185,8 +192,11 @@ func (c *Consumer) close(seen Tag) {
 	if c.Options.AutoAck {
 		giveBack.First = c.sentTag + 1 // the pump settles those it is writing
 	}
-	c.seenTag = min(seen, c.sentTag)
-	c.settleEach(giveBack, c.giveBack)
+	c.settleEach(giveBack, func(u *Unsettled) { u.giveBack(min(seen, c.sentTag), outcome) })
+	c.hub.Term.Cancel(&c.trial.alarm)
+	if c.trial.blocked && !c.Receiver.Caller.Closed() {
+		c.endTrial()
+	}
 	if c.browser != nil {
 		c.browser.close()
 	}
@@ -207,11 +217,11 @@ func (c *Consumer) closeLive() {
 }
 
 // giveBack returns a closed consumer's message to its queue.
-func (c *Consumer) giveBack(u *Unsettled) {
+func (u *Unsettled) giveBack(seen Tag, outcome dispatch.Outcome) {
 	switch {
 	case u.Queue != nil && u.Queue.KeepReserved(u.ID):
-	case u.tag <= c.seenTag:
-		u.settle(dispatch.Failed, droppedConsumer, 0)
+	case u.tag <= seen:
+		u.settle(outcome, droppedConsumer, 0)
 	default:
 		u.settle(dispatch.Released, "", 0)
 	}

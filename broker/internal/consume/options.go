@@ -46,6 +46,9 @@ type Options struct {
 	// KeepUnsettled lets a live topic subscriber have a message again that it returns as Released
 	// or Failed, as far as the limits on topic memory allow. Otherwise such a message is gone.
 	KeepUnsettled bool
+	// LimitsDeliveries says that the client may give up on a message by its count of deliveries.
+	// Suspects then come one at a time even where no policy has MaxDeliveries.
+	LimitsDeliveries bool
 	// Context comes back in each Delivery.
 	Context any
 }

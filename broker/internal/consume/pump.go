@@ -29,6 +29,7 @@ type Delivery struct {
 	Large        *memory.Body
 	StoredID     uint64
 	Deliveries   int
+	Excused      bool
 	Retained     bool
 	FirstOfGroup bool
 }
@@ -158,6 +159,7 @@ func (r *round) deliver(a *assignment, payload []byte, sink Sink) error {
 		if a.streamed {
 			wanted, err = a.open(d)
 		} else {
+			d.Excused = d.Deliveries > 0 && (a.limited || a.ref.Deliveries == 0)
 			wanted, err = a.load(&r.message, payload)
 		}
 	}

@@ -43,6 +43,7 @@ type Receiver struct {
 	hub          *Hub
 	consumers    map[*Consumer]struct{}
 	lastConsumer uint64
+	trials       trials
 	maxUnsettled int  // if positive, a window over all its consumers
 	occupied     int  // unsettled deliveries, against that window
 	reopened     bool // that window has opened, and the consumers are yet to be woken
@@ -65,8 +66,12 @@ func (r *Receiver) ConsumerCount() int { return len(r.consumers) }
 
 // CloseConsumers closes them all, as when the connection is lost.
 func (r *Receiver) CloseConsumers() {
+	lost := 0
 	for c := range r.consumers {
-		c.close(AllSeen)
+		lost += c.held(AllSeen)
+	}
+	for c := range r.consumers {
+		c.close(AllSeen, c.verdict(lost))
 	}
 }
 

@@ -11,7 +11,7 @@ var errNotUnsettled = refusal.NotFound.Errorf("the message is not waiting for an
 
 // Settle ends the deliveries in a range at once. A dead letter carries the reason.
 func (c *Consumer) Settle(r Range, outcome dispatch.Outcome, reason string) error {
-	return c.TakeOff(r, func(u *Unsettled) { u.settleFor(c.Receiver.Caller, outcome, reason) })
+	return c.takeOff(r, func(u *Unsettled) { u.settleFor(c.Receiver.Caller, outcome, reason) })
 }
 
 // Span returns at least the number of deliveries that TakeOff would take.
@@ -19,6 +19,13 @@ func (c *Consumer) Span(r Range) int { return len(c.unsettled.within(c.sent(r)))
 
 // TakeOff takes the deliveries in a range off the consumer, and leaves their settlement to take.
 func (c *Consumer) TakeOff(r Range, take func(*Unsettled)) error {
+	return c.takeOff(r, func(u *Unsettled) {
+		c.inTransactions++
+		take(u)
+	})
+}
+
+func (c *Consumer) takeOff(r Range, take func(*Unsettled)) error {
 	if c.settleEach(c.sent(r), take) == 0 {
 		return errNotUnsettled
 	}
@@ -34,10 +41,14 @@ func (c *Consumer) SettleTaken(u *Unsettled, outcome dispatch.Outcome, reason st
 		u.settle(outcome, reason, 0)
 		c.wake()
 	}
+	c.inTransactions--
+	c.reviewTrial()
 }
 
 // PutBack undoes TakeOff, on behalf of the caller who rolls back. The deliveries fail if the consumer has closed meanwhile.
 func (c *Consumer) PutBack(by *caller.Caller, deliveries []Unsettled) {
+	c.putBack.Add(1)
+	c.inTransactions = max(c.inTransactions-len(deliveries), 0) // those of a prepared branch were counted off already
 	if !c.closed {
 		c.unsettled.restore(deliveries)
 		return
@@ -46,6 +57,9 @@ func (c *Consumer) PutBack(by *caller.Caller, deliveries []Unsettled) {
 		deliveries[i].settleFor(by, dispatch.Failed, droppedConsumer)
 	}
 }
+
+// Rollbacks counts the calls of PutBack. It needs no lock.
+func (c *Consumer) Rollbacks() uint64 { return c.putBack.Load() }
 
 // Widen stops deliveries from counting against the prefetch, though they stay unsettled.
 func (c *Consumer) Widen(r Range) {

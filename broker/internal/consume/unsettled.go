@@ -31,8 +31,8 @@ func (u *Unsettled) settle(outcome dispatch.Outcome, reason string, stage fsm.St
 	case u.Queue != nil:
 		u.Queue.Settle(u.ID, outcome, reason, stage)
 	case kept == nil:
-	case outcome == dispatch.Released || outcome == dispatch.Failed:
-		kept.Return(outcome == dispatch.Failed)
+	case outcome == dispatch.Released || outcome == dispatch.Failed || outcome == dispatch.Interrupted:
+		kept.Return(outcome != dispatch.Released)
 	default:
 		kept.Free()
 	}

@@ -18,6 +18,8 @@ type oneAtATime struct {
 	from  map[*Queue]int
 }
 
+func (*oneAtATime) Admits(*Queue, *fsm.Ref) bool { return true }
+
 func (c *oneAtATime) HasRoom() bool {
 	c.asked++
 	return !c.busy

@@ -108,6 +108,9 @@ func (a *Attachment) serve() bool {
 		return false
 	}
 	f, q, fresh := a.feed, a.feed.queue, false
+	if q.addSuspicions(&ref); ref.Suspicions() > 0 && !a.Demand.Consumer.Admits(q, &ref) {
+		return true
+	}
 	if parked {
 		a.unpark(&ref)
 	} else {

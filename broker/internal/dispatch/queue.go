@@ -35,6 +35,8 @@ type Queue struct {
 	held     idSet
 	reserved map[fsm.MessageID]reservation // of those held
 	delayed  delays
+	// unrecorded has the suspicions of messages, while the rules in force cannot store them.
+	unrecorded map[fsm.MessageID]int
 
 	attachments []*Attachment
 	exclusive   *Attachment
@@ -244,6 +246,7 @@ func (q *Queue) Removed(id fsm.MessageID) {
 	for _, x := range q.indexes {
 		x.messages.removed(q.Messages())
 	}
+	delete(q.unrecorded, id)
 	if len(q.attachments) == 0 {
 		q.held.trim()
 	}

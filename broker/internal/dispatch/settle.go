@@ -30,6 +30,9 @@ const (
 	Failed
 	Released
 	Expired
+	Interrupted
+	// Abandoned is Interrupted for a message that may be what killed its consumer.
+	Abandoned
 )
 
 // Settle records how a message's delivery ended, in a stage or at once. Offering a staged message again is up to the caller.
@@ -43,6 +46,8 @@ func (q *Queue) Settle(id fsm.MessageID, outcome Outcome, reason string, stage f
 	case !ok:
 		return
 	case outcome == Released:
+	case outcome == Interrupted || outcome == Abandoned:
+		q.suspect(&ref, outcome)
 	case outcome == Expired:
 		q.Expire(&ref, stage)
 		return

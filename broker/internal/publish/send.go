@@ -77,7 +77,10 @@ func (s *Send) prepare(p *Publisher) error {
 	if m.Destination.IsComposite() {
 		s.parts = append(s.parts, parts...)
 	}
-	m.Priority, m.Timestamp, m.Serial = min(m.Priority, message.MaxPriority), cmp.Or(m.Timestamp, now), uint64(p.Term.NextSerial(now))
+	m.Priority, m.Serial = min(m.Priority, message.MaxPriority), uint64(p.Term.NextSerial(now))
+	if m.Timestamp == 0 && (m.Origin != message.OpenWire || m.Expiration != 0) { // A JMS producer leaves it out on purpose.
+		m.Timestamp = now
+	}
 	s.record = stored.Record(m)
 	s.record.KeepDuplicateIDs = limits.DuplicateIDs
 	if m.Producer != "" {

@@ -102,7 +102,7 @@ func firstTopic(sent message.Destination, subscription *Source) message.Destinat
 // Deliveries counts a message's earlier deliveries. It is at least 1 if there may have been one.
 func Deliveries(ref *fsm.Ref) int {
 	if ref.Is(fsm.Suspect) {
-		return int(ref.Deliveries) + 1
+		return max(int(ref.Deliveries), 1) // A client may give up by this count, so a doubt adds nothing to real failures.
 	}
 	return int(ref.Deliveries)
 }

@@ -21,11 +21,14 @@ var errClosedByClient = errors.New("the client closed the connection")
 
 type connection struct {
 	// These are fixed once the handshake is over.
-	broker            *broker.Broker
-	client            *broker.Session
-	conn              *serve.Conn
-	containerID       string
-	hasClientID       bool
+	broker      *broker.Broker
+	client      *broker.Session
+	conn        *serve.Conn
+	containerID string
+	hasClientID bool
+	// isQpidJMS names a client that settles all that its application had before it closes a consumer.
+	isQpidJMS         bool
+	lost              bool // it ended without a Close from the client
 	frameLimit        int
 	peerFrameLimit    int
 	messageLimit      int
@@ -173,7 +176,7 @@ func (c *connection) close(reason error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.closed = true
+	c.closed, c.lost = true, !errors.Is(reason, errClosedByClient)
 	if c.heartbeat != nil {
 		c.heartbeat.Stop()
 	}

@@ -169,6 +169,7 @@ func (c *connection) open(ctx context.Context, credentials access.Credentials) e
 	}
 	c.peerFrameLimit = int(min(open.MaxFrameSize, maxFrameSize))
 	c.heartbeatInterval = idle / 2
+	c.isQpidJMS = open.Properties["product"] == "QpidJMS"
 	c.containerID = strings.Clone(open.ContainerID)
 	return c.connect(ctx, &open, credentials)
 }

@@ -101,6 +101,9 @@ func (s *session) detach(frame *codec.Frame) error {
 	if l.base().detached {
 		return nil
 	}
+	if receiver, ok := l.(*outbound); ok && s.isQpidJMS && detach.Error == nil {
+		receiver.onlyPrefetched = true
+	}
 	l.release()
 	l.base().deleteNode()
 	if receiver, ok := l.(*outbound); ok && detach.Closed {

@@ -16,6 +16,7 @@ type outbound struct {
 	browsing       bool
 	presettled     bool
 	defaultOutcome codec.State
+	onlyPrefetched bool // the client's application has had none of the unsettled deliveries
 	maxMessageSize uint64
 
 	deliveryCount, credit uint32
@@ -207,7 +208,15 @@ func (l *outbound) release() {
 	l.detached = true
 	if l.consumer != nil {
 		l.settleWritten()
-		l.consumer.Close(l.written)
+		switch {
+		case l.session.lost: // The broker weighs what all its links held together.
+		case l.onlyPrefetched:
+			l.consumer.Close(0)
+		case l.session.isQpidJMS:
+			l.consumer.Withdraw(l.written)
+		default:
+			l.consumer.Abandon(l.written)
+		}
 		l.session.forget(l)
 	}
 }

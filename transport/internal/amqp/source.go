@@ -35,7 +35,7 @@ func (l *outbound) open(request, reply *codec.Attach) (err error) {
 	if slices.Contains(request.Desired, sharedSubscriptions) {
 		reply.Offered = []string{sharedSubscriptions}
 	}
-	source, subscription := request.Source, broker.Subscription{Context: l, KeepUnsettled: request.SenderMode != codec.SendSettled}
+	source, subscription := request.Source, broker.Subscription{Context: l, LimitsDeliveries: l.session.isQpidJMS, KeepUnsettled: request.SenderMode != codec.SendSettled}
 	if source == nil {
 		source, err = l.lookUp(request, &subscription)
 	} else {

@@ -142,7 +142,7 @@ func (c *consumer) excuse(first, last place) error {
 	_, known := c.ledger.knownIn(first, last)
 	for _, i := range known {
 		e := &c.ledger.entries[i]
-		if err := c.source.Return(broker.One(e.tag), interrupted, "", nil); err != nil {
+		if err := c.source.Return(broker.One(e.tag), broker.Interrupted, "", nil); err != nil {
 			return err
 		}
 		e.Settle(nil)

@@ -58,7 +58,7 @@ func (c *connection) openConsumer(info *codec.ConsumerInfo) error {
 		opened.source, err = c.session.Subscribe(broker.Subscription{
 			Destination: info.Destination, Selector: info.Selector, NoLocal: info.NoLocal, Durable: info.SubscriptionName,
 			Exclusive: info.Exclusive, Browse: info.Browser, Priority: int(int8(info.Priority)),
-			Prefetch: opened.prefetch, Context: opened,
+			Prefetch: opened.prefetch, Context: opened, LimitsDeliveries: true,
 		})
 	}
 	if err != nil {
@@ -91,13 +91,20 @@ func (c *connection) closeConsumer(k key, lastDelivered int64) {
 		return
 	}
 	c.habits.gaveBack = c.habits.gaveBack || c.habits.failover && !consumer.browser && consumer.holdsAny()
-	seen := broker.AllSeen
-	if lastDelivered != codec.UnknownDelivered {
-		consumer.lock.Lock()
-		seen = consumer.ledger.seenUpTo(lastDelivered)
-		consumer.lock.Unlock()
+	if lastDelivered == codec.UnknownDelivered {
+		consumer.source.Abandon(broker.AllSeen)
+		return
 	}
-	consumer.source.Close(seen)
+	consumer.lock.Lock()
+	seen := consumer.ledger.seenUpTo(lastDelivered)
+	// A session or connection names only the last delivery among all its consumers.
+	certain := seen <= consumer.ledger.seen || consumer.ledger.has(lastDelivered)
+	consumer.lock.Unlock()
+	if certain {
+		consumer.source.Close(seen)
+	} else {
+		consumer.source.Withdraw(seen)
+	}
 }
 
 func (c *consumer) holdsAny() bool {

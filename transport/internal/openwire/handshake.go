@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	brokerName = "ferry"
 	// initialDelay is how long a client may wait before it starts sending keep-alives.
 	initialDelay = time.Second
 	// The timer for keep-alives also passes on changes of membership, so it runs even if none are wanted.
@@ -44,7 +43,7 @@ func (c *connection) handshake() (stopKeepAlive func(), err error) {
 	if agreed.Version < codec.MinVersion {
 		return nil, c.refuseVersion()
 	}
-	c.post(&codec.BrokerInfo{ID: &codec.BrokerID{Value: brokerName}, Name: brokerName, URL: "tcp://" + c.conn.LocalAddr().String()})
+	c.post(&codec.BrokerInfo{ID: &codec.BrokerID{Value: c.broker.BrokerID()}, Name: c.broker.Name(), URL: "tcp://" + c.conn.LocalAddr().String()})
 
 	// Logging in has no deadline of its own: pools and lazy clients connect long before they do.
 	tick := longestTick

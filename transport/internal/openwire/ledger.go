@@ -54,6 +54,11 @@ func (l *ledger) from(sequence int64) int {
 	return sort.Search(len(l.entries), func(i int) bool { return l.entries[i].sequence >= sequence })
 }
 
+func (l *ledger) has(sequence int64) bool {
+	i := l.from(sequence)
+	return i < len(l.entries) && l.entries[i].sequence == sequence
+}
+
 // place is where an id stands in a ledger: one entry, or the gap that a pruned one left.
 type place struct {
 	start, end int

@@ -11,6 +11,10 @@ import (
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
 
+// redeliveryDelayProperty is how ActiveMQ's redelivery plug-in keeps a transacted client from giving up, unseen,
+// on a message whose count is above the client's own maximum.
+const redeliveryDelayProperty = "redeliveryDelay"
+
 // output is the writing side of a connection: the session's broker.Sink. Only the pump uses it.
 type output struct {
 	conn      *serve.Conn
@@ -71,6 +75,9 @@ func (o *output) Deliver(d *broker.Delivery) error {
 		return o.writeNothing(consumer)
 	}
 	o.sequence++
+	if d.Excused && !consumer.browser {
+		d.Message.Properties.Set(redeliveryDelayProperty, message.Long(0))
+	}
 	content, err := o.toWire(d)
 	defer content.Release()
 	var buffer []byte

@@ -20,9 +20,6 @@ const (
 	maxAliases = 1 << 16
 	// swallowedTime is how long the transaction that holds a swallowed message has to roll back.
 	swallowedTime = 10 * time.Second
-
-	// interrupted is the outcome of a delivery that came to nothing through no fault of the message's.
-	interrupted = broker.Released
 )
 
 // aliases are the messages that the client would keep from its application, which still needs them.
@@ -88,8 +85,8 @@ func (c *consumer) deliverAgain(e *entry) error {
 	c.aliases.add(e.identity)
 	e.Settle(nil)
 	outcome := broker.Released
-	if e.repeat {
-		outcome = interrupted
+	if e.repeat || e.delivered {
+		outcome = broker.Interrupted
 	}
 	return c.source.Return(broker.One(e.tag), outcome, "", nil)
 }

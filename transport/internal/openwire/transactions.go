@@ -45,7 +45,11 @@ func (c *connection) transact(info *codec.TransactionInfo) error {
 	if c.stuck != "" && info.Step != codec.Begin && info.Step != codec.End && nameOf(&info.ID) == c.stuck {
 		// Only a failover makes the client drop the copies that it redelivers from its own memory.
 		c.conn.Logger.Warn("closing an OpenWire connection that keeps acknowledging a message from before a failover")
-		c.closeAll(func(key) bool { return true }, codec.UnknownDelivered)
+		for _, consumer := range c.consumers {
+			if consumer.source != nil {
+				consumer.source.Withdraw(broker.AllSeen)
+			}
+		}
 		return errDone
 	}
 	if info.ID.Kind == codec.TypeLocalTransactionID {
