@@ -13,34 +13,47 @@ import (
 )
 
 // Backup writes a consistent, checksummed copy of the state and its messages, while the cluster
-// goes on serving. It holds all that was confirmed before the call. Call it on the leader.
+// goes on serving. It holds all that was confirmed before the call. Call it on the leader,
+// or on a standby, whose copy lacks what that is behind by.
 func (n *Node) Backup(ctx context.Context, out io.Writer) error {
 	r, err := n.member()
 	if err != nil {
 		return err
 	}
-	t := r.leader.Term()
-	if t == nil {
-		return ErrNotLeader
-	}
-	if err := t.Prove(ctx); err != nil {
+	defer r.group.Dir.Journal.Pin()()
+	view, term, err := r.viewForBackup(ctx)
+	if err != nil {
 		return err
 	}
-	defer n.dir.Journal.Pin()()
-	t.Lock()
-	view, ended := t.State().View(), t.Ended()
-	t.Unlock()
 	defer view.Release()
-	if ended {
-		return ErrNotLeader
-	}
-	header := archive.Header{Term: t.Number(), Taken: time.Now().UTC(), ClusterID: n.profile().ClusterID}
+	header := archive.Header{Term: term, Taken: time.Now().Add(-r.silence()).UTC(), ClusterID: r.group.ClusterID}
 	return archive.Write(out, view, header, func(blobs []fsm.Blob, stored [][]byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		return r.healer.Read(ctx, blobs, stored)
 	})
+}
+
+func (r *replica) viewForBackup(ctx context.Context) (view *fsm.View, term uint64, err error) {
+	g, t := r.group, r.leader.Term()
+	switch _, caughtUp := g.Raft.Behind(); {
+	case t != nil:
+		err = t.Prove(ctx)
+	case !g.Raft.Members().IsStandby(g.Self.ID):
+		err = ErrNotLeader
+	case !caughtUp || g.Machine.Applied() < g.EverApplied():
+		err = errors.New("this standby has not caught up since it started")
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	g.Machine.Lock()
+	defer g.Machine.Unlock()
+	if t != nil && t.Ended() || g.Machine.State().Index() == 0 {
+		return nil, 0, ErrNotLeader
+	}
+	return g.Machine.State().View(), g.Machine.Term(), nil
 }
 
 // MakeSeed turns a stopped node's directory into the seed of a new cluster. The seed keeps

@@ -36,6 +36,9 @@ type Config struct {
 	Join []string
 	// Expect is how many nodes form a new cluster. The default is the length of Join.
 	Expect int
+	// Standby makes a node that joins a standby: it copies everything, and votes only once it is promoted.
+	// The cluster remembers each member's role, so this has no effect on a member.
+	Standby bool
 	// Secret authenticates and encrypts the link. It is required beyond loopback.
 	Secret string
 	// OtherSecret is accepted from other nodes too, so that the secret can be changed one node at a time.
@@ -56,13 +59,15 @@ type Config struct {
 
 	Logger *slog.Logger
 
-	world world
+	world      world
+	expectJoin bool // Expect was not set
 }
 
 func (c *Config) complete() error {
 	if err := adjustWorld(c); err != nil {
 		return err
 	}
+	c.expectJoin = c.Expect == 0
 	c.Listen, c.Expect = cmp.Or(c.Listen, defaultListen), cmp.Or(c.Expect, len(c.Join), 1)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.world.complete()
@@ -73,6 +78,8 @@ func (c *Config) complete() error {
 		return fmt.Errorf("node name %q must be up to 128 letters, digits, '.', '_' or '-'", c.Name)
 	case c.Expect < 0 || c.Expect > membership.Max:
 		return fmt.Errorf("a cluster has 1 to %d nodes, not %d", membership.Max, c.Expect)
+	case c.Standby && len(c.Join) == 0:
+		return errors.New("a standby needs the addresses of the cluster in --join")
 	case c.Expect > 1 && len(c.Join) == 0:
 		return fmt.Errorf("expecting %d nodes needs their addresses in --join", c.Expect)
 	}

@@ -3,8 +3,10 @@ package cluster
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/membership"
+	"github.com/ferrymq/ferry/cluster/internal/raftx"
 	"github.com/ferrymq/ferry/cluster/internal/roster"
 )
 
@@ -18,8 +20,10 @@ func (n *Node) Status() Status {
 	}
 	var members membership.Members
 	var leader roster.Profile
+	var silence time.Duration
 	if r := n.replica.Load(); r != nil {
 		r.describe(&s)
+		silence = r.silence()
 		members = r.group.Raft.Members()
 		leader, _ = r.group.ProfileOf(r.group.Raft.LeaderID(), view)
 	}
@@ -31,7 +35,12 @@ func (n *Node) Status() Status {
 		if m.ID == n.self.ID {
 			seen.Profile, seen.Reachable = self, true
 		}
-		s.Members = append(s.Members, describeMember(m, seen.Profile, seen.Reachable, leader.Lags[m.ID]))
+		described, delay := describeMember(m, seen.Profile, seen.Reachable, leader.Lags[m.ID]), leader.Delays[m.ID]
+		described.Standby, described.LagMessages, described.LagSeconds = members.IsStandby(m.ID), delay.Messages, delay.Age.Seconds()
+		if described.Standby && m.ID == n.self.ID {
+			described.LagSeconds = max(described.LagSeconds, silence.Seconds())
+		}
+		s.Members = append(s.Members, described)
 	}
 	slices.SortFunc(s.Members, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	if n.ctx.Err() != nil {
@@ -40,6 +49,15 @@ func (n *Node) Status() Status {
 		s.Waiting = n.waiting.String()
 	}
 	return s
+}
+
+// silence returns for how long a follower has heard from no leader, once that is longer than heartbeats explain.
+func (r *replica) silence() time.Duration {
+	silence := min(time.Since(r.group.Raft.LastContact()), time.Since(r.started))
+	if silence < raftx.Timeout || r.group.Leading() {
+		return 0
+	}
+	return silence
 }
 
 func (r *replica) describe(s *Status) {

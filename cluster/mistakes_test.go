@@ -88,6 +88,7 @@ func TestHandoversToAHungFollowerEndNoTerm(t *testing.T) {
 	c := startCluster(t, 3, func(c *Config) { c.world.diskPatience = time.Hour })
 	leader, hung, sound := c.cast()
 	term := c.term()
+	c.awaitRole(RoleFollower, hung, sound)
 	hung.disk.Set(faulty.Faults{HangSyncs: true})
 	for range 2 {
 		c.mustFail(leader.Handover(c.context(), hung.config.Name), "cannot lead")

@@ -37,7 +37,7 @@ type Node struct {
 	config   Config
 	logger   *slog.Logger
 	self     link.Peer
-	dir      *datadir.Dir
+	dir      *datadir.Dir // belongs to run, which may replace it
 	endpoint *link.Endpoint
 	roster   *roster.Roster
 	admin    net.Listener
@@ -51,7 +51,9 @@ type Node struct {
 
 	entrant *formation.Entrant
 	replica atomic.Pointer[replica] // nil until the node is a member
-	terms   chan *Term              // offers the serving term for as long as it lasts
+	// superseded is what the node says of itself once a forced promotion has left it behind.
+	superseded atomic.Pointer[roster.Profile]
+	terms      chan *Term // offers the serving term for as long as it lasts
 }
 
 // Open starts a node. It returns once the data directory is read: the cluster forms in the background.
@@ -96,7 +98,7 @@ func (n *Node) start() (err error) {
 		}
 	}
 	n.entrant, err = formation.Load(formation.Options{
-		Name: c.Name, Join: c.Join, Expect: c.Expect, Dir: n.dir, Reserve: c.FreeSpaceReserve,
+		Name: c.Name, Join: c.Join, Expect: c.Expect, ExpectJoin: c.expectJoin, Dir: n.dir, Reserve: c.FreeSpaceReserve,
 		Journal: journal.Options{
 			CacheSize: c.CacheSize, SegmentSize: c.world.segmentSize, OnSync: n.meters.SyncLatency.Observe, Alone: len(c.Join) == 0,
 		},
@@ -110,55 +112,6 @@ func (n *Node) start() (err error) {
 	n.admin = n.endpoint.Listener(link.Admin)
 	go n.run()
 	return nil
-}
-
-// run lives as long as the node, and cleans up after it.
-func (n *Node) run() {
-	defer close(n.finished)
-	n.endpoint.Identify(n.self.ID, "")
-	discovery, err := formation.Discover(n.self, n.config.Join, n.endpoint, n.roster, n.logger)
-	if err == nil {
-		err = n.takePart(discovery)
-	}
-	n.stop(err)
-	if r := n.replica.Load(); r != nil {
-		if r.shutDown(); n.Err() == nil {
-			r.group.NoteApplied()
-			r.witness.Save()
-		}
-	}
-	discovery.Stop()
-	n.roster.Wait()
-	n.endpoint.Wait()
-	n.closeErr = n.dir.Close()
-}
-
-func (n *Node) takePart(discovery *formation.Discovery) error {
-	member := n.entrant.IsMember()
-	if !member {
-		n.endpoint.Start()
-		if err := n.entrant.Enter(n.ctx, discovery); err != nil {
-			return err
-		}
-	}
-	r := n.newReplica(n.ctx, n.entrant.TakeState())
-	if err := r.startRaft(n.ctx); err != nil {
-		return err
-	}
-	n.replica.Store(r)
-	r.startJobs(n.ctx)
-	if member {
-		n.endpoint.Start() // Only now, or the others would take the node for an empty one.
-	}
-	review := reviewer{replica: r, waiting: &n.waiting, listed: max(len(n.config.Join), n.config.Expect)}
-	for n.roster.Hurry(); ; {
-		if err := review.run(n.ctx, discovery.Update(n.ctx, r.group.Raft.Members())); err != nil {
-			return err
-		}
-		if !n.roster.AwaitNews(n.ctx, r.news) {
-			return nil
-		}
-	}
 }
 
 // offer gives a term to all who await one, for as long as it lasts.
@@ -242,6 +195,9 @@ func (n *Node) member() (*replica, error) {
 	}
 	if r := n.replica.Load(); r != nil {
 		return r, nil
+	}
+	if n.superseded.Load() != nil {
+		return nil, fmt.Errorf("%w: %s", ErrNotLeader, n.waiting.String())
 	}
 	return nil, fmt.Errorf("%w: it is not in a cluster yet", ErrNotLeader)
 }

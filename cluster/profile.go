@@ -18,13 +18,16 @@ func (n *Node) baseProfile() roster.Profile {
 	return roster.Profile{
 		Peer: n.self, ClientURLs: n.config.ClientURLs, AdminAddress: n.config.AdminAddress, Version: n.config.Version,
 		MemoryBudget: n.config.MemoryBudget,
-		Rules:        fsm.NewestRules(), Solitary: len(n.config.Join) == 0,
+		Rules:        fsm.NewestRules(), Solitary: len(n.config.Join) == 0, Standby: n.config.Standby,
 	}
 }
 
 // profile is what the node tells the others.
 func (n *Node) profile() roster.Profile {
 	r := n.replica.Load()
+	if p := n.superseded.Load(); p != nil {
+		return *p
+	}
 	if r == nil {
 		p := n.entrant.Profile()
 		if p.Role = string(RoleForming); p.Damaged {
@@ -35,15 +38,15 @@ func (n *Node) profile() roster.Profile {
 	g := r.group
 	p, members := n.baseProfile(), g.Raft.Members()
 	p.ClusterID, p.Log, p.Voters, p.Settled = g.ClusterID, g.Raft.LogEnd(), members.Voters(), g.Machine.Settled()
-	p.Quota, p.Led, p.Full = n.dir.Stable.Record().Quota, r.leader.Led(), r.watchdog.IsFull()
-	p.Applied, p.Held = g.EverApplied(), r.witness.Known()
+	p.Quota, p.Led, p.Full = g.Dir.Stable.Record().Quota, r.leader.Led(), r.watchdog.IsFull()
+	p.Applied, p.Held, p.Lineage = g.EverApplied(), r.witness.Known(), g.Lineage
 	sound := g.Fitness.Sound()
 	if p.Leading = g.Leading() && !g.Fitness.Has(fitness.DiskHung); p.Leading {
-		p.Current, p.Ready, p.Lags = true, r.leader.Serving(), r.lags(members)
+		p.Current, p.Ready, p.Lags, p.Delays = true, r.leader.Serving(), r.lags(members), r.delays(members)
 	} else {
 		lag, caughtUp := g.Raft.Behind()
 		p.Current = sound && caughtUp && lag <= maxReadyLag && g.Raft.LeaderID() != "" && time.Since(g.Raft.LastContact()) < raftx.Timeout
-		p.Ready = p.Current && members.Votes(n.self.ID) && !g.Fitness.Has(fitness.Retiring)
+		p.Ready = p.Current && (members.Votes(n.self.ID) || members.IsStandby(n.self.ID)) && !g.Fitness.Has(fitness.Retiring)
 	}
 	p.Role = string(r.role(members, sound))
 	return p
@@ -56,6 +59,8 @@ func (r *replica) role(members membership.Members, sound bool) Role {
 		return RoleLeader
 	case !sound:
 		return RoleHealing
+	case !members.Votes(g.Self.ID) && members.IsStandby(g.Self.ID):
+		return RoleStandby
 	case !members.Votes(g.Self.ID):
 		return RoleLearner
 	case state == raftx.Candidate:
@@ -74,4 +79,20 @@ func (r *replica) lags(members membership.Members) map[string]uint64 {
 		}
 	}
 	return lags
+}
+
+// delays says how much each standby would lose if the main site were lost now.
+func (r *replica) delays(members membership.Members) map[string]roster.Delay {
+	if !members.HasStandbys() {
+		return nil
+	}
+	delays := map[string]roster.Delay{}
+	_, standbys := members.Split(members.MainSite())
+	for _, m := range standbys {
+		held := cmp.Or(r.group.Raft.Match(m.ID), r.witness.Held(m.ID))
+		if oldest, messages := r.group.Machine.Timeline.Since(m.ID, held); !oldest.IsZero() && m.ID != r.group.Self.ID {
+			delays[m.ID] = roster.Delay{Age: max(r.now().Sub(oldest), 0), Messages: messages}
+		}
+	}
+	return delays
 }

@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/election"
 	"github.com/ferrymq/ferry/cluster/internal/fitness"
@@ -15,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/machine"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
 	"github.com/ferrymq/ferry/cluster/internal/raftx"
+	"github.com/ferrymq/ferry/cluster/internal/site"
 	"github.com/ferrymq/ferry/cluster/internal/term"
 	"github.com/ferrymq/ferry/cluster/internal/transfer"
 	"github.com/ferrymq/ferry/cluster/internal/upkeep"
@@ -35,7 +38,10 @@ type replica struct {
 	witness   *upkeep.Witness
 	recorder  *history.Recorder
 
-	news       wake.Signal // asks for a review before the roster has any
+	news       wake.Signal                   // asks for a review before the roster has any
+	takeover   atomic.Pointer[site.Takeover] // which this node is to found
+	now        func() time.Time
+	started    time.Time
 	jobs       sync.WaitGroup
 	warnings   atomic.Pointer[[]string]
 	lastLeader atomic.Value // of string
@@ -44,10 +50,15 @@ type replica struct {
 func (n *Node) newReplica(ctx context.Context, state *fsm.State) *replica {
 	record, w := n.dir.Stable.Record(), &n.config.world
 	g := &group.Group{
-		Self: n.self, ClusterID: record.ClusterID, Dir: n.dir, Endpoint: n.endpoint, Roster: n.roster,
-		Logger: n.logger, Meters: &n.meters, Fail: n.stop,
+		Self: n.self, ClusterID: record.ClusterID, Lineage: record.Lineage, Dir: n.dir, Endpoint: n.endpoint, Roster: n.roster,
+		Logger: n.logger, Meters: &n.meters,
 	}
-	r := &replica{group: g, news: wake.New()}
+	g.Fail = func(err error) {
+		if !errors.Is(err, context.Canceled) { // That only says that the replica was stopped.
+			n.stop(err)
+		}
+	}
+	r := &replica{group: g, news: wake.New(), now: w.now, started: time.Now()}
 	r.recorder = history.Open(history.Options{
 		FS: n.dir.FS, Dir: n.dir.Path, Cluster: record.ClusterID, Applied: n.dir.Snapshots.Current().Index,
 		ReadPage: n.dir.Journal.ReadPage, Reserve: n.config.FreeSpaceReserve, Now: w.now, Logger: n.logger,
@@ -84,7 +95,10 @@ func (r *replica) startRaft(ctx context.Context) error {
 	}
 	r.tail.Expect(r.witness.Held(g.Self.ID))
 	g.Endpoint.SetWitness(r.witness)
+	g.Fitness.Set(fitness.Unchecked, g.Raft.Members().HasStandbys())
+	g.Endpoint.SetGeneration(g.Lineage.Generation())
 	g.Endpoint.Identify(g.Self.ID, g.ClusterID)
+	g.Endpoint.Handle(link.Takeover, link.Answer(r.answerTakeover))
 	g.Endpoint.Handle(link.Join, link.Answer(r.leader.Admit))
 	g.Endpoint.Handle(link.Petition, link.Answer(r.leader.Grant))
 	g.Endpoint.Handle(link.Snapshot, func(conn *link.Conn) { r.catchUp.Receive(ctx, conn) })
@@ -105,7 +119,13 @@ func (r *replica) startJobs(ctx context.Context) {
 
 // shutDown follows the end of the replica's context. Raft goes last, because it abandons those who still wait for its answers.
 func (r *replica) shutDown() {
+	endpoint := r.group.Endpoint
+	endpoint.SetWitness(nil)
+	for _, kind := range []link.Kind{link.Raft, link.Snapshot, link.Blobs, link.Join, link.Petition} {
+		endpoint.Withdraw(kind)
+	}
 	r.jobs.Wait()
+	endpoint.Withdraw(link.Ballot)
 	r.leader.Wait()
 	r.group.Raft.Shutdown()
 	r.recorder.Close()

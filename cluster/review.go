@@ -12,6 +12,7 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/link"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
 	"github.com/ferrymq/ferry/cluster/internal/roster"
+	"github.com/ferrymq/ferry/cluster/internal/site"
 	"github.com/ferrymq/ferry/cluster/internal/stable"
 	"github.com/ferrymq/ferry/cluster/internal/wake"
 )
@@ -40,6 +41,9 @@ func (r *reviewer) run(ctx context.Context, view roster.View) error {
 		return formation.Removed(g.Dir)
 	}
 	members, self := g.Raft.Members(), g.Roster.Self()
+	if site.Asked(g.Self.ID, members, view) {
+		g.Fitness.Set(fitness.Unchecked, false)
+	}
 	r.replica.witness.Review(members, view)
 	r.replica.tail.Review(self, view)
 	r.replica.watchdog.ReviewSpace(members, view)
@@ -112,6 +116,9 @@ func (r *reviewer) diagnose(self roster.Profile, view roster.View) (string, slog
 		return cmp.Or(r.replica.leader.Obstacle(), "it is applying the log"), slog.LevelInfo
 	case g.Raft.LeaderID() != "":
 		return "it is catching up with the leader", slog.LevelInfo
+	}
+	if g.Raft.Members().IsStandby(g.Self.ID) {
+		return "this standby hears no leader; if the main site is lost, see 'ferry promote --force'", slog.LevelWarn
 	}
 	census := roster.TakeCensus(g.ClusterID, self, view)
 	if census.Hopeless() {

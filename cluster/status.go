@@ -7,13 +7,15 @@ type Role string
 
 // The roles of a node.
 const (
-	RoleForming   Role = "forming" // looking for a cluster to join or to found
-	RoleLearner   Role = "learner" // a newcomer that does not vote until it has caught up
-	RoleHealing   Role = "healing" // may lack something it once confirmed, so neither votes nor leads
-	RoleFollower  Role = "follower"
-	RoleCandidate Role = "candidate"
-	RoleLeader    Role = "leader"
-	RoleStopped   Role = "stopped"
+	RoleForming    Role = "forming" // looking for a cluster to join or to found
+	RoleLearner    Role = "learner" // a newcomer that does not vote until it has caught up
+	RoleHealing    Role = "healing" // may lack something it once confirmed, so neither votes nor leads
+	RoleFollower   Role = "follower"
+	RoleCandidate  Role = "candidate"
+	RoleLeader     Role = "leader"
+	RoleStopped    Role = "stopped"
+	RoleStandby    Role = "standby"    // copies everything, and votes only once its site is promoted
+	RoleSuperseded Role = "superseded" // left behind by a forced promotion
 )
 
 // Status is one node's view of itself and of its cluster.
@@ -25,7 +27,7 @@ type Status struct {
 	Term      uint64 `json:"term"`
 	Leader    string `json:"leader"`            // its name, if one is known
 	Serving   bool   `json:"serving"`           // this node leads and accepts clients
-	Ready     bool   `json:"ready"`             // this node is a caught-up voter
+	Ready     bool   `json:"ready"`             // this node is a caught-up voter or standby
 	Waiting   string `json:"waiting,omitempty"` // what a node that is not ready waits for
 	// Warnings are what an operator should mend although the node works.
 	Warnings []string `json:"warnings,omitempty"`
@@ -61,6 +63,12 @@ type Member struct {
 	Lag          uint64   `json:"lag"` // log entries behind the leader
 	// MemoryBudget is its max_memory in bytes, or zero if it has told of none.
 	MemoryBudget int64 `json:"memoryBudget,omitempty"`
+
+	// Standby is set for a member that is not to vote. While the sites are switched it may still do so.
+	Standby bool `json:"standby,omitempty"`
+	// A standby lacks so many messages, the oldest entry that it lacks is so old, and a forced promotion would lose those.
+	LagMessages uint64  `json:"lagMessages,omitempty"`
+	LagSeconds  float64 `json:"lagSeconds,omitempty"`
 }
 
 // Disk is the use of the data directory, in bytes.

@@ -36,6 +36,7 @@ type Effect struct {
 type application struct {
 	now     int64
 	effects *[]Effect
+	issued  uint64 // see State.Issued
 	// These keep their room from one record to the next.
 	send        Send
 	move        Move

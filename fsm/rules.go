@@ -92,6 +92,7 @@ func (s *State) send(send *Send, rec *record) {
 
 func (s *State) nextID(priority int) MessageID {
 	s.lastID = s.lastID.Next(s.applying.now, priority)
+	s.applying.issued++
 	return s.lastID
 }
 

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 
 	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/cluster/internal/stable"
 )
 
 // The names of what a node has recorded. It can always be copied from the other nodes.
@@ -34,7 +35,7 @@ func (d *Dir) SetAside(reserve int64) error {
 	}
 	var size int64
 	for _, part := range [...]string{JournalName, SnapshotsName} {
-		moved, err := d.moveAside(part)
+		moved, err := d.move(part, AsideName)
 		if err != nil {
 			return err
 		}
@@ -46,16 +47,16 @@ func (d *Dir) SetAside(reserve int64) error {
 	return nil
 }
 
-func (d *Dir) moveAside(part string) (size int64, err error) {
+func (d *Dir) move(part, folder string) (size int64, err error) {
 	entries, err := d.list(part)
 	if err != nil || len(entries) == 0 {
 		return 0, err
 	}
-	if err := d.FS.MakeDir(d.join(AsideName, part)); err != nil {
+	if err := d.FS.MakeDir(d.join(folder, part)); err != nil {
 		return 0, err
 	}
 	for _, entry := range entries {
-		if err := d.FS.Rename(d.join(part, entry.Name), d.join(AsideName, part, entry.Name)); err != nil {
+		if err := d.FS.Rename(d.join(part, entry.Name), d.join(folder, part, entry.Name)); err != nil {
 			return 0, err
 		}
 		size += entry.Size
@@ -65,3 +66,21 @@ func (d *Dir) moveAside(part string) (size int64, err error) {
 
 // DropAside removes the files that were set aside, if any.
 func (d *Dir) DropAside() error { return disk.RemoveAll(d.FS, d.join(AsideName)) }
+
+// StartOver moves the files of a directory that is not open to a folder in it, where they are a data directory still,
+// and gives it a fresh record. Until that last step the old record stays, so after a crash it can be done again.
+func (d *Dir) StartOver(folder string, old, fresh stable.Record) (path string, err error) {
+	kept := Dir{Volume: d.Volume, Path: d.join(folder)}
+	if err := d.FS.MakeDir(kept.Path); err != nil {
+		return "", err
+	}
+	if err := kept.WriteRecord(old); err != nil {
+		return "", err
+	}
+	for _, part := range [...]string{JournalName, SnapshotsName, HistoryName, AuditName} {
+		if _, err := d.move(part, folder); err != nil {
+			return "", err
+		}
+	}
+	return kept.Path, d.WriteRecord(fresh)
+}

@@ -63,6 +63,7 @@ type Dir struct {
 	Snapshots *snapshots.Store
 	Journal   *journal.Journal
 	Recovery  journal.Recovery
+	options   journal.Options
 }
 
 // Lock keeps other processes out of the directory at path until Close.
@@ -132,11 +133,33 @@ func (d *Dir) Open(record stable.Record, options journal.Options) (state *fsm.St
 	if err := d.Snapshots.Tidy(); err != nil {
 		return nil, err
 	}
+	d.options = options
 	options.SnapshotIndex = d.Snapshots.Current().Index
 	if d.Journal, d.Recovery, err = journal.Open(d.FS, d.join(JournalName), options); err != nil {
 		return nil, err
 	}
 	return state, d.reconcile(record)
+}
+
+// Reopen closes the parts of an open directory, and opens them again in a Dir that takes over the lock. Close that one, even after an error.
+func (d *Dir) Reopen() (*Dir, *fsm.State, error) {
+	next := &Dir{Volume: d.Volume, Path: d.Path, lock: d.lock}
+	if err := d.closeParts(); err != nil {
+		return next, nil, err
+	}
+	state, err := next.Open(d.Stable.Record(), d.options)
+	return next, state, err
+}
+
+// Enrol changes the record of a node that begins a membership. A torn write from before cannot have been confirmed in it.
+func (d *Dir) Enrol(change func(*stable.Record)) error {
+	if d.Recovery.MayLack {
+		if err := d.Journal.CaughtUp(); err != nil {
+			return err
+		}
+		d.Recovery.MayLack = false
+	}
+	return d.Stable.Update(change)
 }
 
 func holdsData(record stable.Record) bool { return record.ClusterID != "" || record.Seed }

@@ -54,9 +54,9 @@ type ballot struct {
 }
 
 type opinion struct {
-	Leading bool `json:"leading"`
-	Agrees  bool `json:"agrees"` // has no leader either, and would vote for the asker
-	Better  bool `json:"better"` // has no leader either, and should go first
+	Leading bool `json:"leading"` // or is about to
+	Agrees  bool `json:"agrees"`  // has no leader either, and would vote for the asker
+	Better  bool `json:"better"`  // has no leader either, and should go first
 }
 
 // Elector watches one node's leader.
@@ -65,6 +65,7 @@ type Elector struct {
 	endpoint    *link.Endpoint
 	host        Host
 	lostAt      atomic.Pointer[time.Time]
+	ledAt       atomic.Pointer[time.Time] // when it was last seen to lead
 	lost        chan struct{}
 	campaigning atomic.Bool
 }
@@ -73,6 +74,7 @@ type Elector struct {
 func New(id string, endpoint *link.Endpoint, host Host) *Elector {
 	e := &Elector{id: id, endpoint: endpoint, host: host, lost: make(chan struct{}, 1)}
 	e.lostAt.Store(new(time.Time))
+	e.ledAt.Store(new(time.Time))
 	return e
 }
 
@@ -86,15 +88,18 @@ func (e *Elector) LeaderLost() {
 }
 
 func (e *Elector) orphaned(s Situation, silence time.Duration) bool {
-	return !s.Leading && (time.Since(s.LastContact) >= silence || e.lostAt.Load().After(s.LastContact))
+	// A leader that steps down for its heir has heard from no leader for long, until it has saved its vote.
+	silent := time.Since(s.LastContact) >= silence && time.Since(*e.ledAt.Load()) >= silence
+	return !s.Leading && (silent || e.lostAt.Load().After(s.LastContact))
 }
 
 func (e *Elector) answer(b ballot) opinion {
 	s := e.host.Situation()
-	if !e.orphaned(s, silenceToAgree) || e.campaigning.Load() {
-		return opinion{Leading: s.Leading}
+	order, campaigning := s.Log.Compare(b.Log), e.campaigning.Load()
+	if !e.orphaned(s, silenceToAgree) || campaigning {
+		// A worse log that campaigns beside a better one cannot win its vote, and would only depose it.
+		return opinion{Leading: s.Leading || campaigning && order > 0}
 	}
-	order := s.Log.Compare(b.Log)
 	return opinion{
 		Agrees: order <= 0 && e.host.MayVoteFor(b.Log),
 		Better: s.Eligible && cmp.Or(order, cmp.Compare(b.ID, e.id)) > 0,
@@ -107,12 +112,15 @@ func (e *Elector) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		s := e.host.Situation()
 		switch {
-		case !s.Eligible || s.Leading:
+		case s.Leading:
+			e.ledAt.Store(new(time.Now()))
+			e.pause(ctx, lastRetry)
+		case !s.Eligible:
 			e.pause(ctx, lastRetry)
 		case e.orphaned(s, silenceToAsk):
 			e.seekLeader(ctx)
 		default:
-			e.pause(ctx, silenceToAsk-time.Since(s.LastContact))
+			e.pause(ctx, silenceToAsk-min(time.Since(s.LastContact), time.Since(*e.ledAt.Load())))
 		}
 	}
 }

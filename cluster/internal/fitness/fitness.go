@@ -20,6 +20,8 @@ const (
 	MayLackEntries
 	// Retiring rules out leading and beginning a term. The node is shutting down, and still votes.
 	Retiring
+	// Unchecked rules out beginning a term, until the node has asked whether the standby site has taken over.
+	Unchecked
 )
 
 // Fitness is a node's handicaps. It is safe for concurrent use, and never blocks.
@@ -81,6 +83,9 @@ func (f *Fitness) Fault() string {
 func (f *Fitness) Obstacle() string {
 	if f.Has(Retiring) {
 		return "it is shutting down"
+	}
+	if f.Has(Unchecked) {
+		return "it is asking whether the standby site has taken over"
 	}
 	return f.Fault()
 }

@@ -34,7 +34,7 @@ func (e *Entrant) Enter(ctx context.Context, d *Discovery) error {
 		level := slog.LevelInfo
 		switch plan.Step {
 		case roster.Found:
-			return e.found(plan.Founders)
+			return e.found(plan.Founders, plan.Expect)
 		case roster.Settle:
 			return e.settle(plan.Other)
 		case roster.Apply:
@@ -73,7 +73,7 @@ func apply(ctx context.Context, d *Discovery, self, leader roster.Profile) strin
 }
 
 // found starts a cluster by appending its configuration to the log, which is empty unless this is a seed.
-func (e *Entrant) found(founders []link.Peer) error {
+func (e *Entrant) found(founders []link.Peer, expect int) error {
 	var members membership.Members
 	for _, peer := range founders {
 		members = append(members, membership.Member{Peer: peer, Voter: true})
@@ -87,9 +87,9 @@ func (e *Entrant) found(founders []link.Peer) error {
 	if err := raftx.Found(dir.Journal, at, members); err != nil {
 		return err
 	}
-	return e.enrol(func(r *stable.Record) {
+	return dir.Enrol(func(r *stable.Record) {
 		if r.Seed {
-			r.Quota = e.options.Expect
+			r.Quota = expect
 		}
 		r.ClusterID, r.Term, r.Joined, r.Seed = membership.RandomID(), at.Term, at.Index, false
 		e.options.Logger.Info("founding a cluster", "cluster", r.ClusterID, "voters", len(founders))
@@ -104,7 +104,7 @@ func (e *Entrant) settle(sponsor roster.Profile) (err error) {
 			return fmt.Errorf("set the damaged files aside: %w", err)
 		}
 		e.options.Logger.Warn("the cluster has taken this node back; its damaged files are set aside until it has healed", "folder", datadir.AsideName)
-		if e.state, err = dir.Open(stable.Record{ID: e.id}, e.options.Journal); err != nil {
+		if e.state, err = dir.Open(stable.Record{ID: e.id, Standby: e.kept.Standby, Contacts: e.kept.Contacts}, e.options.Journal); err != nil {
 			return err
 		}
 	}
@@ -116,20 +116,8 @@ func (e *Entrant) settle(sponsor roster.Profile) (err error) {
 			return err
 		}
 	}
-	return e.enrol(func(r *stable.Record) {
+	return dir.Enrol(func(r *stable.Record) {
 		r.ClusterID, r.Joined, r.Quota = sponsor.ClusterID, sponsor.Settled.Index, sponsor.Quota
-		r.Term = max(r.Term, founding.Term)
+		r.Term, r.Lineage = max(r.Term, founding.Term), sponsor.Lineage
 	})
-}
-
-func (e *Entrant) enrol(change func(*stable.Record)) error {
-	dir := e.options.Dir
-	// A torn write from before this membership cannot have been confirmed in it.
-	if dir.Recovery.MayLack {
-		if err := dir.Journal.CaughtUp(); err != nil {
-			return err
-		}
-		dir.Recovery.MayLack = false
-	}
-	return dir.Stable.Update(change)
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/cluster/internal/datadir"
@@ -12,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/membership"
 	"github.com/ferrymq/ferry/cluster/internal/meters"
 	"github.com/ferrymq/ferry/cluster/internal/roster"
+	"github.com/ferrymq/ferry/cluster/internal/stable"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -22,6 +24,8 @@ type Options struct {
 	Name   string // empty for the stored one
 	Join   []string
 	Expect int
+	// ExpectJoin means that Expect is just the length of Join.
+	ExpectJoin bool
 
 	Dir     *datadir.Dir
 	Journal journal.Options
@@ -38,6 +42,7 @@ type Entrant struct {
 	id        string
 	state     *fsm.State
 	damage    error
+	kept      stable.Record // as it was found
 	applicant atomic.Pointer[roster.Applicant]
 }
 
@@ -58,9 +63,12 @@ func Load(options Options, profile roster.Profile) (*Entrant, error) {
 	case name != stored:
 		record.ID = membership.NewID(name)
 	}
-	e := &Entrant{options: options}
+	e := &Entrant{options: options, kept: record}
 	if err == nil {
 		e.state, err = dir.Open(record, options.Journal)
+	}
+	if err != nil && len(record.Successor) > 0 {
+		return nil, fmt.Errorf("%w; this node is superseded, so it does not heal: run 'ferry make-standby'", err)
 	}
 	if err != nil {
 		if err := e.faceDamage(err); err != nil {
@@ -71,7 +79,11 @@ func Load(options Options, profile roster.Profile) (*Entrant, error) {
 	}
 	e.id = record.ID
 	profile.ID, profile.Seed, profile.Damaged = record.ID, record.Seed, e.damage != nil
-	e.applicant.Store(&roster.Applicant{Profile: profile, Join: options.Join, Expect: options.Expect, Former: record.ClusterID})
+	profile.Standby = profile.Standby || record.Standby
+	e.applicant.Store(&roster.Applicant{
+		Profile: profile, Join: options.Join, Expect: options.Expect, ExpectJoin: options.ExpectJoin,
+		Former: record.ClusterID, FormerGeneration: record.Lineage.Generation(),
+	})
 	return e, nil
 }
 
@@ -95,6 +107,9 @@ func Removed(dir *datadir.Dir) error {
 
 // ID returns the node's id.
 func (e *Entrant) ID() string { return e.id }
+
+// Contacts returns the addresses at which the node looks for others.
+func (e *Entrant) Contacts() []string { return slices.Concat(e.options.Join, e.kept.Contacts) }
 
 // Profile returns what the node says of itself until it is a member.
 func (e *Entrant) Profile() roster.Profile { return e.applicant.Load().Profile }

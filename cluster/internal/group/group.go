@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/datadir"
@@ -21,12 +22,16 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/stable"
 )
 
-const refreshTimeout = 500 * time.Millisecond
+const (
+	refreshTimeout    = 500 * time.Millisecond
+	farRefreshTimeout = 2 * time.Second // when voters are at another site
+)
 
 // Group is one node's replica. Its fields do not change once Raft has started.
 type Group struct {
 	Self      link.Peer
 	ClusterID string
+	Lineage   membership.Lineage
 
 	Dir      *datadir.Dir
 	Raft     raftx.Raft
@@ -80,11 +85,17 @@ func (g *Group) ProfileOf(id string, view roster.View) (_ roster.Profile, reacha
 	return s.Profile, s.Reachable
 }
 
-// FreshView asks all nodes anew, for decisions that must not rest on old news.
+// FreshView asks the voters anew, for decisions that must not rest on old news.
 func (g *Group) FreshView(ctx context.Context) roster.View {
-	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
+	members, timeout := g.Raft.Members(), refreshTimeout
+	if own, _ := members.ByID(g.Self.ID); slices.ContainsFunc(members, func(m membership.Member) bool { return m.Voter && m.Site != own.Site }) {
+		timeout = farRefreshTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return g.Roster.Refresh(ctx)
+	return g.Roster.Refresh(ctx, func(s roster.Sighting) bool {
+		return !slices.ContainsFunc(members, func(m membership.Member) bool { return !m.Voter && (m.Address == s.At || m.ID == s.Profile.ID) })
+	})
 }
 
 // ReadyWithout returns how many voters other than id are ready, and how many of them there are.

@@ -23,7 +23,7 @@ func (l *Leader) Admit(applicant roster.Profile) roster.Verdict {
 			if err != nil {
 				return err
 			}
-			return l.add(applicant.Peer)
+			return l.add(ctx, applicant)
 		})
 	}
 	return roster.VerdictOf(err)
@@ -50,19 +50,31 @@ func (l *Leader) answers(ctx context.Context, peer link.Peer) bool {
 }
 
 // add makes a node a member without a vote, in place of any namesake.
-func (l *Leader) add(peer link.Peer) error {
-	namesake, taken := l.group.Raft.Members().ByName(membership.NameOf(peer.ID))
-	if namesake.ID == peer.ID {
+func (l *Leader) add(ctx context.Context, applicant roster.Profile) error {
+	members := l.group.Raft.Members()
+	m := place(applicant, members)
+	namesake, taken := members.ByName(m.Name())
+	standby := m.Site != members.MainSite()
+	if namesake.ID == m.ID {
 		return nil
+	}
+	if standby {
+		if err := l.allowStandbys(ctx); err != nil {
+			return err
+		}
 	}
 	if taken {
 		if err := l.group.Raft.Remove(namesake.ID); err != nil {
 			return err
 		}
 	}
-	err := l.group.Raft.Configure(membership.Member{Peer: peer})
-	if err == nil {
-		l.group.Logger.Info("a node has joined, and votes once it has caught up", "node", membership.NameOf(peer.ID), "replaced", taken)
+	if err := l.group.Raft.Configure(m); err != nil {
+		return err
 	}
-	return err
+	if standby {
+		l.group.Logger.Info("a standby has joined", "node", m.Name(), "replaced", taken)
+	} else {
+		l.group.Logger.Info("a node has joined, and votes once it has caught up", "node", m.Name(), "replaced", taken)
+	}
+	return nil
 }

@@ -9,20 +9,24 @@ import (
 // Review says that there is news of the members. It never blocks.
 func (l *Leader) Review() { l.review.Raise() }
 
-// Govern promotes newcomers and records new addresses.
+// Govern gives votes to newcomers, records new addresses, and carries out a switch of the sites. A step that fails is tried again at the next review.
 func (l *Leader) Govern(ctx context.Context) {
 	for l.review.Await(ctx, 0) {
 		if _, due := l.nextChange(); due {
-			_ = l.inTurn(ctx, l.makeChange) // The next review tries again.
+			_ = l.inTurn(ctx, l.makeChange)
+		} else if m, _ := l.nextDemotion(); m.ID != "" {
+			_ = l.inTurn(ctx, l.demote)
 		}
 	}
 }
 
 func (l *Leader) nextChange() (membership.Member, bool) {
-	view := l.group.Roster.View()
-	for _, m := range l.group.Raft.Members() {
+	view, members := l.group.Roster.View(), l.group.Raft.Members()
+	for _, m := range members {
 		profile, reachable := l.group.ProfileOf(m.ID, view)
-		if wanted := (membership.Member{Peer: profile.Peer, Voter: m.Voter || profile.Current}); reachable && wanted != m {
+		wanted := m
+		if wanted.Peer, wanted.Voter = profile.Peer, m.Voter || profile.Current && !members.IsStandby(m.ID); reachable && wanted != m {
+			wanted.Switches = members.Switches()
 			return wanted, true
 		}
 	}

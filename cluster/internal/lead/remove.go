@@ -83,5 +83,8 @@ func (l *Leader) remove(m membership.Member) error {
 func (l *Leader) Grant(petition roster.Petition) roster.Verdict {
 	ctx, cancel := context.WithTimeout(l.ctx, raftx.ChangeTimeout)
 	defer cancel()
+	if petition.SwitchTo != "" {
+		return roster.VerdictOf(l.inTurn(ctx, func() error { return l.beginSwitch(petition.SwitchTo) }))
+	}
 	return roster.VerdictOf(l.Remove(ctx, petition.Remove))
 }

@@ -19,6 +19,9 @@ const (
 // ErrMismatch marks a failure that only a change of settings or of version will end.
 var ErrMismatch = errors.New("cannot talk to this node")
 
+// ErrOtherGeneration means that a forced promotion has parted two members.
+var ErrOtherGeneration = errors.New("a forced promotion has parted it from this node")
+
 type hello struct {
 	From identity `json:"from"`
 	To   string   `json:"to"`
@@ -58,7 +61,7 @@ func (e *Endpoint) greet(conn *Conn, to string, kind Kind) error {
 	return nil
 }
 
-func (e *Endpoint) welcome(conn *Conn) (func(*Conn), error) {
+func (e *Endpoint) welcome(conn *Conn) (*handler, error) {
 	defer conn.dropAfter(handshakeTimeout)()
 	if err := e.exchangePreambles(conn); err != nil {
 		return nil, err
@@ -106,6 +109,8 @@ func (h hello) refusalBy(self identity) string {
 		return "it is not a member yet"
 	case self.Cluster != h.From.Cluster:
 		return "it belongs to another cluster"
+	case self.Generation != h.From.Generation && !beforeMembership:
+		return ErrOtherGeneration.Error()
 	}
 	return ""
 }

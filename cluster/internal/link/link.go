@@ -36,6 +36,7 @@ const (
 	Blobs        Kind = "blobs"
 	Admin        Kind = "admin"
 	Petition     Kind = "petition"
+	Takeover     Kind = "takeover"
 )
 
 // Peer names a node and where to find it. A DNS name is resolved anew for every connection.
@@ -64,22 +65,23 @@ type Endpoint struct {
 	mu       sync.Mutex
 	self     identity
 	witness  Witness
-	handlers map[Kind]func(*Conn)
+	handlers map[Kind]*handler
 	conns    map[*Conn]struct{}
 	greeting []*Conn // accepted and still in their handshake, the oldest first
 	closed   bool
 }
 
 type identity struct {
-	ID      string `json:"id"`
-	Cluster string `json:"cluster"`
+	ID         string `json:"id"`
+	Cluster    string `json:"cluster"`
+	Generation int64  `json:"generation,omitempty"`
 }
 
 // Listen binds address. Connections wait until Start.
 func Listen(address, secret string, network Network) (*Endpoint, error) {
 	e := &Endpoint{
 		network:  network,
-		handlers: map[Kind]func(*Conn){},
+		handlers: map[Kind]*handler{},
 		conns:    map[*Conn]struct{}{},
 	}
 	var err error
@@ -101,14 +103,14 @@ func (e *Endpoint) Addr() net.Addr { return e.listener.Addr() }
 func (e *Endpoint) Identify(id, cluster string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.self = identity{id, cluster}
+	e.self.ID, e.self.Cluster = id, cluster
 }
 
 // Handle serves connections of one kind. Each is closed when its handler returns.
-func (e *Endpoint) Handle(kind Kind, handler func(*Conn)) {
+func (e *Endpoint) Handle(kind Kind, serve func(*Conn)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.handlers[kind] = handler
+	e.handlers[kind] = &handler{serve: serve}
 }
 
 // Start begins to accept connections.
@@ -150,7 +152,7 @@ func (e *Endpoint) serve(conn *Conn) {
 	e.greeting = slices.DeleteFunc(e.greeting, func(c *Conn) bool { return c == conn })
 	e.mu.Unlock()
 	if err == nil {
-		handler(conn)
+		handler.run(conn)
 	}
 }
 

@@ -34,17 +34,21 @@ type Options struct {
 	Reconfigured func()
 }
 
-// Machine holds a node's state. Only State and Listen need the lock.
+// Machine holds a node's state. Its methods take the lock, or do without, unless they say that they need it.
 type Machine struct {
 	options                 Options
 	applied, rules          atomic.Uint64
 	liveBytes, snapshotSize atomic.Int64
 	settled                 atomic.Pointer[membership.Configuration]
+	hasStandbys             atomic.Bool
+	// Timeline is kept only while the cluster has standbys.
+	Timeline Timeline
 
 	sync.Mutex
 	state    *fsm.State
 	listener Listener
 	effects  []fsm.Effect
+	term     uint64 // of the last batch applied
 }
 
 // New returns a machine with the state of the node's snapshot. A founder gives its configuration too,
@@ -58,7 +62,8 @@ func New(options Options, state *fsm.State, founding membership.Configuration) *
 
 func (m *Machine) adopt(state *fsm.State) {
 	snapshot := m.options.Snapshots.Current()
-	m.state = state
+	m.state, m.term = state, snapshot.Term
+	m.Timeline.reset()
 	m.options.History.Adopt(state, snapshot.Index)
 	m.publish(snapshot.Index)
 	m.settle(membership.Configuration{Index: snapshot.ConfigurationIndex, Members: membership.FromRaft(snapshot.Configuration)})
@@ -74,6 +79,9 @@ func (m *Machine) publish(index uint64) {
 func (m *Machine) settle(configuration membership.Configuration) {
 	if configuration.Index > m.Settled().Index {
 		m.settled.Store(&configuration)
+	}
+	if m.hasStandbys.Store(m.Settled().Members.HasStandbys()); !m.hasStandbys.Load() {
+		m.Timeline.reset()
 	}
 }
 
@@ -92,13 +100,18 @@ func (m *Machine) Apply(entry fsm.Entry) {
 	if m.listener != nil && m.listener.WantsEffects() {
 		effects = &m.effects
 	}
+	issued := m.state.Issued()
 	batch, err := m.state.Apply(entry, effects)
 	if err != nil {
 		m.options.Fail(fmt.Errorf("the log cannot be applied: %w", err))
 		return
 	}
+	m.term = entry.Term
 	m.options.History.Applied(m.state)
 	m.publish(entry.Index)
+	if m.hasStandbys.Load() {
+		m.Timeline.add(entry.Index, entry.Time(), m.state.Issued()-issued)
+	}
 	m.options.Meters.Batches.Add(1)
 	m.options.Meters.BatchBytes.Add(uint64(len(entry.Data)))
 	if m.listener != nil && entry.Term == m.listener.Number() {
@@ -130,6 +143,16 @@ func (m *Machine) Restore() error {
 	m.options.Reconfigured()
 	return nil
 }
+
+// Drop frees the state of a machine that has stopped.
+func (m *Machine) Drop() {
+	m.Lock()
+	defer m.Unlock()
+	m.state = fsm.New()
+}
+
+// Term returns the Raft term of the last batch applied. It needs the lock.
+func (m *Machine) Term() uint64 { return m.term }
 
 // View returns the state as it is now, to be read without the lock and then released.
 func (m *Machine) View() *fsm.View {

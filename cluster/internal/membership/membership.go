@@ -4,6 +4,7 @@ package membership
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -41,6 +42,9 @@ func RandomID() string { return strings.ToLower(rand.Text()[:12]) }
 type Member struct {
 	link.Peer
 	Voter bool `json:"voter"`
+	// Site is 0 or 1, for as long as the node is a member. See Members.Switches for the other.
+	Site     int `json:"site,omitempty"`
+	Switches int `json:"switches,omitempty"`
 }
 
 // Name returns the member's name.
@@ -64,14 +68,25 @@ func FromRaft(c raft.Configuration) Members {
 	return members
 }
 
+// placeFormat follows a member's address in Raft's configuration, which has no other room. Only clusters with standbys have it.
+const placeFormat = "site=%d switches=%d"
+
 // FromServer undoes Member.Server.
 func FromServer(server raft.Server) Member {
-	return Member{link.ParsePeer(string(server.Address)), server.Suffrage == raft.Voter}
+	peer, place, placed := strings.Cut(string(server.Address), " ")
+	m := Member{Peer: link.ParsePeer(peer), Voter: server.Suffrage == raft.Voter}
+	if placed {
+		_, _ = fmt.Sscanf(place, placeFormat, &m.Site, &m.Switches)
+	}
+	return m
 }
 
 // Server returns the member as Raft's configuration holds it.
 func (m Member) Server() raft.Server {
 	server := raft.Server{Suffrage: raft.Nonvoter, ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.String())}
+	if m.Site != 0 || m.Switches != 0 {
+		server.Address += raft.ServerAddress(" " + fmt.Sprintf(placeFormat, m.Site, m.Switches))
+	}
 	if m.Voter {
 		server.Suffrage = raft.Voter
 	}
@@ -116,6 +131,11 @@ func (ms Members) Voters() []link.Peer {
 		}
 	}
 	return voters
+}
+
+// Voting returns the members that vote, with all that is known of them.
+func (ms Members) Voting() Members {
+	return slices.DeleteFunc(slices.Clone(ms), func(m Member) bool { return !m.Voter })
 }
 
 // Majority returns how many of so many voters make one.

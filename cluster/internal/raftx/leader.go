@@ -28,6 +28,11 @@ func (r *Raft) Configure(m membership.Member) error {
 	return outcome(add(server.ID, server.Address, 0, ChangeTimeout))
 }
 
+// Demote takes a member's vote away.
+func (r *Raft) Demote(id string) error {
+	return outcome(r.instance.DemoteVoter(raft.ServerID(id), 0, ChangeTimeout))
+}
+
 // Remove takes a member out of the configuration.
 func (r *Raft) Remove(id string) error {
 	return outcome(r.instance.RemoveServer(raft.ServerID(id), 0, ChangeTimeout))

@@ -4,7 +4,8 @@ import "errors"
 
 // Petition is what a member asks of its leader.
 type Petition struct {
-	Remove string `json:"remove,omitempty"` // the name of a member
+	Remove   string `json:"remove,omitempty"`   // the name of a member
+	SwitchTo string `json:"switchTo,omitempty"` // the id of a standby, whose site is to vote
 }
 
 // Verdict is the answer to a Petition, and to a node that wants to join.

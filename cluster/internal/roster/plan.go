@@ -9,6 +9,9 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/membership"
 )
 
+// StandbyRules is the first version of the apply rules whose nodes know what a standby is.
+const StandbyRules = 2
+
 // Step is what a node that is no member does next.
 type Step int
 
@@ -27,16 +30,21 @@ type Plan struct {
 	Reason   string // for Wait and Stuck
 	Other    Profile
 	Founders []link.Peer
+	Expect   int      // how many voters the cluster is to have
 	Proposal []string // for the node's profile
 }
 
 // Applicant is a node that is no member.
 type Applicant struct {
 	Profile
-	Join     []string
-	Expect   int
-	Former   string // the cluster that a damaged node was in, if it knows
-	Listened bool   // it has been up for long enough that the members of any cluster would have called
+	Join       []string
+	Expect     int
+	ExpectJoin bool // Expect is the length of Join, and so counts any standbys in it
+	// The cluster that a damaged node was in, if it knows.
+	Former           string
+	FormerGeneration int64
+
+	Listened bool // it has been up for long enough that the members of any cluster would have called
 }
 
 func waitFor(format string, arguments ...any) Plan {
@@ -50,8 +58,20 @@ func (a Applicant) Plan(view View) Plan {
 	if len(members) > 0 {
 		return a.planEntry(view, members)
 	}
+	if a.Standby && a.Seed {
+		return Plan{Step: Stuck, Reason: "this node holds restored data, and so cannot be a standby: leave out --standby"}
+	}
+	if a.Standby {
+		return waitFor("a standby founds no cluster, and has found none to copy%s", strings.TrimSuffix("; "+a.silence(view), "; "))
+	}
 	if reason := a.silence(view); reason != "" {
 		return Plan{Reason: reason}
+	}
+	others = slices.DeleteFunc(others, func(p Profile) bool { return p.Standby })
+	for _, address := range a.Join {
+		if a.ExpectJoin && view.At(address).Profile.Standby {
+			a.Expect--
+		}
 	}
 	all := append(others, a.Profile) //nolint:gocritic // others is not used again.
 	if slices.ContainsFunc(all, func(p Profile) bool { return p.Damaged }) {
@@ -83,6 +103,12 @@ func (a Applicant) planEntry(view View, members []Profile) Plan {
 			return waitFor("the nodes that answer are in another cluster than this one was: to join them, empty the data directory")
 		}
 	}
+	newest := view.Newest(members[0].ClusterID).Generation()
+	if a.Former != "" && newest > a.FormerGeneration {
+		return Plan{Step: Stuck, Reason: "a standby site was promoted by force without this node: move its data directory away, and start it with --standby"}
+	}
+	cluster := members[0].ClusterID
+	members = slices.DeleteFunc(members, func(p Profile) bool { return p.ClusterID == cluster && p.Lineage.Generation() < newest })
 	var leader *Profile
 	for _, p := range members {
 		switch {
@@ -94,10 +120,13 @@ func (a Applicant) planEntry(view View, members []Profile) Plan {
 			leader = &p
 		}
 	}
+	if leader != nil && a.Standby && leader.Rules < StandbyRules {
+		return waitFor("the leader, %s, runs a release that has no standbys: upgrade it", membership.NameOf(leader.ID))
+	}
 	if leader != nil {
 		return Plan{Step: Apply, Other: *leader}
 	}
-	if census := TakeCensus(members[0].ClusterID, a.Profile, view); census.Hopeless() {
+	if census := TakeCensus(cluster, a.Profile, view); census.Hopeless() {
 		return Plan{Step: Stuck, Reason: census.Advice()}
 	}
 	return waitFor("the cluster has no leader")
@@ -107,7 +136,7 @@ func (a Applicant) planEntry(view View, members []Profile) Plan {
 // The others find themselves in its configuration.
 func (a Applicant) planFounding(all []Profile) Plan {
 	slices.SortFunc(all, func(p, q Profile) int { return strings.Compare(p.ID, q.ID) })
-	var plan Plan
+	plan := Plan{Expect: a.Expect}
 	founder, seeds := all[0], 0
 	for i, p := range all {
 		if i > 0 && membership.NameOf(p.ID) == membership.NameOf(all[i-1].ID) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,62 +17,6 @@ const (
 	eagerSpell    = 3 * time.Second
 	patience      = 2 * time.Second
 )
-
-// Sighting is the outcome of the last call to one address.
-type Sighting struct {
-	At        string  // the address that was called
-	Profile   Profile // the last one heard there
-	Reachable bool
-	Err       error // nil before the first call has ended
-}
-
-// Trouble returns why no node of the cluster answers at the address, in brackets behind a space, if that is known.
-func (s Sighting) Trouble(cluster string) string {
-	switch {
-	case s.Reachable && s.Profile.ClusterID != cluster && s.Profile.ClusterID != "":
-		return " (the node there is in another cluster)"
-	case s.Err == nil:
-		return ""
-	}
-	// Only the cause, because net's errors begin with a local port that differs each time.
-	text := s.Err.Error()
-	return " (" + strings.TrimSpace(text[strings.LastIndex(text, ": ")+1:]) + ")"
-}
-
-// View is the latest sightings, in the order of their addresses. Some may be of this node itself.
-type View []Sighting
-
-// At returns the sighting at an address.
-func (v View) At(address string) Sighting {
-	for _, s := range v {
-		if s.At == address {
-			return s
-		}
-	}
-	return Sighting{At: address}
-}
-
-// Of returns the best sighting of the node id.
-func (v View) Of(id string) (best Sighting) {
-	for _, s := range v {
-		if s.Profile.ID == id && (!best.Reachable || s.Reachable && s.At == s.Profile.Address) {
-			best = s
-		}
-	}
-	return best
-}
-
-// Others returns the profile of each node but self that answers, in the order of their ids.
-func (v View) Others(self string) []Profile {
-	var others []Profile
-	for _, s := range v {
-		if s.Reachable && s.Profile.ID != self {
-			others = append(others, s.Profile)
-		}
-	}
-	slices.SortStableFunc(others, func(a, b Profile) int { return cmp.Compare(a.ID, b.ID) })
-	return slices.CompactFunc(others, func(a, b Profile) bool { return a.ID == b.ID })
-}
 
 // Roster calls a set of addresses again and again.
 type Roster struct {
@@ -155,6 +98,17 @@ func (r *Roster) View() View {
 		view = append(view, w.Sighting)
 	}
 	slices.SortFunc(view, func(a, b Sighting) int { return cmp.Compare(a.At, b.At) })
+	return r.withinGeneration(view)
+}
+
+// withinGeneration makes the nodes of the cluster's other generations count as unreachable.
+func (r *Roster) withinGeneration(view View) View {
+	cluster, generation := r.endpoint.Membership()
+	for i := range view {
+		if s := &view[i]; s.Reachable && cluster != "" && s.Profile.ClusterID == cluster && s.Profile.Lineage.Generation() != generation {
+			s.Reachable, s.Err = false, link.ErrOtherGeneration
+		}
+	}
 	return view
 }
 
@@ -166,11 +120,14 @@ func (r *Roster) Locate(peer link.Peer) link.Peer {
 	return peer
 }
 
-// Refresh calls all addresses now, and returns what it hears before ctx ends.
-func (r *Roster) Refresh(ctx context.Context) View {
+// Refresh calls the addresses that matter now, and returns what it hears before ctx ends.
+func (r *Roster) Refresh(ctx context.Context, matters func(Sighting) bool) View {
 	var calling sync.WaitGroup
 	view := r.View()
 	for i, s := range view {
+		if !matters(s) {
+			continue
+		}
 		calling.Go(func() {
 			profile, err := r.Ask(ctx, s.At)
 			fresh := &view[i]
@@ -180,7 +137,7 @@ func (r *Roster) Refresh(ctx context.Context) View {
 		})
 	}
 	calling.Wait()
-	return view
+	return r.withinGeneration(view)
 }
 
 // Ask calls one address, which need not be watched.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/cluster/internal/membership"
 )
 
 // Record is all that a node remembers outside its log and snapshot.
@@ -28,6 +29,15 @@ type Record struct {
 
 	// Held is, by id, an entry that each member is known to have held.
 	Held map[string]uint64 `json:"held,omitempty"`
+
+	// Lineage names the node's generation. Founding is set until the node has written that one's first entries.
+	Lineage  membership.Lineage `json:"lineage,omitempty"`
+	Founding bool               `json:"founding,omitempty"`
+	// Successor is the generation that has left this node behind.
+	Successor membership.Lineage `json:"successor,omitempty"`
+	// Standby and Contacts stand in for --standby and add to --join, on a node that was superseded.
+	Standby  bool     `json:"standby,omitempty"`
+	Contacts []string `json:"contacts,omitempty"`
 
 	Seed    bool `json:"seed,omitempty"`
 	Removed bool `json:"removed,omitempty"`
