@@ -10,8 +10,9 @@ const (
 	// MaxIdentifier bounds client ids, subscription names and the like. MQTT allows 64 KiB.
 	MaxIdentifier = 66 << 10
 
-	MaxBlobSize        = 512 << 10
-	MaxHeaderSize      = MaxBlobSize
+	MaxBlobSize = 512 << 10
+	// MaxHeaderSize leaves room for a few routes only. A header over MaxBlobSize has its blob to itself.
+	MaxHeaderSize      = 1000 << 10
 	MaxRoutesSize      = fsm.MaxEntrySize - MaxBlobSize - 2*MaxIdentifier
 	MaxDeclarationSize = 512 << 10
 	maxNoteSize        = 512 << 10
@@ -69,6 +70,17 @@ func DeclarationSize(d *fsm.Declaration) int {
 func CheckHeader(header []byte) error {
 	if len(header) > MaxHeaderSize {
 		return refusal.TooLarge.Errorf("%d bytes of headers and properties are over the limit of %d", len(header), MaxHeaderSize)
+	}
+	return nil
+}
+
+// HeadRoom returns how much of a body may follow a header in its blob.
+func HeadRoom(header []byte) int { return max(MaxBlobSize-len(header), 0) }
+
+// CheckSend refuses a send whose header leaves no room in its record for the rest, which is of about that size.
+func CheckSend(header []byte, rest int) error {
+	if most := fsm.MaxEntrySize - 8*recordRoom - rest; len(header) > most {
+		return refusal.TooLarge.Errorf("%d bytes of headers and properties are over the limit of %d for a message to so many queues", len(header), most)
 	}
 	return nil
 }

@@ -106,9 +106,12 @@ func (l *Loader) Add(ctx context.Context, m *message.Message, p Placement) error
 	if len(targets) == 0 || routesSize > commit.MaxRoutesSize {
 		return refusal.LimitReached.Errorf("a message cannot go to %d subscriptions", len(targets))
 	}
+	if err := commit.CheckSend(l.header, routesSize); err != nil {
+		return err
+	}
 	send := stored.Record(m)
 	send.Routes = []fsm.Route{{Targets: targets}}
-	head := m.Body[:min(len(m.Body), commit.MaxBlobSize-len(l.header))]
+	head := m.Body[:min(len(m.Body), commit.HeadRoom(l.header))]
 
 	return l.term.DoAndWait(func(w commit.Waiter) error {
 		if len(head) < len(m.Body) {

@@ -24,7 +24,7 @@ func Read(reader *stored.Reader, items []fsm.Item, visit func(item *fsm.Item, m 
 	var m message.Message
 	for i := range items {
 		item := &items[i]
-		if err := present(&m, payloads[i], item); err != nil {
+		if err := present(reader, &m, payloads[i], item); err != nil {
 			return err
 		}
 		if err := reader.Parts(&m, item.Parts); err != nil {
@@ -37,7 +37,7 @@ func Read(reader *stored.Reader, items []fsm.Item, visit func(item *fsm.Item, m 
 	return nil
 }
 
-func present(m *message.Message, payload []byte, item *fsm.Item) error {
+func present(reader *stored.Reader, m *message.Message, payload []byte, item *fsm.Item) error {
 	from := stored.Source{Role: item.Queues[0].Role, Destination: item.Queues[0].Destination}
 	if from.Role == fsm.Subscription {
 		if err := m.Decode(payload); err != nil {
@@ -45,7 +45,7 @@ func present(m *message.Message, payload []byte, item *fsm.Item) error {
 		}
 		from.Filters = commonTopic(m.Destination, item.Queues)
 	}
-	return stored.Present(m, payload, &item.Ref, &from)
+	return reader.Present(m, payload, &item.Ref, &from)
 }
 
 // commonTopic returns a part of a composite that reaches all of the subscriptions.

@@ -18,9 +18,12 @@ var ErrWouldHold = errors.New("the producer would be held back")
 
 // admit routes the message, once no limit is in its way.
 func (s *Send) admit(w commit.Waiter, r *route) error {
-	for since := (time.Time{}); ; {
+	for since, wide := (time.Time{}), false; ; {
 		if !s.Urgent {
 			if err := w.AwaitLog(s.By.Context(), commit.MaxUnconfirmed); err != nil {
+				return err
+			}
+			if err := r.publisher.backlog.await(w, r.publisher.Term, s.By, wide); err != nil {
 				return err
 			}
 			if err := s.By.Err(); err != nil {
@@ -30,12 +33,17 @@ func (s *Send) admit(w commit.Waiter, r *route) error {
 		if err := s.route(r); err != nil {
 			return err
 		}
+		if !wide && len(r.queues) >= wideSend && !s.Urgent && r.publisher.backlog.isLong() {
+			wide = true
+			continue
+		}
 		o := r.obstacle(int64(s.bodySize()), len(r.queues) > 0 || s.retains())
 		if o == nil && !s.Urgent && (len(r.queues)+len(r.live) > 0 || s.retains()) {
 			o = r.publisher.memoryObstacle()
 		}
 		switch {
 		case o == nil:
+			r.publisher.backlog.add(s.work(r))
 			return nil
 		case s.Urgent:
 			return o.Err

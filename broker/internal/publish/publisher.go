@@ -33,6 +33,7 @@ type Publisher struct {
 	spare       *route // so that a send allocates none
 	resendClock commit.Alarm
 	shortage    shortage
+	backlog     backlog
 	uploads     chan struct{}
 }
 
@@ -42,6 +43,7 @@ type Counters struct{ Published, Repeated, Refused uint64 }
 // Applied counts the resends that only the state could tell from new messages, and looks at its size.
 func (p *Publisher) Applied(effects []fsm.Effect) {
 	p.weighState()
+	p.backlog.applied(p.Term)
 	for i := range effects {
 		if effects[i].Kind == fsm.Repeated {
 			p.Counters.Repeated++

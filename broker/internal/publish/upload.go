@@ -22,7 +22,7 @@ func (s *Send) writeLarge(w commit.Waiter, r *route) (head []byte, err error) {
 	if p.uploads == nil {
 		p.uploads = make(chan struct{}, maxUploads)
 	}
-	body, headSize := s.Large, min(memory.PieceSize, commit.MaxBlobSize-len(r.header))
+	body, headSize := s.Large, min(memory.PieceSize, commit.HeadRoom(r.header))
 	if body == nil {
 		body = memory.NewBody(bytes.NewReader(m.Body), len(m.Body))
 	}
@@ -37,7 +37,7 @@ func (s *Send) writeLarge(w commit.Waiter, r *route) (head []byte, err error) {
 		if !fits {
 			err = s.upload(p.Term, body.From(headSize))
 		}
-		if head = make([]byte, headSize); err == nil {
+		if head = make([]byte, headSize); err == nil && headSize > 0 {
 			err = body.Read(head, 0)
 		}
 	})
@@ -50,7 +50,10 @@ func (s *Send) writeLarge(w commit.Waiter, r *route) (head []byte, err error) {
 	if fits {
 		m.Body, s.Large = head, nil
 	}
-	return head, s.admit(w, r) // Others may have taken the room, or changed the subscriptions.
+	if err := s.admit(w, r); err != nil { // Others may have taken the room, or changed the subscriptions.
+		return nil, err
+	}
+	return head, commit.CheckSend(r.header, r.size()+len(s.record.Identity.Producer))
 }
 
 // upload takes the lock itself, for each piece.

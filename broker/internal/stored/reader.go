@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"errors"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/commit"
@@ -42,10 +43,27 @@ func (r *Reader) Whole(m *message.Message, ref *fsm.Ref, parts []fsm.Blob, from 
 	if err != nil {
 		return err
 	}
-	if err := Present(m, payload, ref, from); err != nil {
+	if err := r.Present(m, payload, ref, from); err != nil {
 		return err
 	}
 	return r.Parts(m, parts)
+}
+
+// Present is the function of that name, and also reads the reason of a dead letter, if that is kept in the journal.
+func (r *Reader) Present(m *message.Message, payload []byte, ref *fsm.Ref, from *Source) error {
+	if err := Present(m, payload, ref, from); err != nil {
+		return err
+	}
+	blob, apart := ref.Reason()
+	if !apart {
+		return nil
+	}
+	reason, err := r.blob(blob)
+	if errors.Is(err, ErrGone) { // and so is the message, by now
+		return nil
+	}
+	m.Properties.Set(message.FailureCause, message.String(string(reason)))
+	return err
 }
 
 // Parts completes the body of a large message.
@@ -101,7 +119,7 @@ func (r *Reader) Each(from *Source, refs []fsm.Ref, visit func(*fsm.Ref, *messag
 			if payload == nil {
 				continue
 			}
-			if err := Present(&m, payload, &refs[i], from); err != nil {
+			if err := r.Present(&m, payload, &refs[i], from); err != nil {
 				return r.Unreadable(err)
 			}
 			visit(&refs[i], &m)
