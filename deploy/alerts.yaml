@@ -80,3 +80,26 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A prepared XA branch may be holding messages in {{ $labels.job }}. See ferry xa list."
+      - alert: FerrySQLStoreFailing
+        expr: ferry_sql_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} cannot write to its SQL store. In sync mode no send is confirmed. See ferry status."
+      - alert: FerrySQLStoreBehind
+        expr: ferry_sql_lag_seconds > 300 and ferry_sql_up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The SQL store of {{ $labels.job }} is over 5 minutes behind. Check the database."
+      - alert: FerryBackupOld
+        expr: max by (job) (ferry_backup_age_seconds) > 26 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "The last backup of {{ $labels.job }} is over 26 hours old."
+      - alert: FerryNeverBackedUp
+        expr: max by (job) (ferry_node_leader) == 1 unless max by (job) (ferry_backup_age_seconds)
+        for: 26h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.job }} has never been backed up. See ferry backup."

@@ -57,3 +57,25 @@ tests:
         exp_alerts:
           - exp_labels: {destination: "queue://orders", severity: warning}
             exp_annotations: {summary: "A message has waited over 15 minutes in queue://orders. Ask ferry why."}
+  - name: a database that stays away is told
+    interval: 1m
+    input_series:
+      - {series: 'ferry_sql_up{job="ferry",instance="a"}', values: 1 0 1 0x5}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: FerrySQLStoreFailing}
+      - eval_time: 6m
+        alertname: FerrySQLStoreFailing
+        exp_alerts:
+          - exp_labels: {job: ferry, instance: a, severity: critical}
+            exp_annotations: {summary: ferry cannot write to its SQL store. In sync mode no send is confirmed. See ferry status.}
+  - name: a daily backup is quiet, and a missed one is not
+    interval: 1m
+    input_series:
+      - {series: 'ferry_backup_age_seconds{job="ferry",instance="a"}', values: 86400+60x180}
+    alert_rule_test:
+      - {eval_time: 1h, alertname: FerryBackupOld}
+      - eval_time: 3h
+        alertname: FerryBackupOld
+        exp_alerts:
+          - exp_labels: {job: ferry, severity: warning}
+            exp_annotations: {summary: The last backup of ferry is over 26 hours old.}

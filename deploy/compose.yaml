@@ -6,6 +6,8 @@
 #
 # Other containers: failover:(tcp://ferry1:61616,tcp://ferry2:61616,tcp://ferry3:61616)
 # The host:         failover:(tcp://127.0.0.1:61616,tcp://127.0.0.1:61617,tcp://127.0.0.1:61618)
+#
+# With FERRY_RELAY below, one address is enough: tcp://ferry:61616, or any one of the host's three ports.
 x-users: &users ./users.toml:/etc/ferry/users.toml:ro
 
 x-node: &node
@@ -16,6 +18,10 @@ x-node: &node
     FERRY_CONFIG: /etc/ferry/users.toml
     FERRY_JOIN: ferry1:7616,ferry2:7616,ferry3:7616
     FERRY_CLUSTER_SECRET: ${FERRY_CLUSTER_SECRET:?make one with ferry secret}
+    # FERRY_RELAY: "true"
+  networks:
+    default:
+      aliases: [ferry]
   restart: unless-stopped
   stop_grace_period: 30s
   read_only: true

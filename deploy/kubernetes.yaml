@@ -7,7 +7,9 @@
 #
 # Clients name each pod, because only the leader's port is open:
 #   failover:(tcp://ferry-0.ferry:61616,tcp://ferry-1.ferry:61616,tcp://ferry-2.ferry:61616)
-# From another namespace, a name is ferry-0.ferry.NAMESPACE.svc.
+# From another namespace, a name is ferry-0.ferry.NAMESPACE.svc. For one address, see kubernetes-relay.yaml.
+#
+# After you apply a new image or new settings, run deploy/rollout to restart the pods.
 apiVersion: v1
 kind: Service
 metadata:
@@ -31,6 +33,8 @@ metadata:
   name: ferry
 spec:
   maxUnavailable: 1
+  # A pod that is not ready counts for nothing, and a restart may be what mends it.
+  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       app.kubernetes.io/name: ferry
@@ -44,6 +48,10 @@ spec:
   replicas: 3
   # No pod is ready until the cluster has formed, so they cannot start one by one.
   podManagementPolicy: Parallel
+  # With Parallel, a rolling update deletes a pod while another is not ready, and ignores the disruption
+  # budget. That would lose the majority. So Kubernetes restarts no pod by itself, and deploy/rollout does.
+  updateStrategy:
+    type: OnDelete
   selector:
     matchLabels:
       app.kubernetes.io/name: ferry
@@ -86,6 +94,7 @@ spec:
             - --data=/var/lib/ferry/data
             - --config=/etc/ferry/ferry.toml
             - --cluster-secret-file=/etc/ferry/secret
+            # - --relay
           env:
             - name: POD
               valueFrom:
@@ -108,7 +117,7 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          # Every caught-up voter is ready, so a rolling update goes on only when that is safe.
+          # Every caught-up voter is ready, so the disruption budget allows an eviction only when that is safe.
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2

@@ -25,8 +25,9 @@ func read(name string) string { return string(must(os.ReadFile(path(name)))) }
 
 func TestAlertsAndDashboardUseOnlyMetricsThatExist(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Options{Nodes: 3})
+	c := harness.Start(t, harness.Options{Args: []string{"--sql", "postgres://" + harness.Address(t) + "/absent"}, Nodes: 3})
 	c.Ferry("send", "orders", "hello")
+	c.Ferry("backup", "-")
 	response := must(http.Get("http://" + c.Leader().AdminAddress + "/metrics"))
 	defer response.Body.Close()
 	metrics := must(io.ReadAll(response.Body))

@@ -71,7 +71,8 @@ func TestRandomFaults(t *testing.T) {
 			t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 				t.Logf("to replay: go test ./test/faults -run 'RandomFaults/seed=%d$' -seed %d -clusters %d -faults %d -kinds '%s'",
 					seed, *firstSeed, *clusters, *faults, *only)
-				r := startRun(t, seed, harness.Options{}, &all)
+				// In every other cluster the followers relay, and clients pick any node.
+				r := startRun(t, seed, harness.Options{Args: []string{fmt.Sprint("--relay=", seed%2 == 0)}}, &all)
 				for _, round := range scheduleOf(i, chosen) {
 					if time.Since(began) < *limit {
 						r.play(round)
