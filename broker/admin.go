@@ -26,28 +26,8 @@ func (b *Broker) Admin(user *access.User) *Admin {
 // answer is public for a result that comes with its error.
 func answer[T any](result T, err error) (T, error) { return result, public(err) }
 
-// Traffic returns the whole broker's traffic, or nil unless the user runs the cluster.
+// Traffic returns the whole broker's traffic, or nil unless the user may watch the cluster.
 func (a *Admin) Traffic() *report.Traffic { return a.operator.Traffic() }
-
-// Destinations lists, in no order, the queues and durable subscriptions within a pattern, which may
-// be empty, and the topics that have live subscribers or scheduled messages.
-func (a *Admin) Destinations(pattern string) ([]report.Destination, error) {
-	return answer(a.operator.Destinations(pattern))
-}
-
-// Subscriptions lists the durable subscriptions, in no order.
-func (a *Admin) Subscriptions() []report.Subscription { return a.operator.Subscriptions() }
-
-// Consumers lists, in no order, the consumers of the destinations within a pattern, which may be empty.
-func (a *Admin) Consumers(pattern string) ([]report.Consumer, error) {
-	return answer(a.operator.Consumers(pattern))
-}
-
-// Connections lists, in no order, the user's own connections or, for one who runs the cluster, all.
-func (a *Admin) Connections() []report.Connection { return a.operator.Connections() }
-
-// Branches lists, in no order, the prepared XA branches that the user may settle.
-func (a *Admin) Branches() []report.Branch { return a.operator.Branches() }
 
 // Why says what keeps a destination's messages, or its producers, waiting.
 func (a *Admin) Why(name string) (report.Explanation, error) { return answer(a.operator.Why(name)) }
@@ -60,6 +40,12 @@ func (a *Admin) Browse(ctx context.Context, ask report.Browse, visit func(*repor
 
 // Message returns a stored or scheduled message with its whole body.
 func (a *Admin) Message(destination, id string) (*message.Message, error) {
+	stored, err := a.Stored(destination, id)
+	return stored.Message, err
+}
+
+// Stored is Message with the message's state.
+func (a *Admin) Stored(destination, id string) (report.Stored, error) {
 	return answer(a.operator.Message(destination, id))
 }
 
@@ -82,7 +68,7 @@ func (a *Admin) CancelScheduled(ctx context.Context, selection report.Selection,
 }
 
 // Move puts the selected messages that no consumer holds at the end of another queue, as far as
-// its limits allow. A dead letter becomes an ordinary message again.
+// its limits allow. A dead letter can be consumed there like any message, and can still be replayed.
 func (a *Admin) Move(ctx context.Context, selection report.Selection, to string, tell func(report.Progress)) (report.Progress, error) {
 	return answer(a.operator.Move(ctx, selection, to, tell))
 }
@@ -100,6 +86,37 @@ func (a *Admin) SetPaused(ctx context.Context, name string, paused bool) error {
 // Remove deletes a queue or durable subscription that has no consumer, with its messages, scheduled ones too.
 func (a *Admin) Remove(ctx context.Context, name string) error {
 	return public(a.operator.Remove(ctx, name))
+}
+
+// RemoveAll is Remove for many names and patterns. It leaves what it cannot remove, and says why.
+func (a *Admin) RemoveAll(ctx context.Context, ask report.Removal) (report.Removed, error) {
+	return answer(a.operator.RemoveAll(ctx, ask))
+}
+
+// Create makes a queue, unless it exists. A topic needs no making.
+func (a *Admin) Create(ctx context.Context, name string) error {
+	return public(a.operator.Create(ctx, name))
+}
+
+// Assign makes a durable subscription, and the MQTT session that it may be part of, another user's.
+// It takes a user who runs the cluster.
+func (a *Admin) Assign(ctx context.Context, name, user string) error {
+	return public(a.operator.Assign(ctx, name, user))
+}
+
+// DeadLetters counts a queue's dead letters by where they failed and why, the largest group first.
+func (a *Admin) DeadLetters(ctx context.Context, name string) ([]report.DeadLetters, error) {
+	return answer(a.operator.DeadLetters(ctx, name))
+}
+
+// Resolve returns the usual form of the name of a destination that the user may see.
+func (a *Admin) Resolve(name string) (string, error) { return answer(a.operator.Resolve(name)) }
+
+// Target reads a name that a person typed as the place to put messages, and reports whether that would make a queue.
+// So that a slip makes no look-alike, a name that no queue has is trimmed, and refused if its prefix is wrong.
+func (a *Admin) Target(name string) (d message.Destination, isNew bool, err error) {
+	d, isNew, err = a.operator.Target(name)
+	return d, isNew, public(err)
 }
 
 // Disconnect closes a connection. It takes a user who runs the cluster.

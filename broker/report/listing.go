@@ -9,6 +9,7 @@ const (
 	HealthStuck       Health = "stuck"   // it has messages and consumers, and none is acknowledged
 	HealthLooping     Health = "looping" // its messages keep coming back
 	HealthGrowing     Health = "growing"
+	HealthLagging     Health = "lagging" // its consumers are far behind
 	HealthFailing     Health = "failing" // it has lately given up on messages
 	HealthNoConsumer  Health = "no-consumer"
 	HealthPaused      Health = "paused"
@@ -26,6 +27,8 @@ type Listing struct {
 	Search string
 	// State keeps the rows in that state of health.
 	State Health
+	// AllTopics adds the topics that have been published to lately, though they have no live subscriber.
+	AllTopics bool
 	// Sort names the column to order by. Figures put the largest first, and texts are alphabetical.
 	// A minus before the name reverses that.
 	Sort string

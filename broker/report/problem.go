@@ -30,10 +30,11 @@ type Problem struct {
 
 	// These say where it is, as far as they apply.
 	Destination string    `json:"destination,omitempty"`
+	DeadLetters string    `json:"deadLetters,omitempty"` // the queue that they go to
 	Connection  string    `json:"connection,omitempty"`
 	Node        string    `json:"node,omitempty"`
 	Since       time.Time `json:"since,omitzero"`
-	// Others is set on an entry that stands for that many further destinations, all in State.
+	// Others is set on an entry that stands for that many further destinations or consumers, all in State.
 	Others int    `json:"others,omitempty"`
 	State  Health `json:"state,omitempty"`
 }

@@ -27,6 +27,11 @@ type Counts struct {
 	Dequeued     uint64 `json:"dequeued"`
 	Expired      uint64 `json:"expired"`
 	DeadLettered uint64 `json:"deadLettered"`
+	Deliveries   uint64 `json:"deliveries"`
+
+	// These are messages a second over the last few seconds. A message is out once it is gone for good.
+	InRate  float64 `json:"inRate"`
+	OutRate float64 `json:"outRate"`
 }
 
 // Add adds other to c.
@@ -44,12 +49,16 @@ func (c *Counts) Add(other *Counts) {
 	c.Dequeued += other.Dequeued
 	c.Expired += other.Expired
 	c.DeadLettered += other.DeadLettered
+	c.Deliveries += other.Deliveries
+	c.InRate += other.InRate
+	c.OutRate += other.OutRate
 }
 
 // Destination is a queue, a topic or a durable subscription.
 type Destination struct {
 	Name   string `json:"destination"`
 	Paused bool   `json:"paused"`
+	State  Health `json:"state"`
 	Counts
 }
 
@@ -59,6 +68,8 @@ type Subscription struct {
 	ClientID string   `json:"clientId"`
 	Topics   []string `json:"topics"`
 	Selector string   `json:"selector"`
+	// User made it, or was handed it.
+	User string `json:"user"`
 }
 
 // Client says who is at the other end of a connection.
@@ -73,9 +84,10 @@ type Client struct {
 type Connection struct {
 	ID string `json:"id"`
 	Client
-	Since        time.Time `json:"since"`
-	Consumers    int       `json:"consumers"`
-	Transactions int       `json:"transactions"`
+	Since          time.Time `json:"since"`
+	Consumers      int       `json:"consumers"`
+	Transactions   int       `json:"transactions"`
+	Unacknowledged int       `json:"unacknowledged"`
 }
 
 // Consumer is a subscriber or a browser.
@@ -88,9 +100,13 @@ type Consumer struct {
 	Exclusive bool   `json:"exclusive"`
 	Browser   bool   `json:"browser"`
 	// Prefetch is zero where the client grants credit instead.
-	Prefetch       int    `json:"prefetch"`
+	Prefetch int `json:"prefetch"`
+	// Unacknowledged includes what it has acknowledged in a transaction that is still open.
 	Unacknowledged int    `json:"unacknowledged"`
 	Delivered      uint64 `json:"delivered"`
+	State          Health `json:"state"`
+	// Silent is for how many seconds it has held messages and acknowledged none.
+	Silent float64 `json:"silentSeconds"`
 }
 
 // Branch is a prepared XA branch.
@@ -100,7 +116,11 @@ type Branch struct {
 	Sends            int    `json:"sends"`
 	Acknowledgements int    `json:"acknowledgements"`
 	// Holds lists the destinations whose messages it keeps from other consumers.
-	Holds []string `json:"holds"`
+	Holds   []string `json:"holds"`
+	SendsTo []string `json:"sendsTo"`
+	// Since is when it was prepared or, if it is Inherited from an earlier leader, when this one took over.
+	Since     time.Time `json:"since"`
+	Inherited bool      `json:"inherited"`
 }
 
 // Cause names a kind of Reason.
@@ -120,6 +140,7 @@ const (
 	NoMatch        Cause = "no-selector-matches"
 	GroupHeld      Cause = "group-held"
 	Delayed        Cause = "redelivery-delay"
+	Looping        Cause = "redelivery-loop"
 	InTransaction  Cause = "in-transaction"
 	Scheduled      Cause = "scheduled"
 	AtLimit        Cause = "at-limit"
@@ -136,15 +157,28 @@ type Reason struct {
 type Explanation struct {
 	Destination
 	Reasons []Reason `json:"reasons"`
+	May     Rights   `json:"may"`
 }
 
-// Selection picks messages of one destination. With both IDs and Selector a message must meet both.
+// Rights are those that the user who asked has to a destination.
+type Rights struct {
+	Read  bool `json:"read"`
+	Write bool `json:"write"`
+	Admin bool `json:"admin"`
+}
+
+// Selection picks messages of one destination. A message must meet all that it gives.
 type Selection struct {
 	Destination string   `json:"destination"`
 	IDs         []string `json:"ids,omitempty"`
 	Selector    string   `json:"selector,omitempty"`
 	// Limit stops the work after that many messages were changed.
 	Limit int64 `json:"limit,omitempty"`
+	Group
+	// Through, from the Progress of a dry run, leaves alone the messages that have come since.
+	Through string `json:"through,omitempty"`
+	// DryRun changes nothing, and counts as changed what would be.
+	DryRun bool `json:"dryRun,omitempty"`
 }
 
 // Progress is how far the work on a Selection has come. All that it counts is committed.
@@ -154,6 +188,12 @@ type Progress struct {
 	Changed  int64 `json:"changed"`
 	// Skipped counts the selected messages that were left alone, by the reason.
 	Skipped map[string]int64 `json:"skipped,omitempty"`
+	// Through stands for the newest message that the work covers.
+	Through string `json:"through,omitempty"`
+	// Scheduled counts the scheduled messages, which a purge leaves.
+	Scheduled int64 `json:"scheduled,omitempty"`
+	// Created names the queue that a move has made.
+	Created string `json:"created,omitempty"`
 }
 
 // State is what a stored message is waiting for.
@@ -167,13 +207,14 @@ const (
 	StateScheduled State = "scheduled"
 )
 
-// Browse asks for a page of messages, in the order of delivery.
+// Browse asks for a page of messages, in the order of delivery. Scheduled ones come in the order in which they are due.
 type Browse struct {
 	Destination, Selector string
 	// After is the ID of the message behind which the page starts.
 	After     string
 	Limit     int
 	Scheduled bool
+	Group
 }
 
 // Stored is a message in a queue.

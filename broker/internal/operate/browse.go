@@ -3,7 +3,6 @@ package operate
 import (
 	"context"
 	"errors"
-	"math"
 	"strconv"
 	"time"
 
@@ -80,21 +79,22 @@ func (o *Operator) stateOf(q *dispatch.Queue, ref *fsm.Ref, now int64) report.St
 
 // Browse shows a page of messages to visit, and returns where the next page starts.
 func (o *Operator) Browse(ctx context.Context, ask report.Browse, visit func(*report.Stored)) (next string, err error) {
-	w := &browser{Operator: o, ask: ask, visit: visit}
+	w := &browser{Operator: o, ask: ask, visit: visit, causes: causes{Operator: o}}
 	if w.filter, err = parseSelector(ask.Selector); err != nil {
 		return "", err
 	}
-	if ask.After != "" {
-		if w.after, err = parseID(ask.After); err != nil {
-			return "", err
-		}
+	if w.after, err = parseCursor(ask.After); err != nil {
+		return "", err
 	}
 	for start := time.Now(); ; {
-		if more, err := w.step(); err != nil || !more {
+		switch more, err := w.step(ctx); {
+		case err != nil || !more:
 			return "", err
-		}
-		if w.isFull() || time.Since(start) > maxBrowseTime || ctx.Err() != nil {
-			return formatID(w.after), ctx.Err()
+		case !w.isFull() && time.Since(start) <= maxBrowseTime && ctx.Err() == nil:
+		case ask.Scheduled:
+			return formatDueCursor(&w.after), ctx.Err()
+		default:
+			return formatID(w.after.ID), ctx.Err()
 		}
 	}
 }
@@ -104,8 +104,10 @@ type browser struct {
 	*Operator
 	ask         report.Browse
 	filter      *selector.Selector
+	causes      causes
 	visit       func(*report.Stored)
-	after       fsm.MessageID
+	after       fsm.Ref
+	due         []fsm.Ref // of a schedule, those that come next
 	shown, size int
 }
 
@@ -113,72 +115,93 @@ func (w *browser) isFull() bool {
 	return w.shown >= max(w.ask.Limit, 1) || w.size >= maxBrowseBytes
 }
 
-// step reads the next messages, and reports whether any are behind them.
-func (w *browser) step() (more bool, err error) {
-	length := w.Settings.Limits().PageSize
-	if w.filter == nil {
-		length = min(length, max(w.ask.Limit-w.shown, 1))
-	}
-	var (
-		q      *dispatch.Queue
-		refs   []fsm.Ref
-		states = map[fsm.MessageID]report.Stored{}
-	)
+// next returns the queue, and up to length of its messages behind those that have been looked at.
+func (w *browser) next(ctx context.Context, length int) (q *dispatch.Queue, refs []fsm.Ref, err error) {
 	w.Term.Do(func() {
-		if q, err = w.findQueue(w.ask.Destination, w.ask.Scheduled, access.Read); err != nil {
-			return
-		}
-		refs = page(q, w.after, math.MaxUint64, length+1)
-		more, refs = len(refs) > length, refs[:min(len(refs), length)]
-		for i, now := 0, w.Term.Now(); i < len(refs); i++ {
-			states[refs[i].ID] = w.stateOf(q, &refs[i], now)
+		if q, err = w.findQueue(w.ask.Destination, w.ask.Scheduled, access.Read); err == nil && !w.ask.Scheduled {
+			refs = page(q, w.after.ID, anyMessage, length)
 		}
 	})
+	if err != nil || !w.ask.Scheduled {
+		return q, refs, err
+	}
+	for len(w.due) > 0 && byDue(w.due[0], w.after) <= 0 {
+		w.due = w.due[1:]
+	}
+	if ahead := length; len(w.due) < length {
+		if w.filter != nil {
+			ahead = max(length, dueLookAhead)
+		}
+		w.due, err = w.nextDue(ctx, q, w.after, ahead)
+	}
+	return q, w.due[:min(len(w.due), length)], err
+}
+
+// step reads the next messages, and reports whether any are behind them.
+func (w *browser) step(ctx context.Context) (more bool, err error) {
+	length := w.Settings.Limits().PageSize
+	if w.filter == nil && w.ask.Group == (report.Group{}) {
+		length = min(length, max(w.ask.Limit-w.shown, 1))
+	}
+	q, refs, err := w.next(ctx, length+1)
+	if err != nil || len(refs) == 0 {
+		return false, err
+	}
+	more, refs = len(refs) > length, refs[:min(len(refs), length)]
+	wanted, err := w.causes.among(refs, w.ask.Group)
 	if err != nil {
 		return false, err
 	}
-	err = w.Reader.Each(q.Source(), refs, func(ref *fsm.Ref, m *message.Message) {
+	states := map[fsm.MessageID]report.Stored{}
+	w.Term.Do(func() {
+		for i, now := 0, w.Term.Now(); i < len(wanted); i++ {
+			states[wanted[i].ID] = w.stateOf(q, &wanted[i], now)
+		}
+	})
+	err = w.Reader.Each(q.Source(), wanted, func(ref *fsm.Ref, m *message.Message) {
 		if w.isFull() {
-			more = true
 			return
 		}
-		if w.after = ref.ID; w.filter.Matches(m, stored.Deliveries(ref)) {
+		if w.after = *ref; w.filter.Matches(m, stored.Deliveries(ref)) {
 			shown := states[ref.ID]
 			shown.ID, shown.Message, shown.BodySize = formatID(ref.ID), m, shown.BodySize+int64(len(m.Body))
 			w.shown, w.size = w.shown+1, w.size+int(ref.Blob.Size)
 			w.visit(&shown)
 		}
 	})
-	if !w.isFull() && len(refs) > 0 {
-		w.after = refs[len(refs)-1].ID // It may have been collected.
+	last := refs[len(refs)-1]
+	if !w.isFull() {
+		w.after = last // It may have been collected.
 	}
-	return more, err
+	return more || w.after.ID != last.ID, err
 }
 
 // Message returns a stored or scheduled message with its whole body.
-func (o *Operator) Message(destination, id string) (m *message.Message, err error) {
+func (o *Operator) Message(destination, id string) (shown report.Stored, err error) {
 	var (
 		q     *dispatch.Queue
 		ref   fsm.Ref
 		parts []fsm.Blob
 	)
 	o.Term.Do(func() {
-		q, ref, err = o.findMessage(destination, id)
-		parts = o.Term.State.Parts(&ref)
+		if q, ref, err = o.findMessage(destination, id); q != nil {
+			shown, parts = o.stateOf(q, &ref, o.Term.Now()), o.Term.State.Parts(&ref)
+		}
 	})
 	if err != nil {
-		return nil, err
+		return shown, err
 	}
 	if q != nil {
-		m = new(message.Message)
+		m := new(message.Message)
 		if err = o.Reader.Whole(m, &ref, parts, q.Source()); err == nil {
-			return m, nil
+			shown.ID, shown.Message, shown.BodySize = formatID(ref.ID), m, int64(len(m.Body))
+			return shown, nil
 		}
 	}
 	if q == nil || errors.Is(err, stored.ErrGone) {
-		return nil, refusal.NotFound.Errorf("%.200q has no message %s", destination, id)
+		return shown, refusal.NotFound.Errorf("%.200q has no message %s", destination, id)
 	}
-	return nil, o.Reader.Unreadable(err)
+	return shown, o.Reader.Unreadable(err)
 }
 
 // findMessage returns no queue if the message is not there.

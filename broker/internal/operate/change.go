@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/commit"
@@ -42,6 +41,7 @@ type change struct {
 	*Operator
 	selection report.Selection
 	scheduled bool
+	replays   bool
 	rights    []access.Right
 	// targetOf says where a message goes. Without it messages are deleted.
 	targetOf func(*fsm.Ref) (*dispatch.Queue, error)
@@ -51,6 +51,7 @@ type change struct {
 	ids         []fsm.MessageID // still to do, in the order of delivery
 	after, last fsm.MessageID
 	progress    report.Progress
+	causes      causes
 }
 
 // Delete deletes the selected messages that no consumer holds. It calls tell after each commit.
@@ -64,27 +65,32 @@ func (o *Operator) CancelScheduled(ctx context.Context, selection report.Selecti
 }
 
 // Move puts the selected messages that no consumer holds at the end of another queue, as far as
-// its limits allow. A dead letter becomes an ordinary message again.
+// its limits allow.
 func (o *Operator) Move(ctx context.Context, selection report.Selection, to string, tell func(report.Progress)) (report.Progress, error) {
-	target := message.ParseDestination(to)
-	err := cmp.Or(routing.CheckName(target), o.session.Require(access.Write, target))
-	switch {
+	target, isNew, err := o.Target(to)
+	switch err = cmp.Or(err, routing.CheckName(target), o.session.Require(access.Write, target)); {
 	case err != nil:
 		return report.Progress{}, err
-	case target.Kind != message.Queue || strings.HasPrefix(to, subscriptionPrefix):
+	case target.Kind != message.Queue:
 		return report.Progress{}, refusal.BadDestination.Errorf("messages can be moved only to a queue, which %.200q is not", to)
 	case target == message.ParseDestination(selection.Destination):
 		return report.Progress{}, refusal.BadDestination.Errorf("the messages are in %.200q already", target)
 	}
 	// Reading is required too, or a move to one's own queue would be a way round that right.
 	c := &change{Operator: o, selection: selection, rights: []access.Right{access.Read}}
-	c.targetOf = func(*fsm.Ref) (*dispatch.Queue, error) { return o.Catalog.Open(target) }
+	c.targetOf = func(*fsm.Ref) (*dispatch.Queue, error) {
+		q, err := o.Catalog.Open(target)
+		if err == nil && isNew {
+			c.progress.Created = target.String()
+		}
+		return q, err
+	}
 	return c.run(ctx, tell)
 }
 
 // Replay moves the selected dead letters back to the queue or durable subscription where each failed.
 func (o *Operator) Replay(ctx context.Context, selection report.Selection, tell func(report.Progress)) (report.Progress, error) {
-	return (&change{Operator: o, selection: selection, targetOf: o.originOf}).run(ctx, tell)
+	return (&change{Operator: o, selection: selection, targetOf: o.originOf, replays: true}).run(ctx, tell)
 }
 
 func (o *Operator) originOf(ref *fsm.Ref) (*dispatch.Queue, error) {
@@ -140,8 +146,11 @@ func (c *change) parse() (err error) {
 	}
 	slices.SortFunc(c.ids, func(x, y fsm.MessageID) int { return cmp.Or(y.Priority()-x.Priority(), cmp.Compare(x, y)) })
 	c.ids = slices.Compact(c.ids)
-	c.rights = slices.Insert(c.rights, 0, access.Admin)
-	if c.filter, err = parseSelector(c.selection.Selector); c.filter != nil {
+	c.rights, c.causes.Operator = slices.Insert(c.rights, 0, access.Admin), c.Operator
+	if c.last, err = parseThrough(c.selection.Through); err != nil {
+		return err
+	}
+	if c.filter, err = parseSelector(c.selection.Selector); c.filter != nil || c.selection.Group != (report.Group{}) {
 		c.rights = append(c.rights, access.Read) // A selector tells of the content.
 	}
 	return err
@@ -151,7 +160,12 @@ func (c *change) begin() (err error) {
 	if c.queue, err = c.findQueue(c.selection.Destination, c.scheduled, c.rights...); err != nil {
 		return err
 	}
-	c.last = c.Term.LastStored()
+	c.last = min(c.last, c.Term.LastStored())
+	c.progress.Through = formatID(c.last)
+	purges := !c.scheduled && c.targetOf == nil && c.filter == nil && c.ids == nil && c.selection.Group == report.Group{}
+	if schedule := c.Catalog.Schedule(c.queue.Destination); purges && schedule != nil {
+		c.progress.Scheduled = int64(schedule.Messages().Len())
+	}
 	c.progress.Total = int64(cmp.Or(len(c.ids), c.queue.Messages().Len()))
 	return nil
 }
@@ -180,8 +194,8 @@ func (c *change) nextPage() (refs []fsm.Ref) {
 
 // matching reads the messages, and so is called without the lock.
 func (c *change) matching(refs []fsm.Ref) (matches []fsm.Ref, err error) {
-	if c.filter == nil {
-		return refs, nil
+	if refs, err = c.causes.among(refs, c.selection.Group); err != nil || c.filter == nil {
+		return refs, err
 	}
 	err = c.Reader.Each(c.queue.Source(), refs, func(ref *fsm.Ref, m *message.Message) {
 		if c.filter.Matches(m, stored.Deliveries(ref)) {
@@ -196,6 +210,9 @@ func (c *change) matching(refs []fsm.Ref) (matches []fsm.Ref, err error) {
 func (c *change) carryOut(refs []fsm.Ref) error {
 	if len(refs) == 0 {
 		return nil
+	}
+	if c.selection.DryRun {
+		return c.session.Do(func() error { c.count(refs); return nil })
 	}
 	before := c.progress.Changed
 	err := c.session.DoAndWait(func(w commit.Waiter) error {
@@ -261,7 +278,11 @@ func (c *change) move(ref *fsm.Ref) error {
 	if obstacle := target.ObstacleTo(size); obstacle != nil {
 		return obstacle.Err
 	}
-	c.Term.Record(0).Move(&fsm.Move{Queue: c.queue.ID, ID: ref.ID, Targets: []fsm.Target{target.Target()}, Deadline: ref.Deadline})
+	move := &fsm.Move{Queue: c.queue.ID, ID: ref.ID, Targets: []fsm.Target{target.Target()}, Deadline: ref.Deadline}
+	if death, dead := ref.Death(); dead && !c.replays && target.Destination != death.Origin {
+		move.Death = fsm.Death{Origin: death.Origin, Queue: death.Queue, Reason: dispatch.Parked}
+	}
+	c.Term.Record(len(move.Death.Origin.Name) + len(move.Death.Reason)).Move(move)
 	target.Expect(size)
 	return nil
 }

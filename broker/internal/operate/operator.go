@@ -8,9 +8,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
+	"github.com/ferrymq/ferry/broker/internal/census"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/consume"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
@@ -22,11 +24,11 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/stored"
 	"github.com/ferrymq/ferry/broker/internal/txn"
-	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-const subscriptionPrefix = "subscription://"
+const subscriptionPrefix = census.SubscriptionPrefix
 
 // Parts is what an operator can look at.
 type Parts struct {
@@ -40,6 +42,8 @@ type Parts struct {
 	Transactions *txn.Manager
 	Publisher    *publish.Publisher
 	Sessions     *session.Directory
+	Census       census.Census
+	wired        sync.Once
 }
 
 // Operator is a broker as one user may see and change it.
@@ -49,15 +53,27 @@ type Operator struct {
 }
 
 // For returns the Operator that acts through a session.
-func (p *Parts) For(s *session.Session) *Operator { return &Operator{p, s} }
-
-// nameOf returns the name by which operators know a queue.
-func nameOf(q *dispatch.Queue) string {
-	if q.Role == fsm.Subscription {
-		return subscriptionPrefix + url.PathEscape(q.Owner) + "/" + url.PathEscape(q.Name)
-	}
-	return q.Destination.String()
+func (p *Parts) For(s *session.Session) *Operator {
+	p.wireCensus()
+	return &Operator{p, s}
 }
+
+func (p *Parts) wireCensus() {
+	p.wired.Do(func() {
+		p.Census = census.Census{
+			Term: p.Term, Dispatcher: p.Dispatcher, Catalog: p.Catalog, Topics: p.Topics, Hub: p.Hub,
+			Publisher: p.Publisher, Sessions: p.Sessions, Transactions: p.Transactions,
+		}
+	})
+}
+
+// Survey moves the rates and the states of health on.
+func (p *Parts) Survey() []report.Sample {
+	p.wireCensus()
+	return p.Census.Survey()
+}
+
+func nameOf(q *dispatch.Queue) string { return census.NameOf(q) }
 
 // place is what a name stands for. A topic has no queue, and either may lack a schedule.
 type place struct {
@@ -74,8 +90,11 @@ func (o *Operator) find(name string, rights ...access.Right) (place, error) {
 	if rest, ok := strings.CutPrefix(name, subscriptionPrefix); ok {
 		return o.findSubscription(rest, rights)
 	}
-	d := message.ParseDestination(name)
-	if err := routing.CheckName(d); err != nil {
+	d, check := message.ParseDestination(name), routing.CheckName
+	if d.Kind == message.Topic && len(rights) == 0 && !d.IsComposite() { // The pattern of a live subscriber has figures too.
+		check = routing.CheckPattern
+	}
+	if err := check(d); err != nil {
 		return place{}, err
 	}
 	p := place{d, o.Catalog.Named(d), o.Catalog.Schedule(d)}
@@ -87,10 +106,15 @@ func (o *Operator) find(name string, rights ...access.Right) (place, error) {
 			return p, err
 		}
 	}
-	if d.Kind != message.Topic && (p.queue == nil && p.schedule == nil || d.Kind.IsTemporary() && !o.sees(d)) {
+	if d.Kind != message.Topic && (p.queue == nil && p.schedule == nil || d.Kind.IsTemporary() && !o.mayUseTemporary(p.queue, rights)) {
 		return p, refusal.NotFound.Errorf("%.200q does not exist", d)
 	}
 	return p, nil
+}
+
+// mayUseTemporary keeps the messages of a temporary destination from one who may only watch its figures.
+func (o *Operator) mayUseTemporary(q *dispatch.Queue, rights []access.Right) bool {
+	return q == nil || o.session.ActsFor(q.User) || len(rights) == 0 && o.watches(q.User)
 }
 
 func (o *Operator) findSubscription(path string, rights []access.Right) (place, error) {
@@ -133,7 +157,7 @@ func (o *Operator) findQueue(name string, scheduled bool, rights ...access.Right
 }
 
 func (o *Operator) requireQueue(right access.Right, q *dispatch.Queue) error {
-	for _, d := range guardsOf(q) {
+	for _, d := range census.GuardsOf(q) {
 		if err := o.session.Require(right, d); err != nil {
 			return err
 		}
@@ -141,29 +165,29 @@ func (o *Operator) requireQueue(right access.Right, q *dispatch.Queue) error {
 	return nil
 }
 
-// guardsOf returns the destinations whose rights apply to a queue.
-func guardsOf(q *dispatch.Queue) []message.Destination {
-	if len(q.Filters) == 0 {
-		return []message.Destination{q.Origin()}
-	}
-	topics := make([]message.Destination, len(q.Filters))
-	for i, f := range q.Filters {
-		topics[i] = routing.Topic(f.Pattern)
-	}
-	return topics
-}
-
 // sees reports whether the user may know of d. Anybody may send to a temporary destination,
-// so what is in one is shown only to the user who made it and to those who run the cluster.
+// so what is in one is shown only to the user who made it and to those who may watch the cluster.
 func (o *Operator) sees(d message.Destination) bool {
 	if q := o.Catalog.Named(d); q != nil && d.Kind.IsTemporary() {
-		return o.session.ActsFor(q.User)
+		return o.watches(q.User)
 	}
-	return o.session.User.May(access.Read, d) || o.session.User.May(access.Write, d) || o.session.User.May(access.Admin, d)
+	return o.session.User.MaySee(d)
+}
+
+// watches reports whether the user may see the figures of what is another's.
+func (o *Operator) watches(user string) bool {
+	return user == o.session.UserName() || o.session.User.MayWatch()
+}
+
+func (o *Operator) requireOperator() error {
+	if !o.session.User.MayOperate() {
+		return refusal.Forbidden.Errorf("user %.100q lacks the admin right to all queues and topics, which this needs", o.session.User.Name())
+	}
+	return nil
 }
 
 func (o *Operator) seesQueue(q *dispatch.Queue) bool {
-	return !slices.ContainsFunc(guardsOf(q), func(d message.Destination) bool { return !o.sees(d) })
+	return !slices.ContainsFunc(census.GuardsOf(q), func(d message.Destination) bool { return !o.sees(d) })
 }
 
 // commit runs change under the lock, and waits for its records.
@@ -189,27 +213,11 @@ func (o *Operator) SetPaused(ctx context.Context, name string, paused bool) erro
 	})
 }
 
-// Remove deletes a queue or durable subscription that has no consumer, with its messages, scheduled ones too.
-func (o *Operator) Remove(ctx context.Context, name string) error {
-	return o.commit(ctx, func() error {
-		p, err := o.find(name, access.Admin)
-		switch {
-		case err != nil:
-			return err
-		case p.queue == nil && p.schedule == nil:
-			return refusal.BadDestination.Errorf("%.200q holds nothing to remove: name one of its durable subscriptions", p.destination)
-		case p.queue != nil && p.destination.Kind.IsTemporary():
-			return refusal.InUse.Errorf("%s goes when its connection closes", p.queue)
-		}
-		return o.Catalog.Delete(o.session.Caller, p.queue, p.schedule)
-	})
-}
-
 // Disconnect closes a connection.
 func (o *Operator) Disconnect(id string) error {
 	return o.session.Do(func() error {
-		if !o.session.User.MayOperate() {
-			return refusal.Forbidden.Errorf("user %.100q lacks the admin right to all queues and topics, which this needs", o.session.User.Name())
+		if err := o.requireOperator(); err != nil {
+			return err
 		}
 		for _, s := range o.Sessions.All() {
 			if s.ID == id {

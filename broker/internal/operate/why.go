@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/broker/internal/census"
 	"github.com/ferrymq/ferry/broker/internal/consume"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/policy"
@@ -44,6 +45,7 @@ func (o *Operator) Why(name string) (why report.Explanation, err error) {
 	if err != nil {
 		return why, err
 	}
+	o.Census.Read(func(v *census.View) { addTrends(&why, v) })
 	for _, in := range inquiries {
 		if err := in.readSample(o.Reader); err != nil {
 			return why, err
@@ -63,12 +65,30 @@ func (o *Operator) Why(name string) (why report.Explanation, err error) {
 	return why, nil
 }
 
+// addTrends adds what only the census knows. A topic counts what was published to it, and not the copies in its subscriptions.
+func addTrends(why *report.Explanation, v *census.View) {
+	why.State = report.HealthIdle
+	if row := v.Destinations.Get(why.Name); row != nil {
+		d := v.Describe(row)
+		why.InRate, why.OutRate, why.Enqueued, why.Dequeued, why.Deliveries = d.InRate, d.OutRate, d.Enqueued, d.Dequeued, d.Deliveries
+		why.State = d.State
+	}
+	if why.State == report.HealthIdle && why.Consumers > 0 {
+		why.State = report.HealthActive
+	}
+	if why.State == report.HealthLooping {
+		(*reasons)(&why.Reasons).add(report.Looping, census.LoopAdvice, "Its messages keep being delivered, and keep coming back.")
+	}
+}
+
 // inquire finds out all that it can without the disk.
 func (o *Operator) inquire(name string, why *report.Explanation) (inquiries []*inquiry, err error) {
 	p, err := o.find(name)
 	if err != nil {
 		return nil, err
 	}
+	may := func(right access.Right) bool { _, refused := o.find(name, right); return refused == nil }
+	why.May = report.Rights{Read: may(access.Read), Write: may(access.Write), Admin: may(access.Admin)}
 	var queues []*dispatch.Queue
 	if why.Name = p.destination.String(); p.destination.Kind.IsTopic() {
 		queues = o.explainTopic(p.destination, why)

@@ -1,0 +1,6 @@
+package catalog
+
+import "github.com/ferrymq/ferry/broker/internal/dispatch"
+
+// CheckUnused says why Delete would refuse a queue, if it would.
+func CheckUnused(q *dispatch.Queue) error { return checkUnused(q) }
