@@ -32,6 +32,7 @@ func newBrowseCommand() *cobra.Command {
 		return browse(ctx, r, (*api.Client).Browse, query, "SENT")
 	})
 	addPageFlags(cmd, &query)
+	addGroupFlags(cmd, &query.Group)
 	cmd.Flags().StringVar(&id, "body", "", "write the whole body of the message with this `ID`, as it is")
 	return cmd
 }
@@ -40,7 +41,7 @@ func newScheduledCommand() *cobra.Command {
 	var query api.Query
 	list := adminCommand(&cobra.Command{
 		Use:   "list DESTINATION",
-		Short: "List the messages that are scheduled for a destination",
+		Short: "List the messages that are scheduled for a destination, in the order in which they are due",
 		Args:  takes,
 	}, func(ctx context.Context, r *adminRun) error {
 		return browse(ctx, r, (*api.Client).Scheduled, query, "DUE")

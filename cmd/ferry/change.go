@@ -22,10 +22,16 @@ func changeCommand(cmd *cobra.Command, action api.Action, past string, change *a
 		cmd.Flags().StringVar(&change.Selector, "selector", "", "only messages that match this JMS `SELECTOR`")
 		cmd.Flags().Int64Var(&change.Limit, "limit", 0, "stop after `N` messages")
 	}
+	if action != api.Purge && action != api.Cancel {
+		addGroupFlags(cmd, &change.Group)
+	}
+	cmd.Flags().BoolVar(&change.DryRun, "dry-run", false, "count the messages, and change nothing")
 	cmd.Args = takes
 	return adminCommand(cmd, func(ctx context.Context, r *adminRun) error {
 		// An unset shell variable must not turn "some" into "all".
-		for name, empty := range map[string]bool{"id": len(change.IDs) == 0, "selector": change.Selector == "", "limit": change.Limit == 0} {
+		for name, empty := range map[string]bool{
+			"id": len(change.IDs) == 0, "selector": change.Selector == "", "limit": change.Limit == 0, "origin": change.Origin == "", "reason": change.Reason == "",
+		} {
 			if empty && cmd.Flags().Changed(name) {
 				return fmt.Errorf("--%s is given but empty or zero, so nothing was done", name)
 			}
@@ -36,6 +42,7 @@ func changeCommand(cmd *cobra.Command, action api.Action, past string, change *a
 		if len(r.args) > 1 {
 			change.To = r.args[1]
 		}
+		past := pastOrWould(change.DryRun, past, cmd.Name())
 		result, err := r.Change(ctx, action, *change, func(p report.Progress) {
 			r.progress.Show("%s %d, looked at %d of %d", past, p.Changed, p.Examined, p.Total)
 		})
@@ -49,8 +56,19 @@ func changeCommand(cmd *cobra.Command, action api.Action, past string, change *a
 		for _, reason := range slices.Sorted(maps.Keys(result.Skipped)) {
 			lines = append(lines, fmt.Sprintf("Left %d: %s.", result.Skipped[reason], reason))
 		}
+		if result.Scheduled > 0 {
+			lines = append(lines, fmt.Sprintf(`Left %d: scheduled for later, which "ferry scheduled cancel" deletes.`, result.Scheduled))
+		}
+		if result.Created != "" {
+			lines = append(lines, result.Created+" is a new queue.")
+		}
 		return r.print(result, lines...)
 	})
+}
+
+func addGroupFlags(cmd *cobra.Command, group *report.Group) {
+	cmd.Flags().StringVar(&group.Origin, "origin", "", `only the dead letters that failed in this `+"`DESTINATION`"+`, as "ferry list dead-letters" shows it`)
+	cmd.Flags().StringVar(&group.Reason, "reason", "", "only the dead letters with this `TEXT` as their reason, whatever its numbers")
 }
 
 func newMoveCommand() *cobra.Command {
@@ -122,14 +140,6 @@ func newPauseCommand() *cobra.Command {
 
 func newResumeCommand() *cobra.Command {
 	return simpleCommand(&cobra.Command{Use: "resume DESTINATION", Short: "Let deliveries go on after a pause"}, "Resumed", (*api.Client).Resume)
-}
-
-func newRemoveCommand() *cobra.Command {
-	return simpleCommand(&cobra.Command{
-		Use:     "remove DESTINATION",
-		Short:   "Remove a queue or durable subscription with its messages",
-		Example: "  ferry remove subscription://billing/invoices",
-	}, "Removed", (*api.Client).Remove)
 }
 
 func newDisconnectCommand() *cobra.Command {

@@ -28,7 +28,7 @@ func (s *Server) change(action api.Action) endpoint {
 			return nil, err
 		}
 		progress, err := perform(r.Context(), r, action, change, progressWriter(r))
-		if err == nil || progress.Changed > 0 {
+		if !change.DryRun && (err == nil || progress.Changed > 0) {
 			s.audit(r, string(action), "destination", change.Destination, "to", change.To, "messages", progress.Changed,
 				"selector", fmt.Sprintf("%.*s", maxAuditedText, change.Selector), "ids", auditedIDs(change.IDs))
 		}
@@ -58,7 +58,7 @@ func auditedIDs(ids []string) string {
 
 // checkChange makes sure that everything is deleted only where that was plainly asked for.
 func checkChange(action api.Action, change api.Change) error {
-	picks := len(change.IDs) > 0 || strings.TrimSpace(change.Selector) != ""
+	picks := len(change.IDs) > 0 || strings.TrimSpace(change.Selector) != "" || change.Group != report.Group{}
 	var problem string
 	switch {
 	case change.Limit < 0:
@@ -133,6 +133,32 @@ func (s *Server) settle(commit bool) endpoint {
 func (s *Server) removeDestination(r *request) (any, error) {
 	name := r.parameter("destination")
 	return s.acted(r, r.admin.Remove(r.Context(), name), "removed a destination", "destination", name)
+}
+
+func (s *Server) removeAll(r *request) (any, error) {
+	var ask report.Removal
+	if err := r.decode(&ask); err != nil {
+		return nil, err
+	}
+	result, err := r.admin.RemoveAll(r.Context(), ask)
+	for _, item := range result.Items {
+		if !ask.DryRun && item.Refusal == "" {
+			s.audit(r, "removed a destination", "destination", item.Destination, "messages", item.Messages+item.Scheduled)
+		}
+	}
+	return result, err
+}
+
+func (s *Server) assign(r *request) (any, error) {
+	var ask api.Assignment
+	if err := r.decode(&ask); err != nil {
+		return nil, err
+	}
+	if ask.User = strings.TrimSpace(ask.User); ask.User == "" {
+		return nil, refuse(http.StatusBadRequest, `name the "user" who is to have the subscription`)
+	}
+	err := r.admin.Assign(r.Context(), ask.Destination, ask.User)
+	return s.acted(r, err, "handed a subscription over", "destination", ask.Destination, "to", ask.User)
 }
 
 func (s *Server) disconnect(r *request) (any, error) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
 
@@ -24,7 +25,10 @@ func (s *Server) status(r *request) (any, error) {
 func (s *Server) localStatus(r *request) (any, error) {
 	status := s.clusterStatus()
 	status.Problems, status.Panels = s.problems(&status, r.user), s.watch.panelsFor(r.user)
-	status.Viewer = api.Viewer{Name: r.user.Name(), Operates: r.user.MayOperate(), Watches: r.user.MayWatch()}
+	status.Viewer = api.Viewer{
+		Name: r.user.Name(), Operates: r.user.MayOperate(), Watches: r.user.MayWatch(),
+		Sends: r.user.MayAny(access.Write), Administers: r.user.MayAny(access.Admin),
+	}
 	return status, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"embed"
 	"net/http"
 	"path"
-	"strings"
 )
 
 //go:embed console
@@ -17,11 +16,13 @@ var consoleTypes = map[string]string{
 	".svg": "image/svg+xml",
 }
 
+// The page may call any address, because the node that it will have to turn to may not have joined yet.
+// It can run only this node's scripts, and the members answer only each other's pages.
 const consolePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; " +
-	"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; connect-src 'self' "
+	"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; connect-src 'self' http: https:"
 
-func (s *Server) consolePage(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Security-Policy", consolePolicy+strings.Join(s.memberOrigins(r), " "))
+func consolePage(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Security-Policy", consolePolicy)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	http.ServeFileFS(w, r, console, "console/index.html")
 }

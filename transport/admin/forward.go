@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -80,12 +81,12 @@ func (p peers) ask(ctx context.Context, r *request, member string) (*http.Respon
 	if err != nil {
 		return nil, err
 	}
-	copyHeaders(out.Header, r.Header, "Authorization", "Accept", "Content-Type")
+	copyHeaders(out.Header, r.Header, "Authorization", "Accept", "Content-Type", "Selector")
 	out.Header.Set(addressHeader, r.credentials.RemoteAddress)
 	if chain := r.credentials.Certificates; len(chain) > 0 {
 		out.Header.Set(certificateHeader, base64.StdEncoding.EncodeToString(chain[0].Raw))
 	}
-	if r.Method == http.MethodGet {
+	if r.isRepeatable() {
 		return p.reads.RoundTrip(out)
 	}
 	return p.actions.RoundTrip(out)
@@ -103,7 +104,7 @@ func copyHeaders(to, from http.Header, names ...string) {
 func (s *Server) forward(ctx context.Context, r *request, member string) error {
 	response, err := s.peers.ask(ctx, r, member)
 	switch {
-	case errors.Is(err, errUnreachable), err != nil && r.Method == http.MethodGet:
+	case errors.Is(err, errUnreachable), err != nil && r.isRepeatable():
 		return errNotDone
 	case err != nil:
 		return refuse(http.StatusBadGateway, "%s was lost before it answered, so this may or may not have been done", member)
@@ -112,7 +113,8 @@ func (s *Server) forward(ctx context.Context, r *request, member string) error {
 	if response.StatusCode == http.StatusMisdirectedRequest {
 		return errNotDone
 	}
-	copyHeaders(r.answer.Header(), response.Header, "Content-Type", "Content-Disposition", "Content-Length")
+	response.Header.Del("Connection")
+	maps.Copy(r.answer.Header(), response.Header) // Those of the REST API carry a message's properties.
 	r.answer.WriteHeader(response.StatusCode)
 	_, err = io.Copy(flushing{r.answer}, response.Body)
 	return err
@@ -149,7 +151,7 @@ func (s *Server) awaitLeader(r *request, wait time.Duration, serve, leaderless e
 
 func (s *Server) tryLeader(r *request, serve endpoint) (any, error) {
 	if b := s.leading(); b != nil {
-		r.admin = b.Admin(r.user)
+		r.broker, r.admin = b, b.Admin(r.user)
 		return serve(r)
 	}
 	status := s.node.Status()
@@ -161,7 +163,7 @@ func (s *Server) tryLeader(r *request, serve endpoint) (any, error) {
 	go func() {
 		// A frozen leader breaks no connection, but it is soon replaced.
 		s.awaitDeposed(ctx, status.Leader)
-		if r.Method != http.MethodGet {
+		if !r.isRepeatable() {
 			pause(ctx, deposedGrace)
 		}
 		cancel()

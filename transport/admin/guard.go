@@ -26,7 +26,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		case !s.knowsHost(r.Host):
 			writeError(w, r, refuse(http.StatusForbidden,
 				"this node is not known as %.100q: if that name is yours, add it to the admin port's allowed hosts", hostOf(r.Host)))
-		case !isCrossSite(r):
+		case !isCrossSite(r), s.isToolOrigin(r, origin):
 			next.ServeHTTP(w, r)
 		case !s.isMemberOrigin(r, origin):
 			writeError(w, r, refuse(http.StatusForbidden, "cross-site requests are refused"))

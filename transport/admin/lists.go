@@ -1,11 +1,11 @@
 package admin
 
 import (
+	"cmp"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
@@ -30,65 +30,51 @@ func (r *request) limit(usual, most int) (int, error) {
 	return min(limit, most), nil
 }
 
-// page returns the items that the request asks for, in the order of their keys.
-func page[T any](r *request, items []T, key func(*T) string) (api.List[T], error) {
-	list := api.List[T]{Items: []T{}}
-	limit, err := r.limit(defaultListLength, maxListLength)
-	if err != nil {
-		return list, err
+// listing reads the parameters that every list takes.
+func (r *request) listing() (ask report.Listing, err error) {
+	query := r.URL.Query()
+	ask = report.Listing{
+		Within: query.Get("destination"), Search: query.Get("search"), State: report.Health(query.Get("state")),
+		Sort: query.Get("sort"), After: query.Get("after"), AllTopics: query.Get("topics") == "all",
 	}
-	type keyed struct {
-		key  string
-		item *T
+	if ask.Offset, err = strconv.Atoi(cmp.Or(query.Get("offset"), "0")); err != nil || ask.Offset < 0 {
+		return ask, refuse(http.StatusBadRequest, "the offset %.30q is not a whole number of rows", query.Get("offset"))
 	}
-	var later []keyed
-	after, search := r.parameter("after"), strings.ToLower(r.parameter("search"))
-	for i := range items {
-		if k := key(&items[i]); k > after && (search == "" || strings.Contains(strings.ToLower(k), search)) {
-			later = append(later, keyed{k, &items[i]})
+	ask.Limit, err = r.limit(defaultListLength, maxListLength)
+	return ask, err
+}
+
+func listOf[T any](page report.Page[T]) api.List[T] {
+	return api.List[T]{Items: page.Items, Next: page.Next, Total: page.Total}
+}
+
+func list[T any](pick func(*broker.Admin, report.Listing) (report.Page[T], error)) endpoint {
+	return func(r *request) (any, error) {
+		ask, err := r.listing()
+		if err != nil {
+			return nil, err
 		}
+		page, err := pick(r.admin, ask)
+		return listOf(page), err
 	}
-	slices.SortFunc(later, func(a, b keyed) int { return strings.Compare(a.key, b.key) })
-	if len(later) > limit {
-		later, list.Next = later[:limit], later[limit-1].key
-	}
-	for _, entry := range later {
-		list.Items = append(list.Items, *entry.item)
-	}
-	return list, nil
 }
 
 func listDestinations(r *request) (any, error) {
-	destinations, err := r.admin.Destinations(r.parameter("destination"))
+	ask, err := r.listing()
 	if err != nil {
 		return nil, err
 	}
-	answer := api.Destinations{Traffic: r.admin.Traffic()}
-	for i := range destinations {
-		answer.Totals.Add(&destinations[i].Counts)
-	}
-	answer.List, err = page(r, destinations, func(d *report.Destination) string { return d.Name })
-	return answer, err
+	page, totals, err := r.admin.ListDestinations(ask)
+	return api.Destinations{List: listOf(page), Totals: totals, Traffic: r.admin.Traffic()}, err
 }
 
-func listSubscriptions(r *request) (any, error) {
-	return page(r, r.admin.Subscriptions(), func(s *report.Subscription) string { return s.Name })
-}
-
-func listConsumers(r *request) (any, error) {
-	consumers, err := r.admin.Consumers(r.parameter("destination"))
+func listDeadLetters(r *request) (any, error) {
+	limit, err := r.limit(defaultListLength, maxListLength)
 	if err != nil {
 		return nil, err
 	}
-	return page(r, consumers, func(c *report.Consumer) string { return c.Destination + " " + c.ID })
-}
-
-func listConnections(r *request) (any, error) {
-	return page(r, r.admin.Connections(), func(c *report.Connection) string { return c.ID })
-}
-
-func listBranches(r *request) (any, error) {
-	return page(r, r.admin.Branches(), func(b *report.Branch) string { return b.XID })
+	groups, err := r.admin.DeadLetters(r.Context(), r.parameter("destination"))
+	return api.List[report.DeadLetters]{Items: append([]report.DeadLetters{}, groups[:min(len(groups), limit)]...), Total: len(groups)}, err
 }
 
 func why(r *request) (any, error) { return r.admin.Why(r.parameter("destination")) }

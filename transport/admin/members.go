@@ -28,6 +28,7 @@ func (s *Server) linkRoutes(others http.Handler) http.Handler {
 	mux.Handle("/", others)
 	for name, answer := range map[string]func(*http.Request) any{
 		"report":   func(*http.Request) any { own, _ := s.watch.report(); return own },
+		"charts":   s.chartsSince,
 		"settings": func(*http.Request) any { _, settings := s.watch.report(); return settings },
 	} {
 		mux.HandleFunc("GET /link/"+name, func(w http.ResponseWriter, r *http.Request) {

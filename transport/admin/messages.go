@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/admin/api"
+	"github.com/ferrymq/ferry/transport/admin/internal/readable"
 	"github.com/ferrymq/ferry/transport/internal/convert"
 )
 
@@ -20,7 +20,9 @@ const (
 	defaultPageLength = 50
 	maxPageLength     = 1000
 	previewSize       = 4 << 10
-	maxPreviewedSize  = 1 << 20   // of a body that must be converted to be shown
+	shownSize         = 1 << 20   // of a single message
+	maxPreviewedSize  = 1 << 20   // of a body that must be converted to be shown in a list
+	maxShownSize      = 32 << 20  // and on its own
 	maxConvertedSize  = 256 << 20 // of one that is downloaded
 )
 
@@ -34,17 +36,31 @@ func browse(scheduled bool) endpoint {
 		list.Next, err = r.admin.Browse(r.Context(), report.Browse{
 			Destination: r.parameter("destination"), Selector: r.parameter("selector"),
 			After: r.parameter("after"), Limit: limit, Scheduled: scheduled,
-		}, func(stored *report.Stored) { list.Items = append(list.Items, describe(stored)) })
+			Group: report.Group{Origin: r.parameter("origin"), Reason: r.parameter("reason")},
+		}, func(stored *report.Stored) {
+			list.Items = append(list.Items, describe(stored, previewSize, maxPreviewedSize))
+		})
 		return list, err
 	}
 }
 
-func describe(stored *report.Stored) api.Message {
+func oneMessage(r *request) (any, error) {
+	stored, err := r.admin.Stored(r.parameter("destination"), r.parameter("id"))
+	if err != nil {
+		return nil, err
+	}
+	described := describe(&stored, shownSize, maxShownSize)
+	described.LaidOut = readable.LayOut(described.Body)
+	return described, nil
+}
+
+// describe gives up to size bytes of the body, if converting that takes no more than convertible.
+func describe(stored *report.Stored, size, convertible int) api.Message {
 	m := stored.Message
 	described := api.Message{
 		ID: stored.ID, MessageID: m.MessageID(), State: stored.State, Priority: m.Priority, Deliveries: stored.Deliveries,
 		Timestamp: timeOf(m.Timestamp), Due: inRange(stored.Due), OriginalDestination: m.OriginalDestination.String(),
-		BodyKind: m.Kind.String(), BodySize: stored.BodySize,
+		BodyKind: m.Kind.String(), BodySize: stored.BodySize, PropertyTypes: make(map[string]string, len(m.Properties)),
 		Content: api.Content{
 			Destination: m.Destination.String(), CorrelationID: m.CorrelationID, Type: m.Type, ContentType: m.ContentType,
 			ReplyTo: m.ReplyTo.String(), Group: m.GroupID, Expiration: timeOf(m.Expiration),
@@ -52,27 +68,16 @@ func describe(stored *report.Stored) api.Message {
 		},
 	}
 	for _, property := range slices.Backward(m.Properties) { // The first of a name is the one that counts.
-		described.Properties[property.Name] = jsonValue(property.Value)
+		described.Properties[property.Name], described.PropertyTypes[property.Name] = jsonValue(property.Value), property.Value.Kind().String()
 	}
-	body, _, err := convert.Flat(m, maxPreviewedSize)
+	body, _, err := convert.Flat(m, convertible)
 	if err != nil {
 		body = m.Body // What cannot be converted is shown as it is stored.
 	}
-	described.Truncated = len(body) > previewSize || int64(len(m.Body)) < stored.BodySize
-	described.Body, described.Binary = preview(body)
+	body, described.Compression = readable.Inflate(body, size+1)
+	described.Truncated = len(body) > size || int64(len(m.Body)) < stored.BodySize
+	described.Body, described.Binary = readable.Start(body, size)
 	return described
-}
-
-// preview returns the start of a body, as text if it is that.
-func preview(body []byte) (text string, binary []byte) {
-	end := min(len(body), previewSize)
-	for end < len(body) && end > previewSize-utf8.UTFMax && !utf8.RuneStart(body[end]) {
-		end--
-	}
-	if utf8.Valid(body[:end]) {
-		return string(body[:end]), nil
-	}
-	return "", slices.Clone(body[:end])
 }
 
 func timeOf(millis int64) time.Time {
@@ -134,15 +139,23 @@ func (s *Server) send(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	var isNew bool
+	if m.Destination, isNew, err = r.admin.Target(send.Destination); err != nil {
+		return nil, err
+	}
 	if err := r.admin.Send(r.Context(), m); err != nil {
 		return nil, err
 	}
-	return api.Sent{MessageID: m.MessageID()}, nil
+	sent := api.Sent{MessageID: m.MessageID()}
+	if isNew {
+		sent.Created = m.Destination.String()
+	}
+	return sent, nil
 }
 
 func compose(send *api.Send) (*message.Message, error) {
 	m := &message.Message{
-		Destination: message.ParseDestination(send.Destination), CorrelationID: send.CorrelationID, Type: send.Type,
+		CorrelationID: send.CorrelationID, Type: send.Type,
 		ContentType: send.ContentType, GroupID: send.Group, Priority: message.DefaultPriority, Persistent: true,
 		Kind: message.TextBody, Body: []byte(send.Body),
 	}
@@ -167,6 +180,9 @@ func compose(send *api.Send) (*message.Message, error) {
 			return nil, refuse(http.StatusBadRequest, "the property %.100q needs a name, and text, a number, a boolean or null for its value", name)
 		}
 		m.Properties = append(m.Properties, message.Property{Name: name, Value: value})
+	}
+	if send.DuplicateID != "" {
+		m.Properties.Set(message.DuplicateID, message.String(send.DuplicateID))
 	}
 	return m, nil
 }

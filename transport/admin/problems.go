@@ -21,6 +21,9 @@ func (s *Server) problems(status *api.Status, user *access.User) []report.Proble
 	all = slices.DeleteFunc(all, func(p report.Problem) bool {
 		return !health.ShownTo(user, &p) || p.Destination != "" && !user.MaySee(message.ParseDestination(p.Destination))
 	})
+	if b := s.leading(); b != nil {
+		all = append(all, b.Admin(user).Problems()...)
+	}
 	report.Rank(all)
 	return append([]report.Problem{}, all...)
 }
@@ -63,5 +66,17 @@ func (s *Server) watched(now *scrape) {
 	}
 	for k, n := range counts {
 		now.add("problems", `The problems that "ferry status" lists.`, float64(n), "condition", k.condition, "severity", string(k.severity))
+	}
+}
+
+// destinationProblems is for a user who has logged in, since it names destinations.
+func (s *scrape) destinationProblems(problems []report.Problem) {
+	seen := map[[2]string]bool{}
+	for _, p := range problems {
+		if key := [2]string{p.Condition, p.Destination}; p.Destination != "" && !seen[key] && len(p.Destination) <= maxLabelLength && isPrintable(p.Destination) {
+			seen[key] = true
+			s.add("destination_problem", `The problems for which "ferry status" names a destination.`, 1,
+				"condition", p.Condition, "severity", string(p.Severity), "destination", p.Destination)
+		}
 	}
 }

@@ -24,8 +24,14 @@ type request struct {
 	credentials access.Credentials
 	user        *access.User
 	body        []byte
-	admin       *broker.Admin // set on the leader
+	changes     bool // though it is a GET
+	// These are set on the leader.
+	broker *broker.Broker
+	admin  *broker.Admin
 }
+
+// isRepeatable reports whether the request can be tried again without harm.
+func (r *request) isRepeatable() bool { return r.Method == http.MethodGet && !r.changes }
 
 // An endpoint returns what to send as JSON, unless it has written an answer itself.
 type endpoint func(*request) (any, error)

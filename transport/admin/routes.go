@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
 
@@ -16,8 +17,9 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /readyz", s.readyz)
 	mux.HandleFunc("GET /leader", s.leader)
 	mux.Handle("GET /metrics", s.metrics())
-	mux.HandleFunc("GET /{$}", s.consolePage)
-	mux.HandleFunc("GET /console/{file}", consoleFile)
+	mux.HandleFunc("GET /{$}", consolePage)
+	mux.HandleFunc("GET /console/{file...}", consoleFile)
+	s.compatRoutes(mux)
 	var index api.List[string]
 	add := func(route string, serve endpoint) {
 		pattern := strings.Replace(route, " ", " "+apiRoot, 1)
@@ -55,10 +57,15 @@ func (s *Server) clusterEndpoints() map[string]endpoint {
 func (s *Server) brokerEndpoints() map[string]endpoint {
 	return map[string]endpoint{
 		"GET destinations":        listDestinations,
-		"GET subscriptions":       listSubscriptions,
-		"GET consumers":           listConsumers,
-		"GET connections":         listConnections,
-		"GET xa":                  listBranches,
+		"GET subscriptions":       list((*broker.Admin).ListSubscriptions),
+		"GET consumers":           list((*broker.Admin).ListConsumers),
+		"GET connections":         list((*broker.Admin).ListConnections),
+		"GET xa":                  list((*broker.Admin).ListBranches),
+		"GET chart":               s.chart,
+		"GET deadletters":         listDeadLetters,
+		"GET message":             oneMessage,
+		"POST remove":             s.removeAll,
+		"POST assign":             s.assign,
 		"GET why":                 why,
 		"GET messages":            browse(false),
 		"GET scheduled":           browse(true),

@@ -17,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
+	"github.com/ferrymq/ferry/transport/admin/internal/rest"
 )
 
 const (
@@ -58,6 +59,9 @@ type Server struct {
 	link        *http.Server // for what other members pass on
 	peers       peers
 	watch       watch
+	charts      charts
+	rest        rest.Service
+	started     time.Time
 	connections atomic.Int32
 	broker      atomic.Pointer[broker.Broker]
 }
@@ -65,11 +69,12 @@ type Server struct {
 // New returns a Server that already answers the other members. Serve opens it to operators.
 func New(config Config) *Server {
 	s := &Server{
-		config: config,
-		node:   config.Node,
-		log:    cmp.Or(config.Logger, slog.Default()),
-		hosts:  knownHosts(config.AllowedHosts),
-		peers:  newPeers(config.Node),
+		config:  config,
+		node:    config.Node,
+		log:     cmp.Or(config.Logger, slog.Default()),
+		hosts:   knownHosts(config.AllowedHosts),
+		peers:   newPeers(config.Node),
+		started: time.Now(),
 	}
 	routes := s.routes()
 	s.public = s.newHTTPServer(s.guard(routes))
@@ -124,6 +129,7 @@ func (s *Server) Close() error {
 			_ = server.Close() // Its listeners are closed already.
 		}
 	}
+	s.rest.Close()
 	s.peers.reads.CloseIdleConnections()
 	return nil
 }

@@ -63,7 +63,7 @@ func (s *Server) startWatching() {
 	ctx, stop := context.WithCancel(context.Background())
 	s.watch.stop = stop
 	// Each has a goroutine of its own, so that a silent member delays nothing else.
-	for _, look := range []func(context.Context){s.lookAtSelf, s.askMembers} {
+	for _, look := range []func(context.Context){s.lookAtSelf, s.askMembers, s.sample, s.copyCharts} {
 		s.watch.running.Go(func() {
 			for look(ctx); pause(ctx, watchInterval); {
 				look(ctx)

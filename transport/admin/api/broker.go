@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/report"
 )
@@ -20,17 +21,28 @@ type Query struct {
 	// After is the Next of the page before.
 	After string
 	Limit int
+	// These are as in report.Listing, and not for browsing.
+	Search, Sort string
+	State        report.Health
+	Offset       int
+	// Group narrows a browse to some dead letters.
+	report.Group
 }
 
 func (q Query) values() url.Values {
 	values := url.Values{}
-	for name, value := range map[string]string{"destination": q.Destination, "selector": q.Selector, "after": q.After} {
+	for name, value := range map[string]string{
+		"destination": q.Destination, "selector": q.Selector, "after": q.After,
+		"search": q.Search, "sort": q.Sort, "state": string(q.State), "origin": q.Origin, "reason": q.Reason,
+	} {
 		if value != "" {
 			values.Set(name, value)
 		}
 	}
-	if q.Limit != 0 {
-		values.Set("limit", strconv.Itoa(q.Limit))
+	for name, n := range map[string]int{"limit": q.Limit, "offset": q.Offset} {
+		if n != 0 {
+			values.Set(name, strconv.Itoa(n))
+		}
 	}
 	return values
 }
@@ -69,6 +81,21 @@ func (c *Client) Browse(ctx context.Context, q Query) (List[Message], error) {
 // Scheduled is Browse for the messages that are not yet due.
 func (c *Client) Scheduled(ctx context.Context, q Query) (List[Message], error) {
 	return get[List[Message]](ctx, c, "scheduled", q.values())
+}
+
+// DeadLetters counts a queue's dead letters by where they failed and why, the largest group first.
+func (c *Client) DeadLetters(ctx context.Context, q Query) (List[report.DeadLetters], error) {
+	return get[List[report.DeadLetters]](ctx, c, "deadletters", q.values())
+}
+
+// Chart returns the depth and rates of a destination or, with no name, of the whole broker, over the span that ends now.
+func (c *Client) Chart(ctx context.Context, destination string, span time.Duration) (report.Chart, error) {
+	return get[report.Chart](ctx, c, "chart", url.Values{"destination": {destination}, "span": {span.String()}})
+}
+
+// Message returns one message, with more of its body than a browse gives.
+func (c *Client) Message(ctx context.Context, destination, id string) (Message, error) {
+	return get[Message](ctx, c, "message", url.Values{"destination": {destination}, "id": {id}})
 }
 
 // Body writes one message's whole body to w.
@@ -124,6 +151,16 @@ func (c *Client) Resume(ctx context.Context, destination string) error {
 // Remove deletes a queue or durable subscription with its messages.
 func (c *Client) Remove(ctx context.Context, destination string) error {
 	return c.do(ctx, call{method: http.MethodDelete, path: "destinations", query: Query{Destination: destination}.values()})
+}
+
+// RemoveAll is Remove for many names and patterns. It leaves what it cannot remove, and says why.
+func (c *Client) RemoveAll(ctx context.Context, removal report.Removal) (report.Removed, error) {
+	return post[report.Removed](ctx, c, "remove", removal)
+}
+
+// Assign makes a durable subscription, and the MQTT session that it may be part of, another user's.
+func (c *Client) Assign(ctx context.Context, destination, user string) error {
+	return c.do(ctx, call{method: http.MethodPost, path: "assign", body: Assignment{destination, user}})
 }
 
 // Disconnect closes a client's connection.

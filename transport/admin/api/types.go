@@ -36,6 +36,9 @@ type Viewer struct {
 	// Operates says that the user may act on the whole cluster, and Watches that it may see all its figures.
 	Operates bool `json:"operates"`
 	Watches  bool `json:"watches"`
+	// These say that the user may send to some destination, and that it may change some.
+	Sends       bool `json:"sends"`
+	Administers bool `json:"administers"`
 }
 
 // Digest is a checksum of one node's state. Replicas at the same index have the same sum.
@@ -66,19 +69,27 @@ type Leader struct {
 type List[T any] struct {
 	Items []T    `json:"items"`
 	Next  string `json:"next,omitempty"`
+	// Total counts the rows of all pages. Messages are not counted.
+	Total int `json:"total,omitempty"`
 }
 
 // Destinations is a page of destinations, with the totals of all that the user may see.
 type Destinations struct {
 	List[report.Destination]
 	Totals report.Counts `json:"totals"`
-	// Traffic is given only to a user who runs the cluster.
+	// Traffic is given only to a user who may watch the cluster.
 	Traffic *report.Traffic `json:"traffic,omitempty"`
 }
 
 // Target names the destination of an action.
 type Target struct {
 	Destination string `json:"destination"`
+}
+
+// Assignment hands a durable subscription to a user.
+type Assignment struct {
+	Destination string `json:"destination"`
+	User        string `json:"user"`
 }
 
 // Branch names the XA branch of an action.
@@ -134,11 +145,15 @@ type Send struct {
 	Content
 	// Priority is 4 if it is left out.
 	Priority *int64 `json:"priority,omitempty"`
+	// DuplicateID makes it safe to send again after a lost answer: of the messages that have it, one is stored.
+	DuplicateID string `json:"duplicateId,omitempty"`
 }
 
 // Sent confirms that a message is stored.
 type Sent struct {
 	MessageID string `json:"messageId"`
+	// Created names the queue that the send has made.
+	Created string `json:"created,omitempty"`
 }
 
 // Message is a stored message.
@@ -156,5 +171,10 @@ type Message struct {
 	BodySize            int64        `json:"bodySize"`
 	// Truncated says that only the start of the body is given.
 	Truncated bool `json:"truncated,omitempty"`
+	// Compression names what the body has been freed of, such as "gzip".
+	Compression string `json:"compression,omitempty"`
+	// LaidOut is a JSON or XML body with one item a line. Only a single message has it.
+	LaidOut       string            `json:"laidOut,omitempty"`
+	PropertyTypes map[string]string `json:"propertyTypes,omitempty"`
 	Content
 }

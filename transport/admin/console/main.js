@@ -1,95 +1,112 @@
-// A page is { title, content, refresh(), showCluster(status)? }. The open one is refreshed every second.
+// Opens the page that the address names, and keeps it current.
+
+/** @import { Page, Status } from "./types.js" */
 
 import * as api from "./api.js";
-import { clients } from "./clients.js";
-import { destination } from "./destination.js";
-import { ask } from "./dialog.js";
-import { el, setText } from "./dom.js";
-import { overview } from "./overview.js";
-import { transactions } from "./transactions.js";
+import * as frame from "./frame.js";
+import { clients } from "./pages/clients.js";
+import { cluster } from "./pages/cluster.js";
+import { destination } from "./pages/destination.js";
+import { destinations } from "./pages/destinations.js";
+import { overview } from "./pages/overview.js";
+import { signIn } from "./pages/sign-in.js";
+import { transactions } from "./pages/transactions.js";
+import { closeAll } from "./parts/dialog.js";
+import { byID } from "./parts/dom.js";
+import * as view from "./view.js";
 
 const pollInterval = 1000;
-const pages = new Map([["#/", overview], ["#/destination", destination], ["#/clients", clients], ["#/transactions", transactions]]);
-const [main, health, trouble, signOut] = ["page", "health", "trouble", "sign-out"].map((id) => document.getElementById(id));
+
+/** Those with a label are in the menu. @type {Record<string, {open: () => Page, label?: string, under?: string}>} */
+const pages = {
+  "/": { open: overview, label: "Overview" },
+  "/destinations": { open: destinations, label: "Destinations" },
+  "/destination": { open: destination, under: "/destinations" },
+  "/clients": { open: clients, label: "Clients" },
+  "/transactions": { open: transactions, label: "Transactions" },
+  "/cluster": { open: cluster, label: "Cluster" },
+};
+
+const main = byID("page");
+/** @type {Page} */
 let page;
+/** @type {Status | undefined} */
+let status;
+let signingIn = false;
+let wanted = false;
 let wake = () => {};
 
-function navigate() {
-  const [path, query] = (location.hash || "#/").split("?");
-  page = (pages.get(path) ?? overview)(new URLSearchParams(query));
+/** @param {Page} next */
+function show(next) {
+  closeAll();
+  page = next;
   document.title = `${page.title} · ferry`;
   main.replaceChildren(...page.content);
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === path ? "page" : null;
-  wake();
+  scrollTo(0, 0);
 }
 
-function showHealth(text, tone) {
-  setText(health, text);
-  health.className = `badge ${tone}`;
+function navigate() {
+  if (signingIn) return;
+  const entry = Object.hasOwn(pages, view.path()) ? pages[view.path()] : pages["/"];
+  show(entry.open());
+  if (status) page.showStatus?.(status);
+  frame.showMenu(pages, entry.under ?? view.path());
+  view.refresh();
 }
 
-function showCluster(status) {
-  const up = status.members.filter((node) => node.reachable).length;
-  if (!status.serving) showHealth("No leader", "bad");
-  else showHealth(`${status.leader} leads · ${up} of ${status.members.length} nodes up`, up === status.members.length ? "good" : "warn");
-  api.rememberNodes(status.members.map((node) => node.adminAddress).filter(Boolean));
-  page.showCluster?.(status);
-}
-
-function showTrouble(error) {
-  const silent = !(error instanceof api.Refusal);
-  if (silent) showHealth("No answer", "bad");
-  const links = silent ? api.otherConsoles().map((href) => el("a", { href: href + location.hash }, `Open ${new URL(href).host}`)) : [];
-  const text = silent || error.status === 503 ? `${error.message.replace(/\.?$/, ".")} Trying again.` : error.message;
-  if (trouble.firstChild?.textContent !== text) trouble.replaceChildren(text, ...links);
-  trouble.hidden = false;
-}
-
-async function askForLogin() {
+/** Leaves nothing on the page that the last user could see. @param {string} reason */
+function askForLogin(reason) {
   api.signOut();
-  showHealth("Signed out", "");
-  await ask({
-    title: "Sign in",
-    fields: [
-      { label: "User", name: "user", autocomplete: "username", required: true },
-      { label: "Password", name: "password", type: "password", autocomplete: "current-password" },
-    ],
-    verb: "Sign in",
-    async run({ user, password }) {
-      api.signIn(user, password);
-      await api.get("status");
-      return `Signed in as ${user}.`;
-    },
-  });
+  [signingIn, status] = [true, undefined];
+  frame.showSignedOut();
+  show(signIn(reason, () => {
+    signingIn = false;
+    navigate();
+  }));
+  main.querySelector("input")?.focus();
 }
 
 async function refresh() {
-  signOut.hidden = !api.signedIn();
+  const shown = page;
   try {
-    showCluster(await api.get("status"));
-    await page.refresh();
-    trouble.hidden = true;
+    const latest = await api.status();
+    if (page !== shown) return;
+    // With a certificate or an anonymous user, another can take the last one's place without a login.
+    const replaced = status && status.viewer?.name !== latest.viewer?.name;
+    frame.showStatus(status = latest);
+    if (replaced) return navigate();
+    page.showStatus?.(latest);
+    if (!latest.serving) return frame.showTrouble(`The cluster has no leader: ${latest.waiting}.`);
+    await page.refresh?.(latest);
+    if (page === shown) frame.showFresh();
   } catch (error) {
-    if (error.status === 401) await askForLogin();
-    else showTrouble(error);
+    if (page !== shown) return;
+    if (error instanceof api.Refusal && error.status === 401) {
+      askForLogin(status ? `You have been signed out: ${error.message}.` : "");
+    } else {
+      frame.showTrouble(api.textOf(error), !(error instanceof api.Refusal));
+    }
   }
 }
 
-signOut.addEventListener("click", () => {
-  api.signOut();
-  location.reload();
+frame.start(() => askForLogin(api.signedIn() ? "You have signed out." : ""));
+addEventListener("refresh", () => {
+  wanted = true;
+  wake();
 });
 addEventListener("hashchange", () => {
   navigate();
   main.focus({ preventScroll: true });
 });
+history.scrollRestoration = "manual";
 navigate();
 for (;;) {
-  const shown = page;
-  await refresh();
-  if (page !== shown) continue;
-  await new Promise((resolve) => {
-    wake = resolve;
-    setTimeout(resolve, pollInterval);
-  });
+  wanted = false;
+  if (!signingIn) await refresh();
+  if (!wanted) {
+    await new Promise((resolve) => {
+      wake = () => resolve(undefined);
+      setTimeout(resolve, pollInterval);
+    });
+  }
 }
