@@ -113,7 +113,7 @@ func (b *Broker) dispatch() {
 	b.parts.Hub.FinishDrains()
 }
 
-// Reconfigure puts the limits and policies of config in force. Its other settings stay as they were.
+// Reconfigure puts the limits, policies, routing and plug-ins of config in force. Its other settings stay as they were.
 func (b *Broker) Reconfigure(config Config) {
 	b.parts.Term.Do(func() {
 		config.putInForce(b.parts.Settings)

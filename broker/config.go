@@ -6,7 +6,9 @@ import (
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/policy"
+	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/broker/memory"
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -17,6 +19,8 @@ type Config struct {
 	Name     string
 	Limits   Limits
 	Policies []Policy
+	Routing  settings.Routing
+	Plugins  settings.Plugins
 	// Access decides who may do what. With none, everybody may do everything.
 	Access *access.Control
 	Logger *slog.Logger
@@ -92,17 +96,19 @@ type Policy struct {
 
 	// Ageing makes a message count as one priority higher for each such span that it has waited.
 	Ageing time.Duration
+
+	settings.Handling
 }
 
-func (c *Config) putInForce(settings *policy.Settings) {
+func (c *Config) putInForce(inForce *policy.Settings) {
 	policies := make([]policy.Policy, len(c.Policies))
 	for i, p := range c.Policies {
 		policies[i] = policy.Policy{
 			Match: p.Match, MaxMessages: p.MaxMessages, MaxBytes: p.MaxBytes, WhenFull: string(p.WhenFull), HoldTimeout: p.HoldTimeout,
 			MaxDeliveries: p.MaxDeliveries, RedeliveryDelay: p.RedeliveryDelay, RedeliveryBackOff: p.RedeliveryBackOff, MaxRedeliveryDelay: p.MaxRedeliveryDelay,
 			DeadLetter: string(p.DeadLetter), DeadLetterQueue: p.DeadLetterQueue, DeadLetterPrefix: p.DeadLetterPrefix,
-			Ageing: p.Ageing,
+			Ageing: p.Ageing, Handling: p.Handling,
 		}
 	}
-	settings.Replace(policy.Limits(c.Limits), policies)
+	inForce.Replace(policy.Limits(c.Limits), policies, routing.NewTable(c.Routing), c.Plugins)
 }

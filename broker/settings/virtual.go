@@ -69,7 +69,7 @@ func (v *VirtualTopic) Source(queue message.Destination) (before, topic, after s
 			postfix, topic = postfix[:wantAt], topic[:gotAt]
 		}
 	}
-	ok = ok && topic != "" && Overlap(message.Destination{Kind: message.Topic, Name: v.Topics}, message.Destination{Kind: message.Topic, Name: topic})
+	ok = ok && topic != "" && message.Destination{Kind: message.Topic, Name: v.Topics}.Covers(message.Destination{Kind: message.Topic, Name: topic})
 	return before, topic, rest[len(topic):], ok
 }
 

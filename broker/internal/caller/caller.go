@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/commit"
+	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -19,6 +21,8 @@ type Info struct {
 	RemoteAddress string
 	ClientID      string
 	ConnectionID  string
+	// ClaimedUser is the name that it gave, which nothing has checked.
+	ClaimedUser string
 }
 
 // Caller is a connection, an operator or the node itself, as the parts below a session know it.
@@ -26,9 +30,10 @@ type Info struct {
 type Caller struct {
 	Info
 	commit.Receipt
-	ID    string       // no other caller has had it
-	User  *access.User // nil has all rights
-	Since time.Time
+	ID       string       // no other caller has had it
+	User     *access.User // nil has all rights
+	Since    time.Time
+	Settings *policy.Settings
 	// Abort closes the caller's session from the broker's side.
 	Abort func(cause error)
 
@@ -73,6 +78,17 @@ func (c *Caller) Err() error {
 
 // UserName returns the name of the user, which is empty where there are none.
 func (c *Caller) UserName() string { return c.User.Name() }
+
+// NamedUser returns the name of the user or, where there are none, the one that the client gave.
+func (c *Caller) NamedUser() string {
+	return cmp.Or(c.UserName(), c.ClaimedUser)
+}
+
+// BridgePrefix starts the client id of a bridge, and so the owner of its outboxes.
+const BridgePrefix = "bridge:"
+
+// IsBridge reports whether the caller passes messages on for another broker.
+func (c *Caller) IsBridge() bool { return strings.HasPrefix(c.ClientID, BridgePrefix) }
 
 // String names a client for a person.
 func (c *Caller) String() string {

@@ -14,8 +14,8 @@ import (
 // Require refuses a caller who lacks a right to d. Reading a virtual topic's queue also takes the right to read the topic.
 func (c *Caller) Require(right access.Right, d message.Destination) error {
 	if right == access.Read {
-		if topic, ok := routing.VirtualSource(d); ok {
-			if err := c.Require(right, topic); err != nil {
+		for _, b := range c.Settings.Routing().Bindings(d) {
+			if err := c.Require(right, b.Topic); err != nil && !b.Rule.QueueRightSuffices {
 				return err
 			}
 		}

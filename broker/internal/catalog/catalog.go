@@ -24,7 +24,7 @@ type Catalog struct {
 	named       map[message.Destination]*dispatch.Queue
 	schedules   map[message.Destination]*schedule
 	durables    durables
-	virtual     map[message.Destination][]*dispatch.Queue // the consumer queues of each virtual topic
+	virtual     consumerQueues
 	wildcards   map[*Wildcard]struct{}
 	temporaries temporaries
 }
@@ -37,7 +37,7 @@ func New(term *commit.Term, settings *policy.Settings, dispatcher *dispatch.Disp
 		named:       map[message.Destination]*dispatch.Queue{},
 		schedules:   map[message.Destination]*schedule{},
 		durables:    durables{byKey: map[DurableKey]*durable{}},
-		virtual:     map[message.Destination][]*dispatch.Queue{},
+		virtual:     consumerQueues{byQueue: map[*dispatch.Queue][]*consumerQueue{}},
 		wildcards:   map[*Wildcard]struct{}{},
 		temporaries: newTemporaries(),
 	}
@@ -49,6 +49,7 @@ func (c *Catalog) Load() {
 		c.register(q.Declaration, 0)
 	}
 	c.dropOrphansLater()
+	c.declareConfigured()
 }
 
 // Applied tells the queues what a committed batch did to them.
@@ -73,11 +74,13 @@ func (c *Catalog) Applied(effects []fsm.Effect) {
 	}
 }
 
-// Reconfigure gives each queue the policy that is now in force.
+// Reconfigure gives each queue the policy and the routing that are now in force.
 func (c *Catalog) Reconfigure() {
 	for _, q := range c.queues {
 		q.Reconfigure()
 	}
+	c.rebindVirtual()
+	c.declareConfigured()
 }
 
 // All returns every queue, in no order.
@@ -145,7 +148,7 @@ func (c *Catalog) register(d fsm.Declaration, batch uint64) *dispatch.Queue {
 		c.named[d.Destination] = q
 		c.addVirtual(q)
 		for w := range c.wildcards {
-			w.follow(q)
+			c.follow(w, q)
 		}
 	}
 	if d.Transient || d.Role == fsm.Plain && d.Destination.Kind.IsTemporary() {

@@ -8,7 +8,6 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
-	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -16,7 +15,7 @@ import (
 // DeleteDestination deletes a queue that has no consumers, with its messages. A topic holds nothing
 // to delete, but one with live or durable subscribers is refused too.
 func (c *Catalog) DeleteDestination(by *caller.Caller, d message.Destination, liveSubscribers int) error {
-	if err := cmp.Or(routing.CheckName(d), by.Require(access.Admin, d)); err != nil {
+	if err := cmp.Or(c.CheckName(d), by.Require(access.Admin, d)); err != nil {
 		return err
 	}
 	q := c.named[d]
@@ -30,7 +29,7 @@ func (c *Catalog) DeleteDestination(by *caller.Caller, d message.Destination, li
 func (c *Catalog) Delete(by *caller.Caller, queues ...*dispatch.Queue) error {
 	queues = slices.DeleteFunc(queues, func(q *dispatch.Queue) bool { return q == nil })
 	for _, q := range queues {
-		if err := checkUnused(q); err != nil {
+		if err := c.checkUnused(q); err != nil {
 			return err
 		}
 	}
@@ -43,8 +42,8 @@ func (c *Catalog) Delete(by *caller.Caller, queues ...*dispatch.Queue) error {
 
 // checkUnused also keeps a queue that a transaction has sent to, whose commit would be confirmed and store nothing.
 // Subscribers and the owners of temporary queues may leave at any time, so theirs are not kept.
-func checkUnused(q *dispatch.Queue) error {
-	_, virtual := routing.VirtualSource(q.Destination)
+func (c *Catalog) checkUnused(q *dispatch.Queue) error {
+	virtual := len(c.virtual.byQueue[q]) > 0
 	mayLeave := q.Role == fsm.Subscription || virtual || q.Destination.Kind.IsTemporary()
 	switch {
 	case slices.ContainsFunc(q.Attachments(), func(a *dispatch.Attachment) bool { return !a.ByPattern }):
@@ -69,6 +68,7 @@ func (c *Catalog) Drop(q *dispatch.Queue) {
 		c.removeSchedule(q)
 	case fsm.Plain:
 		delete(c.named, q.Destination)
+		c.forgetSelectors(q)
 		c.removeVirtual(q)
 		if q.Destination.Kind.IsTemporary() {
 			c.temporaries.remove(q)

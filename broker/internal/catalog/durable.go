@@ -114,7 +114,7 @@ func (c *Catalog) AppendDurables(queues []*dispatch.Queue, topic message.Destina
 
 // FedBy returns the queues and subscriptions that a topic feeds, whatever their selectors.
 func (c *Catalog) FedBy(topic message.Destination) []*dispatch.Queue {
-	return slices.Concat(c.virtual[topic], c.durables.byTopic.Subscribers(topic))
+	return slices.Concat(c.consumerQueuesOf(topic), c.durables.byTopic.Subscribers(topic))
 }
 
 // findDurable returns a subscription, or nil, unless it holds topics that the caller may not read.

@@ -7,7 +7,6 @@ import (
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
-	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -18,21 +17,43 @@ type Wildcard struct {
 	Demand   *dispatch.Demand
 }
 
-func (w *Wildcard) wants(q *dispatch.Queue) bool {
-	return routing.AnyCovers(w.Patterns, q.Destination) && w.Caller.Require(access.Read, q.Destination) == nil
+// wants leaves a wildcard's own queue to it, and keeps the consumer that has one from the queues that others have claimed.
+func (c *Catalog) wants(w *Wildcard, q *dispatch.Queue) bool {
+	covers := func(pattern message.Destination) bool {
+		if q.Destination.IsPattern() {
+			return pattern == q.Destination
+		}
+		return pattern.Covers(q.Destination) && (q.Name != claimed || !c.settings.Routing().IsQueue(pattern))
+	}
+	return slices.ContainsFunc(w.Patterns, covers) && w.Caller.Require(access.Read, q.Destination) == nil
 }
 
-func (w *Wildcard) follow(q *dispatch.Queue) {
-	if w.wants(q) {
-		w.Demand.Attach(q, true)
+func (c *Catalog) follow(w *Wildcard, q *dispatch.Queue) {
+	if c.wants(w, q) {
+		c.remember(q, w.Demand.Selector)
+		w.Demand.Attach(q, !q.Destination.IsPattern())
 	}
+}
+
+// OpenOwnQueues creates the queues of those patterns that are a virtual topic's consumer queue.
+func (c *Catalog) OpenOwnQueues(w *Wildcard) error {
+	for _, pattern := range w.Patterns {
+		if c.settings.Routing().IsQueue(pattern) {
+			q, err := c.Open(pattern)
+			if err != nil {
+				return err
+			}
+			w.Caller.Cover(q.DeclaredAt)
+		}
+	}
+	return nil
 }
 
 // Follow attaches the consumer to its queues, present and future, until Unfollow.
 func (c *Catalog) Follow(w *Wildcard) {
 	c.wildcards[w] = struct{}{}
 	for _, q := range c.named {
-		w.follow(q)
+		c.follow(w, q)
 	}
 }
 
@@ -42,7 +63,7 @@ func (c *Catalog) Unfollow(w *Wildcard) { delete(c.wildcards, w) }
 // Covered returns the queues that the consumer would follow now, oldest first.
 func (c *Catalog) Covered(w *Wildcard) (queues []*dispatch.Queue) {
 	for _, q := range c.named {
-		if w.wants(q) {
+		if c.wants(w, q) {
 			queues = append(queues, q)
 		}
 	}

@@ -148,7 +148,8 @@ func (r *round) deliver(a *assignment, payload []byte, sink Sink) error {
 	switch {
 	case a.live != nil:
 		err = r.message.Decode(a.live.Data)
-		r.message.Destination, d.Deliveries = a.live.Destination, a.live.Deliveries
+		stored.ArriveAt(&r.message, a.live.Destination, a.consumer.hub.Settings.Routing())
+		d.Deliveries = a.live.Deliveries
 		if d.Large = a.live.Large; err == nil {
 			err = a.consumer.Receiver.fit(d)
 		}

@@ -74,6 +74,11 @@ func (c *Consumer) attach(from *Request) error {
 		c.browse(queues)
 		return nil
 	}
+	if c.wildcard != nil {
+		if err := c.hub.Catalog.OpenOwnQueues(c.wildcard); err != nil {
+			return err
+		}
+	}
 	if hasTopics {
 		c.live = c.hub.Topics.Open(by, c, c.selector)
 		c.live.SetFilters(from.filters)
@@ -83,6 +88,7 @@ func (c *Consumer) attach(from *Request) error {
 	}
 	c.demand.Selector = c.selector
 	for _, q := range queues {
+		c.hub.Catalog.Claim(by, q, c.selector)
 		c.demand.Attach(q, false)
 	}
 	if c.wildcard != nil {

@@ -82,13 +82,14 @@ func (q *Queue) noteChange() { q.dispatcher.Changed.Add(q, &q.changeMark) }
 func (q *Queue) adopt(d fsm.Declaration, batch uint64) {
 	q.noteChange()
 	q.Declaration, q.DeclaredAt = d, batch
-	q.source.Store(stored.SourceOf(&d))
+	q.source.Store(stored.SourceOf(&d, q.dispatcher.settings.Routing()))
 	q.Policy = q.dispatcher.settings.For(q.Origin())
 }
 
 // Reconfigure takes the policy that is now in force.
 func (q *Queue) Reconfigure() {
 	q.noteChange()
+	q.source.Store(stored.SourceOf(&q.Declaration, q.dispatcher.settings.Routing()))
 	q.Policy = q.dispatcher.settings.For(q.Origin())
 	q.room.Broadcast()
 }

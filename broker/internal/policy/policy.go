@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -38,6 +39,8 @@ type Policy struct {
 	DeadLetterPrefix string
 
 	Ageing time.Duration
+
+	settings.Handling
 }
 
 // Default applies where no other policy has a setting.
@@ -64,7 +67,9 @@ func (p *Policy) fillFrom(wider *Policy) {
 		DeadLetterQueue:    cmp.Or(p.DeadLetterQueue, wider.DeadLetterQueue),
 		DeadLetterPrefix:   cmp.Or(p.DeadLetterPrefix, wider.DeadLetterPrefix),
 		Ageing:             cmp.Or(p.Ageing, wider.Ageing),
+		Handling:           p.Handling,
 	}
+	p.FillFrom(&wider.Handling)
 }
 
 // DelayAfter returns the wait after a message's nth failed delivery.

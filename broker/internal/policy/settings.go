@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/routing"
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -30,23 +32,31 @@ type Limits struct {
 	DuplicateIDs int
 }
 
-// Settings is the limits and policies in force. It needs no lock.
+// Settings is the limits, policies, routing and plug-ins in force. It needs no lock.
 type Settings struct{ current atomic.Pointer[edition] }
 
 type edition struct {
 	limits   Limits
 	policies []Policy // in order of precedence
+	routing  *routing.Table
+	plugins  settings.Plugins
 }
 
-// Replace puts other limits and policies in force. It keeps the memory of policies.
-func (s *Settings) Replace(limits Limits, policies []Policy) {
+// Replace puts other settings in force. It keeps the memory of policies.
+func (s *Settings) Replace(limits Limits, policies []Policy, table *routing.Table, plugins settings.Plugins) {
 	slices.Reverse(policies) // of two equal patterns, the later wins
 	slices.SortStableFunc(policies, func(a, b Policy) int { return slices.Compare(specificity(b.Match), specificity(a.Match)) })
-	s.current.Store(&edition{limits, policies})
+	s.current.Store(&edition{limits, policies, table, plugins})
 }
 
 // Limits returns the limits, which must not be changed.
 func (s *Settings) Limits() *Limits { return &s.current.Load().limits }
+
+// Routing returns the routing.
+func (s *Settings) Routing() *routing.Table { return s.current.Load().routing }
+
+// Plugins returns the plug-ins' settings, which must not be changed.
+func (s *Settings) Plugins() *settings.Plugins { return &s.current.Load().plugins }
 
 // For merges the policies that cover d. The result must not be changed.
 func (s *Settings) For(d message.Destination) *Policy {

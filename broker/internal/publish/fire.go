@@ -20,7 +20,7 @@ func (p *Publisher) Fire(q *dispatch.Queue, due []fsm.Ref) {
 	var failed error
 	err := p.Reader.Each(q.Source(), due, func(ref *fsm.Ref, m *message.Message) {
 		var large *memory.Body
-		if failed == nil && m.Destination.Kind.IsTopic() && ref.Is(fsm.Large) {
+		if failed == nil && (m.Destination.Kind.IsTopic() || p.Settings.Routing().Copies()) && ref.Is(fsm.Large) {
 			large, failed = p.spoolBody(q, ref) // for live subscribers
 			defer large.Release()
 			m.Body = nil

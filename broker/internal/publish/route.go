@@ -19,13 +19,20 @@ type route struct {
 	live      []*live.Buffer
 	targets   []fsm.Target // by queue
 	routes    []fsm.Route
-	header    []byte // of the message, which outlasts a reset
+
+	// These are the destinations that forwards and mirrors lead to.
+	pending []message.Destination
+	seen    map[message.Destination]bool
+
+	header []byte // of the message, which outlasts a reset
 }
 
 // leg is one destination of a send, with where its part of the route's lists ends.
 type leg struct {
 	destination  message.Destination
 	queues, live int
+	isCopy       bool // routing led here, from the last leg that is none
+	passedOn     bool // the destination only forwards
 }
 
 func (p *Publisher) newRoute() (r *route) {
@@ -49,14 +56,23 @@ func (r *route) reset() {
 }
 
 func (r *route) endLeg(d message.Destination) {
-	r.legs = append(r.legs, leg{d, len(r.queues), len(r.live)})
+	r.legs = append(r.legs, leg{destination: d, queues: len(r.queues), live: len(r.live)})
 }
 
 // add finds the queues and live subscribers that get a message sent to d. The sender is nil if it is the broker.
 func (r *route) add(d message.Destination, m *message.Message, sender *caller.Caller) error {
+	if table := r.publisher.Settings.Routing(); table.Copies() {
+		return r.addWithCopies(table, d, m, sender)
+	}
+	return r.addDirect(d, m, sender)
+}
+
+// addDirect is add without the forwards and mirrors.
+func (r *route) addDirect(d message.Destination, m *message.Message, sender *caller.Caller) error {
 	p := r.publisher
 	if d.Kind == message.Topic {
-		r.queues = p.Catalog.AppendDurables(append(r.queues, p.Catalog.ConsumerQueues(d)...), d, m, sender)
+		r.queues = p.Catalog.AppendConsumerQueues(r.queues, d, m, sender != nil && sender.IsBridge())
+		r.queues = p.Catalog.AppendDurables(r.queues, d, m, sender)
 	} else if q, err := p.Catalog.Open(d); err != nil {
 		return err
 	} else if !d.Kind.IsTopic() {
@@ -115,7 +131,16 @@ func (r *route) resolveTargets(stage fsm.StageID) {
 func (r *route) resolveRoutes(stage fsm.StageID, identified, retain bool) []fsm.Route {
 	r.resolveTargets(stage)
 	start := 0
-	for _, l := range r.legs {
+	for i, l := range r.legs {
+		if l.isCopy {
+			continue
+		}
+		for _, next := range r.legs[i+1:] {
+			if !next.isCopy {
+				break
+			}
+			l.queues = next.queues
+		}
 		route := fsm.Route{Targets: r.targets[start:l.queues], Retain: retain && l.destination.Kind == message.Topic}
 		if identified || route.Retain {
 			route.Destination = l.destination
@@ -144,7 +169,7 @@ func (r *route) publishLive(m *message.Message, large *memory.Body, gate uint64)
 // topics returns copies of the topics among the destinations.
 func (r *route) topics() (topics []message.Destination) {
 	for _, l := range r.legs {
-		if l.destination.Kind.IsTopic() {
+		if l.destination.Kind.IsTopic() && !l.passedOn {
 			topics = append(topics, l.destination.Clone())
 		}
 	}

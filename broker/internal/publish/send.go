@@ -77,6 +77,8 @@ func (s *Send) prepare(p *Publisher) error {
 	if m.Destination.IsComposite() {
 		s.parts = append(s.parts, parts...)
 	}
+	plugins := p.Settings.Plugins()
+	s.applyPlugins(plugins, now)
 	m.Priority, m.Serial = min(m.Priority, message.MaxPriority), uint64(p.Term.NextSerial(now))
 	if m.Timestamp == 0 && (m.Origin != message.OpenWire || m.Expiration != 0) { // A JMS producer leaves it out on purpose.
 		m.Timestamp = now
@@ -92,6 +94,9 @@ func (s *Send) prepare(p *Publisher) error {
 	if id, _ := m.Properties.Get(message.DuplicateID); id.String() != "" {
 		sum := sha256.Sum256([]byte(id.String()))
 		s.record.Identity.Duplicate = fsm.DuplicateID(sum[:])
+	}
+	if s.readRetainProperty(); plugins.NoScheduler {
+		return nil
 	}
 	plan, err := schedule.Of(m)
 	if s.due = plan.First(now); s.due != 0 {
@@ -197,7 +202,7 @@ func (s *Send) expect(queues []*dispatch.Queue, size int64) {
 // replaceRetained keeps new subscribers from getting what the send replaces, and clears that if the body is empty.
 func (s *Send) replaceRetained(r *route, stage fsm.StageID) {
 	for _, l := range r.legs {
-		if l.destination.Kind != message.Topic {
+		if l.destination.Kind != message.Topic || l.isCopy {
 			continue
 		}
 		topic := strings.Clone(l.destination.Name)

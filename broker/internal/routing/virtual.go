@@ -1,32 +1,44 @@
 package routing
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-const virtualPrefix = "VirtualTopic."
+// Binding ties a consumer queue to the virtual topics that feed it.
+type Binding struct {
+	Rule  *settings.VirtualTopic
+	Topic message.Destination // a name or pattern
+	// Before and After are the rest of the queue's name, which say whose it is.
+	Before, After string
+}
+
+// Bindings returns what feeds a queue, or the queues of a pattern. A nil Table feeds none.
+func (t *Table) Bindings(queue message.Destination) (bindings []Binding) {
+	if t == nil {
+		return nil
+	}
+	for i := range t.virtual {
+		before, topic, after, ok := t.virtual[i].Source(queue)
+		if ok && !slices.ContainsFunc(bindings, func(b Binding) bool { return b.Before == before && b.After == after }) {
+			bindings = append(bindings, Binding{&t.virtual[i], Topic(topic), before, after})
+		}
+	}
+	return bindings
+}
 
 // IsVirtual reports whether a topic also feeds consumer queues.
-func IsVirtual(topic message.Destination) bool { return strings.HasPrefix(topic.Name, virtualPrefix) }
-
-// VirtualSource returns the topic VirtualTopic.X that feeds the queue Consumer.NAME.VirtualTopic.X.
-func VirtualSource(d message.Destination) (message.Destination, bool) {
-	rest, ok := strings.CutPrefix(d.Name, "Consumer.")
-	if !ok || d.Kind != message.Queue {
-		return message.Destination{}, false
+func (t *Table) IsVirtual(topic message.Destination) bool {
+	for i := range t.virtual {
+		if Topic(t.virtual[i].Topics).Covers(topic) {
+			return !strings.HasPrefix(topic.Name, "ActiveMQ.Advisory.")
+		}
 	}
-	_, name, _ := strings.Cut(rest, ".")
-	return Topic(name), IsVirtual(Topic(name))
+	return false
 }
 
-// VirtualQueue returns the queue through which a consumer of Consumer.NAME.VirtualTopic.> reads a topic.
-func VirtualQueue(pattern, topic message.Destination) (message.Destination, bool) {
-	source, ok := VirtualSource(pattern)
-	if !ok || !source.Covers(topic) {
-		return message.Destination{}, false
-	}
-	d := message.Destination{Kind: message.Queue, Name: strings.TrimSuffix(pattern.Name, source.Name) + topic.Name}
-	return d, CheckName(d) == nil
-}
+// IsQueue reports whether a pattern is itself a queue, that of one consumer for several virtual topics.
+func (t *Table) IsQueue(pattern message.Destination) bool { return t.settings.FeedsPattern(pattern) }

@@ -38,6 +38,8 @@ type Client struct {
 	Interrupt func()
 }
 
+const maxClaimedUser = 256
+
 // Directory knows the open sessions.
 type Directory struct {
 	term    *commit.Term
@@ -132,7 +134,9 @@ func (d *Directory) Unlisted(client *Client, user *access.User) *Session {
 	s.Caller = caller.New(d.term, d.last, caller.Info{
 		Protocol: client.Protocol, RemoteAddress: strings.Clone(client.RemoteAddress),
 		ClientID: strings.Clone(client.ClientID), ConnectionID: strings.Clone(client.ConnectionID),
+		ClaimedUser: strings.Clone(client.Credentials.User[:min(len(client.Credentials.User), maxClaimedUser)]),
 	}, user, s.abort)
+	s.Settings = d.hub.Settings
 	s.Receiver, s.Transactions.Caller = d.hub.NewReceiver(s.Caller, client.MaxUnsettled), s.Caller
 	s.Receiver.Streams = client.Streams
 	return s

@@ -32,10 +32,15 @@ type Source struct {
 	Role        fsm.Role
 	Destination message.Destination
 	Filters     []fsm.Filter
+	Routing     *routing.Table // may be nil
+
+	bindings []routing.Binding
 }
 
 // SourceOf returns the Source for a queue.
-func SourceOf(d *fsm.Declaration) *Source { return &Source{d.Role, d.Destination, d.Filters} }
+func SourceOf(d *fsm.Declaration, table *routing.Table) *Source {
+	return &Source{Role: d.Role, Destination: d.Destination, Filters: d.Filters, Routing: table, bindings: table.Bindings(d.Destination)}
+}
 
 // Present decodes a stored message as a consumer sees it: a body is written once, so what has
 // happened to the message since then is told by its reference. A retained message has no source.
@@ -54,20 +59,23 @@ func Present(m *message.Message, payload []byte, ref *fsm.Ref, from *Source) err
 	if dead {
 		m.OriginalDestination = death.Origin
 		if death.Origin.IsZero() {
-			m.OriginalDestination = firstTopic(m.Destination, nil)
+			m.OriginalDestination = firstTopic(m.Destination)
 		}
 		m.Properties.Set(message.FailureCause, message.String(death.Reason))
 		m.Properties.Set(message.OriginalExpiration, message.Long(m.Expiration))
 	}
 	m.Expiration = ref.Deadline
 	switch {
-	case from != nil && from.Role == fsm.Plain:
-		if !dead && m.Destination.Kind == message.Topic && m.OriginalDestination.IsZero() && !m.Destination.IsComposite() {
-			m.OriginalDestination = m.Destination
-		}
+	case from == nil:
+		m.Destination = firstTopic(m.Destination)
+	case from.Role == fsm.Subscription && dead:
+		m.Destination = from.anyTopic(message.Destination{})
+	case from.Role == fsm.Subscription:
+		from.arriveAtSubscription(m)
+	case dead:
 		m.Destination = from.Destination
-	case m.Destination.IsComposite():
-		m.Destination = firstTopic(m.Destination, from)
+	default:
+		from.arriveAtQueue(m)
 	}
 	return nil
 }
@@ -83,20 +91,6 @@ func PresentFired(m *message.Message, ref *fsm.Ref, dead bool) {
 	if !dead {
 		m.Timestamp = ref.ID.Time()
 	}
-}
-
-// firstTopic picks the topic through which a send to a composite reached a subscription.
-func firstTopic(sent message.Destination, subscription *Source) message.Destination {
-	topics := slices.DeleteFunc(sent.Parts(), func(d message.Destination) bool { return d.Kind != message.Topic })
-	if len(topics) == 0 {
-		return sent
-	}
-	for _, topic := range topics {
-		if subscription != nil && routing.AnyFilterCovers(subscription.Filters, topic) {
-			return topic
-		}
-	}
-	return topics[0]
 }
 
 // Deliveries counts a message's earlier deliveries. It is at least 1 if there may have been one.

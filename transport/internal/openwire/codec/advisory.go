@@ -44,12 +44,9 @@ func messageInside(m *message.Message, version int) (Object, error) {
 	if m.NativeBody && m.Origin != message.OpenWire {
 		m.NativeBody, m.Body = false, nil
 	}
-	kind, empty, w := m.Kind, len(m.Body) == 0, new(Message)
-	if empty && (kind == message.MapBody || kind == message.StreamBody) && !m.NativeBody {
-		m.Body = []byte{0} // no entries
-	}
+	w := new(Message)
 	err := new(Converter).ToWire(m, version, w)
-	if empty {
+	if len(m.Body) == 0 {
 		w.Content, w.bareText, w.Compressed = nil, false, false
 	}
 	return w, err
