@@ -95,6 +95,7 @@ func (t *Transaction) Rollback(by *caller.Caller) {
 // RollbackAll discards the owner's open transactions.
 func (o *Owner) RollbackAll() {
 	for t := range o.open {
+		t.lose()
 		t.Rollback(o.Caller)
 	}
 }
@@ -103,6 +104,7 @@ func (o *Owner) RollbackAll() {
 func (t *Transaction) Ended() (ended, committed bool) { return t.state == finished, t.committed }
 
 func (t *Transaction) finish() {
+	t.unjoin()
 	for _, p := range t.publications {
 		t.manager.topics.Charge(-len(p.data))
 	}

@@ -27,6 +27,7 @@ type Manager struct {
 	topics   *live.Topics
 	retained *retained.Messages
 	branches map[string]*Transaction
+	broken   broken
 	prepared int
 	holders  map[*dispatch.Queue]map[*Transaction]int // how many of a queue's messages each prepared branch holds
 	partial  int                                      // commits that are applied in part
@@ -72,6 +73,7 @@ type Transaction struct {
 	owner     *Owner
 	state     state
 	committed bool
+	joined    bool // several connections work in it
 	failure   error
 	stage     fsm.StageID // zero until it has a record
 	steps     int

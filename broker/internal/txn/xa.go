@@ -28,6 +28,9 @@ func (m *Manager) BeginBranch(owner *Owner, xid string) (*Transaction, error) {
 		if t.state != open || !owner.Caller.ActsFor(t.User) {
 			return nil, refusal.InUse.Errorf("XA branch %.100q already exists", xid)
 		}
+		if t.owner != owner {
+			t.join(owner.Caller)
+		}
 		return t, nil
 	}
 	if len(m.branches) >= maxBranches {
@@ -37,6 +40,7 @@ func (m *Manager) BeginBranch(owner *Owner, xid string) (*Transaction, error) {
 	if err == nil {
 		t.XID = strings.Clone(xid)
 		m.branches[t.XID] = t
+		t.doomIfBroken()
 	}
 	return t, err
 }
@@ -69,6 +73,7 @@ func (m *Manager) Holders(q *dispatch.Queue) iter.Seq2[*Transaction, int] {
 
 func (m *Manager) addPrepared(t *Transaction) {
 	t.state = prepared
+	t.unjoin()
 	m.prepared++
 	for q, n := range t.Holdings() {
 		if m.holders[q] == nil {
@@ -116,6 +121,9 @@ func (t *Transaction) IsPrepared() bool { return t.state == prepared }
 // Recover takes over the branches that earlier leaders prepared. It keeps what
 // they settle from other consumers, and room for what they send.
 func (m *Manager) Recover(queues *catalog.Catalog) {
+	for xid := range m.term.State.Notes(joinedSpace) {
+		m.noteBroken(xid)
+	}
 	for _, branch := range m.term.State.Branches() {
 		t := &Transaction{
 			manager: m, XID: branch.XID, User: branch.User, stage: branch.Stage,

@@ -91,7 +91,7 @@ func (c *consumer) acknowledge(ack *codec.MessageAck, tx *broker.Tx) error {
 		return c.excuse(first, last)
 	}
 	if first == last || !first.stale && !last.stale && first.start < last.end {
-		span := l.entries[first.start:last.end]
+		span := l.unfinished(first.start, last.end, c.source.Rollbacks())
 		if refresh(span); first == last || c.isWhole(span, ack) {
 			return c.apply(ack, span, tx)
 		}

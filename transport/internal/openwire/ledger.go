@@ -19,6 +19,9 @@ type ledger struct {
 	// seen is the last delivery that an acknowledgement showed the application to have had.
 	seen    broker.Tag
 	pruneAt int
+	// No entry up to the sequence closedUpTo was open when the consumer had had that many rollbacks.
+	closedUpTo int64
+	rollbacks  uint64
 }
 
 type entry struct {
@@ -107,6 +110,23 @@ func (l *ledger) seenUpTo(sequence int64) broker.Tag {
 		return l.seen
 	}
 	return max(l.seen, l.entries[i-1].tag)
+}
+
+// unfinished returns the entries from start to end, less a first part that is known to hold no open one. A client
+// with many branches prepared names all their messages again in each acknowledgement.
+func (l *ledger) unfinished(start, end int, rollbacks uint64) []entry {
+	if end-start < minPrune {
+		return l.entries[start:end]
+	}
+	if rollbacks != l.rollbacks {
+		refresh(l.entries)
+		l.closedUpTo, l.rollbacks = 0, rollbacks
+	}
+	i := l.from(l.closedUpTo + 1)
+	for ; i < end && !l.entries[i].Open(); i++ {
+		l.closedUpTo = l.entries[i].sequence
+	}
+	return l.entries[min(max(start, i), end):end]
 }
 
 // refresh learns how the transactions of these entries ended.

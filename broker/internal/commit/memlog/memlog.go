@@ -174,3 +174,10 @@ func (l *Log) ReadPage(blobs []fsm.Blob, payloads [][]byte) error {
 	}
 	return nil
 }
+
+// ActAsRules makes a term that has no clients yet report an older version of the rules. Zero changes nothing.
+func (l *Log) ActAsRules(version uint64) {
+	if version != 0 {
+		l.rules = version
+	}
+}
