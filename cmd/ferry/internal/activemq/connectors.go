@@ -13,6 +13,7 @@ import (
 )
 
 func (im *importer) connectors(broker *element) {
+	im.brokerName(broker)
 	var uris []string
 	var secure, checksClients bool
 	for _, connector := range broker.all("transportConnectors", "transportConnector") {

@@ -10,7 +10,7 @@ import (
 var needless = byName(map[string]string{
 	`ferry keeps messages in its own replicated journal; "ferry migrate" brings the old ones`: "kahaDB mKahaDB levelDB replicatedLevelDB amqPersistenceAdapter memoryPersistenceAdapter",
 	"ferry's data directory is set with --data":                                               "dataDirectory tmpDataDirectory directory",
-	"each node is named with --id":                                                            "brokerName brokerId",
+	"a cluster makes its own id, and keeps it":                                                "brokerId",
 	"the console, API and metrics at --admin take the place of JMX":                           "managementContext useJmx enableStatistics statisticsBrokerPlugin",
 	"ferry keeps waiting messages on disk; to bound a backlog, set max_bytes":                 "memoryUsage tempUsage memoryLimit cursorMemoryHighWaterMark",
 	"scheduled messages always work, and are stored with the others":                          "schedulerSupport jobSchedulerUsage jobSchedulerStore",

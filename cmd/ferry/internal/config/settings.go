@@ -102,6 +102,7 @@ func (c *Config) securitySettings() []setting {
 func (c *Config) clientSettings() []setting {
 	t := &c.Transport
 	return []setting{
+		{"broker_name", "the name by which clients and other brokers know the whole cluster", checked(text(&c.Broker.Name, "NAME"), checkNotEmpty, checkBrokerName)},
 		{"handshake_timeout", "how long a client has to log in", duration(&t.HandshakeTimeout, time.Millisecond)},
 		{"max_inactivity", "the silence that OpenWire and AMQP clients are asked not to exceed", duration(&t.MaxInactivity, 0)},
 		{"proxy_protocol", "the addresses or networks of load balancers that send a PROXY protocol header", list(&t.ProxyProtocol, "A,B", nil)},
