@@ -39,8 +39,17 @@ var bugs = map[string]bug{
 		{"fsm/resend.go", "func (s *State) Resent(", "return false"},
 	}, "^kill", history.StoredTwice},
 	"flags no redelivery": {[]patch{
-		{"broker/load.go", "func deliveriesOf(", "return 0"},
+		{"broker/internal/stored/present.go", "func Deliveries(", "return 0"},
 	}, "^kill", history.Unflagged},
+	"blames what was only prefetched": {[]patch{
+		{"broker/internal/consume/trial.go", "func (c *Consumer) verdict(", "return dispatch.Failed"},
+	}, "^kill", history.DeadUnseen},
+	"keeps what a lost consumer held": {[]patch{
+		{"broker/internal/consume/consumer.go", "func (u *Unsettled) giveBack(", `if u.Queue != nil && u.Queue.Destination.Name == "risky" { return }`},
+	}, "^kill", history.InFlightForEver},
+	"commits a replay without its acknowledgements": {[]patch{
+		{"transport/internal/openwire/replay.go", "func (r *replay) hasGap(", "return false"},
+	}, "^kill", history.AckUndone},
 	"lets replicas differ": {[]patch{
 		{"fsm/ref.go", "func (id MessageID) Next(", "now += int64(plantedProcess() % 1000)"},
 	}, "^kill", history.Diverged},

@@ -38,7 +38,7 @@ type standstill struct {
 }
 
 // strandedAfter is how long messages may stay in flight while nothing else happens to their queue.
-const strandedAfter = 15 * time.Second
+const strandedAfter = 10 * time.Second
 
 // startRun takes the cluster's shape from the seed. It returns once every node has a snapshot.
 func startRun(t *testing.T, seed uint64, options harness.Options, tally *tally) *run {

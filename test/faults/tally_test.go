@@ -59,6 +59,7 @@ func (t *tally) addResult(result history.Result) {
 	t.total.Deliveries += result.Deliveries
 	t.total.Repeats += result.Repeats
 	t.total.Transactions += result.Transactions
+	t.total.DeadLetters += result.DeadLetters
 	t.total.DigestsCompared += result.DigestsCompared
 }
 
@@ -73,8 +74,8 @@ func (t *tally) String() string {
 			fmt.Fprintf(&b, "| %s | %d | %d | %d | %s | %s |\n", k.name, r.faults, r.overlapping, r.confirmed, spread(r.stalls), spread(r.recoveries))
 		}
 	}
-	fmt.Fprintf(&b, "\n%d faults and %d violations. Checked: %d messages, %d deliveries (%d of them repeats), %d transactions, and %d pairs of digests.\n",
-		faults, len(t.total.Violations), t.total.Messages, t.total.Deliveries, t.total.Repeats, t.total.Transactions, t.total.DigestsCompared)
+	fmt.Fprintf(&b, "\n%d faults and %d violations. Checked: %d messages, %d deliveries (%d of them repeats), %d transactions, %d dead letters, and %d pairs of digests.\n",
+		faults, len(t.total.Violations), t.total.Messages, t.total.Deliveries, t.total.Repeats, t.total.Transactions, t.total.DeadLetters, t.total.DigestsCompared)
 	return b.String()
 }
 

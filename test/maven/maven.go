@@ -75,7 +75,7 @@ func allExist(classPath string) bool {
 }
 
 // Compile compiles the Java files that the patterns match, and returns classPath with their classes added.
-// Sources may be written for jakarta.jms alone: on a class path without it they are compiled for javax.jms.
+// Sources may name javax.jms or jakarta.jms, and are compiled for the one that classPath has.
 func Compile(t testing.TB, classPath string, patterns ...string) string {
 	t.Helper()
 	var names, texts []string
@@ -94,8 +94,10 @@ func Compile(t testing.TB, classPath string, patterns ...string) string {
 	if _, err := os.Stat(classes); err != nil {
 		work := scratch(t, classes)
 		for i, text := range texts {
-			if !strings.Contains(classPath, "jakarta.jms-api-3") {
-				text = strings.ReplaceAll(text, "import jakarta.jms.", "import javax.jms.")
+			if strings.Contains(classPath, "jakarta.jms-api-3") {
+				text = strings.ReplaceAll(text, "javax.jms.", "jakarta.jms.")
+			} else {
+				text = strings.ReplaceAll(text, "jakarta.jms.", "javax.jms.")
 			}
 			must(t, os.WriteFile(filepath.Join(work, names[i]), []byte(text), 0o600))
 		}
