@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/access"
-	"github.com/ferrymq/ferry/broker/internal/catalog"
 	"github.com/ferrymq/ferry/broker/internal/census"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
@@ -45,7 +44,7 @@ func (o *Operator) removable(name string, through fsm.MessageID) (place, error) 
 		if q == nil {
 			continue
 		}
-		if err := catalog.CheckUnused(q); err != nil {
+		if err := o.Catalog.CheckUnused(q); err != nil {
 			return p, err
 		}
 		if through != anyMessage && o.hasNewerThan(q, through) {
