@@ -87,7 +87,9 @@ func (c *consumer) acknowledge(ack *codec.MessageAck, tx *broker.Tx) error {
 	case ack.Count != 1:
 		first = place{}
 	}
-	if ack.Kind == codec.PoisonAck && (first.stale || last.stale) && !c.browser {
+	justRestored := c.justRestored
+	c.justRestored = justRestored && ack.Kind == codec.DeliveredAck
+	if ack.Kind == codec.PoisonAck && (first.stale || last.stale || justRestored) && !c.browser {
 		return c.excuse(first, last)
 	}
 	if first == last || !first.stale && !last.stale && first.start < last.end {
@@ -140,8 +142,14 @@ func (c *consumer) applyPiecemeal(ack *codec.MessageAck, first, last place, tx *
 // excuse gives back what the client has given up on after a rollback that a failover forced on it.
 func (c *consumer) excuse(first, last place) error {
 	_, known := c.ledger.knownIn(first, last)
+	for i := first.start; i < last.end && !first.stale && !last.stale; i++ {
+		known = append(known, i)
+	}
 	for _, i := range known {
 		e := &c.ledger.entries[i]
+		if !e.Open() {
+			continue
+		}
 		if err := c.source.Return(broker.One(e.tag), broker.Interrupted, "", nil); err != nil {
 			return err
 		}

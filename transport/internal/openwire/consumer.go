@@ -18,6 +18,9 @@ type consumer struct {
 	temporary message.Destination // what it consumes from, if that is one
 	aliases   *aliases            // its connection's
 
+	// survivor says that the client has outlived a lost connection, which may have been counted against a message.
+	survivor bool
+
 	// The reader sets one of these. A consumer of advisories has no source.
 	source  *broker.Consumer
 	unwatch func()
@@ -29,8 +32,11 @@ type consumer struct {
 	delivered uint64 // deliveries that have reached the pump
 	ledger    ledger
 	pull      pull
-	swallowed []int64 // broker sequences
-	disgorger *time.Timer
+	// justRestored lasts from a failover to the first settlement. A 6.x client fails that transaction by itself,
+	// and acknowledges nothing, if some of what it had prefetched has not come again.
+	justRestored bool
+	swallowed    []int64 // broker sequences
+	disgorger    *time.Timer
 }
 
 func (c *connection) openConsumer(info *codec.ConsumerInfo) error {
@@ -46,7 +52,7 @@ func (c *connection) openConsumer(info *codec.ConsumerInfo) error {
 	opened := &consumer{
 		id:      codec.ConsumerID{Connection: c.id, Session: k.session, Value: k.value},
 		browser: info.Browser, queue: !info.Destination.Kind.IsTopic(), prefetch: int(max(info.Prefetch, 0)),
-		aliases: &c.output.aliases,
+		aliases: &c.output.aliases, justRestored: c.replay.restoring, survivor: c.replay.reconnected(),
 	}
 	if info.Destination.Kind.IsTemporary() {
 		opened.temporary = info.Destination.Clone()

@@ -75,7 +75,7 @@ func (o *output) Deliver(d *broker.Delivery) error {
 		return o.writeNothing(consumer)
 	}
 	o.sequence++
-	if d.Excused && !consumer.browser {
+	if (d.Excused || consumer.survivor && d.Deliveries > 0) && !consumer.browser {
 		d.Message.Properties.Set(redeliveryDelayProperty, message.Long(0))
 	}
 	content, err := o.toWire(d)

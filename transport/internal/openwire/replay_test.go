@@ -134,6 +134,13 @@ func TestGivingUpAfterAFailoverIsNoDeadLetter(t *testing.T) {
 	s.expectQueue("ActiveMQ.DLQ")
 }
 
+func TestFirstTransactionAfterAFailoverIsExcusedOnce(t *testing.T) {
+	s, c, consumer, _, again := afterFailover(t)
+	c.post(ackOf(consumer, codec.PoisonAck, again[:3]...))
+	c.ok(ackOf(consumer, codec.PoisonAck, c.expect("a*", "x*", "b*")[0]))
+	s.expectQueue("ActiveMQ.DLQ", "a?")
+}
+
 // The Java client fails the commit of such a branch by itself, and goes on as if it still held the message.
 func TestNextBranchDoesNotTakeASwallowedMessage(t *testing.T) {
 	s := start(t)
