@@ -8,7 +8,7 @@ const (
 	filterOverhead    = 48
 	retainedOverhead  = 112
 	noteOverhead      = 120
-	producerOverhead  = 104
+	producerOverhead  = 120
 	stageOverhead     = 224
 	duplicateOverhead = 64 // for each id
 	// storedOverhead is what any of these adds to a snapshot besides its text.

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"hash/maphash"
 	"math"
 	"strings"
 
@@ -45,7 +46,9 @@ type producerTable struct {
 	active    map[string]*producer
 	packed    ordered.Map[string, packedProducer]
 	footprint footprint // of the packed
-	buffer    []byte
+	// hashes counts the packed by a hash of their names, so that a new producer is known as such without a search.
+	hashes map[uint32]uint32
+	buffer []byte
 
 	now, horizon ticks  // Those last heard before the horizon are forgotten.
 	sweepFrom    string // the next name to check
@@ -64,9 +67,14 @@ type temporary struct {
 func newProducerTable() producerTable {
 	return producerTable{
 		active: map[string]*producer{}, packed: ordered.New[string, packedProducer](), horizon: math.MinInt32,
+		hashes:      map[uint32]uint32{},
 		temporaries: ordered.NewFunc[message.Destination, temporary](compareDestinations),
 	}
 }
+
+var nameSeed = maphash.MakeSeed()
+
+func hashOf(name string) uint32 { return uint32(maphash.String(nameSeed, name)) }
 
 func (t *producerTable) forgot(a age) bool {
 	return a.heard < t.horizon || a.closed && t.now-a.heard > closedProducerTicks
@@ -74,7 +82,7 @@ func (t *producerTable) forgot(a age) bool {
 
 // find returns a producer, which it makes active, or nil.
 func (t *producerTable) find(name string) *producer {
-	if p := t.active[name]; p != nil || t.packed.Len() == 0 {
+	if p := t.active[name]; p != nil || t.packed.Len() == 0 || t.hashes[hashOf(name)] == 0 {
 		return p
 	}
 	packed, ok := t.packed.Get(name)
@@ -115,6 +123,7 @@ func (t *producerTable) pack(name string, p *producer) {
 	delete(t.active, name)
 	t.packed.Set(whole[:len(name)], packedProducer{whole[len(name):], p.age})
 	t.footprint.add(producerOverhead, len(whole))
+	t.hashes[hashOf(name)]++
 	if t.sweepOwed += sweptPerProducer; t.sweepOwed >= 64*sweptPerProducer {
 		t.sweep(t.sweepOwed)
 	}
@@ -138,6 +147,10 @@ func (t *producerTable) unpack(packed packedProducer, p *producer) {
 func (t *producerTable) discard(name string) {
 	packed, _ := t.packed.Delete(name)
 	t.footprint.remove(producerOverhead, len(name)+len(packed.windows))
+	hash := hashOf(name)
+	if t.hashes[hash]--; t.hashes[hash] == 0 {
+		delete(t.hashes, hash)
+	}
 }
 
 // sweep frees the memory of the forgotten among the next n packed producers.

@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/deque"
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/fsm"
 )
 
 // Load is an amount of messages.
@@ -54,11 +55,17 @@ func (f *Inflow) InTransactions() int64 {
 
 // Expect counts a message of that size, which the newest record stores, against the queue's limits.
 func (q *Queue) Expect(size int64) {
-	for _, f := range [...]*Inflow{&q.Inflow, &q.dispatcher.Inflow} {
-		f.sum.add(Load{1, size})
-		f.Total(q.term.Committed())
-		f.arrivesWith(q.term.Last(), Load{1, size})
+	// A topic may have very many absent subscribers, and nothing asks what is on its way to one without limits.
+	if q.Role != fsm.Subscription || q.reach > 0 || q.Policy.MaxMessages > 0 || q.Policy.MaxBytes > 0 {
+		q.Inflow.expect(q.term, size)
 	}
+	q.dispatcher.Inflow.expect(q.term, size)
+}
+
+func (f *Inflow) expect(term *commit.Term, size int64) {
+	f.sum.add(Load{1, size})
+	f.Total(term.Committed())
+	f.arrivesWith(term.Last(), Load{1, size})
 }
 
 // Promises is what one transaction has sent to queues. The zero value is empty.

@@ -63,6 +63,9 @@ func (f *feed) extendMarks(marks *lookAhead, first fsm.MessageID, reach int) {
 
 // Target names the queue for a new message, which is marked at once if a consumer is about to take it.
 func (q *Queue) Target() fsm.Target {
+	if q.reach == 0 {
+		return fsm.Target{Queue: q.ID}
+	}
 	waiting := q.Messages().Len() - q.held.len + int(q.Inflow.Total(q.term.Committed()).Messages)
 	return fsm.Target{Queue: q.ID, Marked: waiting < q.reach && !q.Paused}
 }
