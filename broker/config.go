@@ -44,7 +44,7 @@ func DefaultConfig() Config {
 		MaxPrefetch:         65_535,
 		MaxTransactions:     1_000,
 		MaxTransactionSize:  1 << 30,
-		MaxTransactionSteps: 100_000,
+		MaxTransactionSteps: 10_000_000,
 		MaxSubscriberBuffer: 32 << 20,
 		MaxTopicMemory:      256 << 20,
 		PageSize:            256,

@@ -27,7 +27,7 @@ func depthOf(t testing.TB, n *node, queue string) int64 {
 }
 
 func TestALargeTransactionCommitsInTurnsAndAppearsAtOnce(t *testing.T) {
-	n := start(t, func(c *broker.Config) { c.Limits.MaxTransactionSteps = 1 << 20 })
+	n := start(t)
 	c := connect(t, n)
 	c.consume("q", 1)
 	tx := beginLarge(c)
@@ -41,7 +41,7 @@ func TestALargeTransactionCommitsInTurnsAndAppearsAtOnce(t *testing.T) {
 }
 
 func TestTheNextLeaderCompletesALargeCommit(t *testing.T) {
-	n := start(t, func(c *broker.Config) { c.Limits.MaxTransactionSteps = 1 << 20 })
+	n := start(t)
 	c, committed := connect(t, n), make(chan error)
 	tx := beginLarge(c)
 	c.sync()
@@ -55,7 +55,7 @@ func TestTheNextLeaderCompletesALargeCommit(t *testing.T) {
 }
 
 func TestPreparedBranchesAreCountedAndFoundByQueue(t *testing.T) {
-	n := start(t, func(c *broker.Config) { c.Limits.MaxTransactionSteps = 1 << 20 })
+	n := start(t)
 	c := connect(t, n)
 	c.send("q", "a b c")
 	consumer := c.consume("q", 3)

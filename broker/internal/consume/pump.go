@@ -179,7 +179,7 @@ func (a *assignment) load(m *message.Message, payload []byte) (wanted bool, err 
 	if payload == nil {
 		return false, nil
 	}
-	if err := stored.Present(m, payload, &a.ref, a.source()); err != nil {
+	if err := a.consumer.hub.Reader.Present(m, payload, &a.ref, a.source()); err != nil {
 		return false, err
 	}
 	c := a.consumer

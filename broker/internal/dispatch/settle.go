@@ -10,7 +10,11 @@ import (
 	"github.com/ferrymq/ferry/fsm"
 )
 
-const maxReasonLength = 1024
+const (
+	maxReasonLength = 1024
+	// maxSharedReason covers the commonest reasons, which dead letters share in memory. Longer ones stay in the journal.
+	maxSharedReason = 24
+)
 
 // deadLetterRetry paces a consumer that keeps refusing a message which has nowhere further to go.
 const deadLetterRetry = time.Second
@@ -107,8 +111,14 @@ func (q *Queue) DeadLetter(ref *fsm.Ref, reason string, stage fsm.StageID) {
 		reason = strings.ToValidUTF8(reason[:maxReasonLength], "")
 	}
 	target := q.dispatcher.DeadLetterQueue(q.Policy.DeadLetterTarget(q.Origin()))
-	q.term.Record(len(reason) + len(q.Destination.Name)).In(stage).Move(&fsm.Move{
+	move := &fsm.Move{
 		Queue: q.ID, ID: ref.ID, Targets: []fsm.Target{{Queue: target.ID}},
 		Death: fsm.Death{Origin: q.Destination, Queue: q.ID, Reason: reason},
-	})
+	}
+	apart := len(reason) > maxSharedReason && q.term.Rules() >= 2
+	if batch := q.term.Record(len(reason) + len(q.Destination.Name)).In(stage); apart {
+		batch.DeadLetter(move)
+	} else {
+		batch.Move(move)
+	}
 }
