@@ -104,7 +104,7 @@ func (t *transport) synced() uint64 { return t.log.Synced() }
 // AppendEntries sends entries or a heartbeat.
 func (t *transport) AppendEntries(_ raft.ServerID, target raft.ServerAddress, a *raft.AppendEntriesRequest, out *raft.AppendEntriesResponse) error {
 	to := peerAt(target)
-	if a.PrevLogEntry == 0 && len(a.Entries) == 0 {
+	if isHeartbeat(a) {
 		return t.heartbeat(to, a.Term, out)
 	}
 	// Raft opens a pipeline only once it has sent the whole log, at one request for each round trip. After
@@ -122,6 +122,10 @@ func (t *transport) AppendEntries(_ raft.ServerID, target raft.ServerAddress, a 
 		}
 		return err
 	})
+}
+
+func isHeartbeat(a *raft.AppendEntriesRequest) bool {
+	return a.PrevLogEntry == 0 && len(a.Entries) == 0
 }
 
 func forAppend(r rpc.Response) raft.AppendEntriesResponse {

@@ -120,15 +120,16 @@ func (t *transport) campaign() error {
 		return nil
 	case raft.Candidate:
 		// A candidate would go on waiting for its timer. Word of a later term, from nobody, makes it a follower first.
-		// It names an entry that cannot match, so that it does not count as contact with a leader.
-		rumour := &raft.AppendEntriesRequest{
-			RPCHeader: header(""), Term: instance.CurrentTerm() + 1, PrevLogEntry: math.MaxUint64, PrevLogTerm: math.MaxUint64,
-		}
-		if _, err := t.submit(raft.RPC{Command: rumour}); err != nil {
+		if _, err := t.submit(rumour(instance.CurrentTerm() + 1)); err != nil {
 			return err
 		}
 	default:
 	}
 	_, err := t.submit(raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: header(t.ID)}})
 	return err
+}
+
+// rumour names an entry that cannot match, so that it does not count as contact with a leader.
+func rumour(term uint64) raft.RPC {
+	return raft.RPC{Command: &raft.AppendEntriesRequest{RPCHeader: header(""), Term: term, PrevLogEntry: math.MaxUint64, PrevLogTerm: math.MaxUint64}}
 }
