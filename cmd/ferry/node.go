@@ -38,7 +38,7 @@ This command waits for all that, and shows how far the node has come.`,
 		if err != nil {
 			return err
 		}
-		return r.print(member, member.Name+" has caught up and votes.")
+		return r.print(member, caughtUp(member))
 	})
 	cmd.Flags().DurationVar(&wait, "wait", time.Hour, "how long to wait")
 	return cmd
@@ -80,7 +80,7 @@ With one name, this command waits for that.`,
 			return err
 		}
 		if old == successor {
-			return r.print(member, successor+" has caught up and votes.")
+			return r.print(member, caughtUp(member))
 		}
 		if err := r.RemoveNode(ctx, old); err != nil {
 			return err
@@ -147,6 +147,13 @@ and the exit status is 1 if two do not. Under load the indexes differ, so ask in
 	})
 }
 
+func caughtUp(m cluster.Member) string {
+	if m.Standby {
+		return m.Name + " has caught up, and is a standby."
+	}
+	return m.Name + " has caught up and votes."
+}
+
 func awaitVoter(ctx context.Context, r *adminRun, name string, wait time.Duration) (voter cluster.Member, err error) {
 	err = pollCluster(ctx, r, wait, func() (string, error) {
 		status, err := r.Status(ctx)
@@ -159,7 +166,7 @@ func awaitVoter(ctx context.Context, r *adminRun, name string, wait time.Duratio
 			case !m.Reachable:
 			case m.Name != name:
 				links = append(links, m.Address)
-			case m.Voter && m.Ready:
+			case m.Ready:
 				voter = m
 				return "", nil
 			default:

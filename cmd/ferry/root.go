@@ -57,6 +57,8 @@ To try it, run "ferry dev".`,
 	addGroup(root, "Look after a cluster:", []*cobra.Command{
 		newStatusCommand(),
 		newFailoverCommand(),
+		newPromoteCommand(),
+		newResendCommand(),
 		newNodeCommand(),
 		newBackupCommand(),
 		newDrillCommand(),
@@ -66,6 +68,8 @@ To try it, run "ferry dev".`,
 		newVerifyCommand(),
 		newRestoreCommand(),
 		newRecoverCommand(),
+		newExportCommand(),
+		newMakeStandbyCommand(),
 	})
 	root.AddCommand(newVersionCommand())
 	return root

@@ -45,6 +45,7 @@ func (w *watch) problems() []report.Problem {
 
 // watched adds the figures behind a node's own problems and, on the leader, the whole cluster's problems.
 func (s *Server) watched(now *scrape) {
+	now.standbys(s.node.Status())
 	_, settings := s.watch.report()
 	now.add("failed_logins_total", "Logins that named a user and were denied here.", float64(s.config.Access.FailedLogins()))
 	now.add("config_reload_failures_total", "Changes to the config file that were refused.", float64(settings.Failures))

@@ -47,8 +47,9 @@ func (s *Server) clusterEndpoints() map[string]endpoint {
 		"GET nodes/{name}/check":  s.onLeader(s.check),
 		"DELETE nodes/{name}":     forOperators(s.onLeader(s.removeNode)),
 		"POST failover":           forOperators(s.onLeader(s.failover)),
+		"POST promote":            forOperators(s.promote),
 		"POST failover/kill":      forOperators(s.onLeader(s.kill)),
-		"GET backup":              forBackups(s.onLeader(s.backup)),
+		"GET backup":              forBackups(s.onStandbyOrLeader(s.backup)),
 		"POST backup/stored":      forBackups(s.onLeader(s.backupStored)),
 		"POST release":            forOperators(s.onLeader(s.release)),
 	}

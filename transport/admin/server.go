@@ -85,6 +85,7 @@ func New(config Config) *Server {
 	}
 	go func() { _ = s.link.Serve(s.node.AdminListener()) }() // It ends with the node or with Close.
 	s.watchBackups()
+	s.watchStandbys()
 	s.watchMemory()
 	s.startWatching()
 	return s

@@ -77,6 +77,7 @@ func (c *Config) nodeSettings() []setting {
 		{"advertise", "the name by which others reach this node (default: the host of each address, or the machine's name)", checked(text(&c.Cluster.Advertise, "HOST"), checkAdvertised)},
 		{"join", "the --cluster addresses of all nodes, the same on each", list(&c.Cluster.Join, "A,B,C", checkPeer)},
 		{"expect", "how many nodes form a new cluster (default: as many as --join lists)", number(&c.Cluster.Expect, 0, 15)},
+		{"standby", "join as a standby, which copies everything and votes only once it is promoted", boolean(&c.Cluster.Standby)},
 	}
 }
 

@@ -15,6 +15,9 @@ func Cluster(status cluster.Status, leaderless string, sql *report.SQL) []report
 		f.node = status.Name
 		f.add("no-leader", report.Critical, "Start the other nodes, and check their --join lists and secret.",
 			"%s is still forming a cluster, and serves no clients: %s.", status.Name, cmp.Or(status.Waiting, leaderless))
+	case status.Role == cluster.RoleSuperseded:
+		f.node = status.Name
+		f.add("superseded", report.Critical, "See docs/disaster-recovery.md.", "%s is superseded: %s.", status.Name, cmp.Or(status.Waiting, leaderless))
 	case leaderless != "":
 		f.add("no-leader", report.Critical, "Bring a majority of the nodes back.", "The cluster has no leader, and serves no clients: %s.", leaderless)
 	}
