@@ -15,7 +15,7 @@ import (
 // DescribeStranded returns a message of a superseded node, with all of its body, as a browser of its queue would have seen it.
 func DescribeStranded(s *cluster.Stranded) (*report.Stored, error) {
 	m := new(message.Message)
-	if err := stored.Present(m, s.Payload, &s.Ref, stored.SourceOf(&s.Queue)); err != nil {
+	if err := stored.Present(m, s.Payload, &s.Ref, &stored.Source{Role: s.Queue.Role, Destination: s.Queue.Destination, Filters: s.Queue.Filters}); err != nil {
 		return nil, fmt.Errorf("message %d: %w", s.Ref.ID, err)
 	}
 	m.Body = slices.Concat(append([][]byte{m.Body}, s.Parts...)...)

@@ -60,6 +60,8 @@ func (r *replica) switchPending(members membership.Members) error {
 	switch {
 	case !reachable || !leader.Leading || !leader.Ready:
 		return errors.New("no leader serves yet")
+	case leader.Settled.Index != g.Machine.Settled().Index || !main.Has(leader.ID):
+		return errors.New("the membership is still changing")
 	case len(standbys.Voters()) > 0:
 		return errors.New("the former main site still votes")
 	}

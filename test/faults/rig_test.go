@@ -32,6 +32,7 @@ type rig struct {
 	*testing.T
 	cluster *harness.Cluster
 	nodes   []*node
+	voters  int
 	network *network.Network
 	admin   *api.Client
 	history history.Recorder
@@ -45,6 +46,7 @@ type node struct {
 	clock  string
 	// afflicted nodes may be down or deaf, and are no target for a second fault.
 	afflicted bool
+	standby   bool
 }
 
 // diskFaults is the control file of a faulty disk.
@@ -58,6 +60,10 @@ type diskFaults struct {
 
 // newRig lays a cluster out, which takes a snapshot after every logSize bytes.
 func newRig(t *testing.T, options harness.Options, logSize int) *rig {
+	return newRigWithStandbys(t, options, logSize, 0)
+}
+
+func newRigWithStandbys(t *testing.T, options harness.Options, logSize, standbys int) *rig {
 	options.Tags = []string{"faults"}
 	options.Config += traffic.Config
 	options.Args = append(options.Args, fmt.Sprint("--free-space-reserve=", reserve))
@@ -65,6 +71,10 @@ func newRig(t *testing.T, options harness.Options, logSize int) *rig {
 	t.Cleanup(r.network.Close)
 	dir := t.TempDir()
 	r.cluster = harness.New(t, options)
+	r.voters = len(r.cluster.Nodes)
+	for range standbys {
+		r.cluster.Add()
+	}
 	var addresses []string
 	for _, member := range r.cluster.Nodes {
 		n := &node{
@@ -72,6 +82,7 @@ func newRig(t *testing.T, options harness.Options, logSize int) *rig {
 			ledger: filepath.Join(dir, member.Name), clock: filepath.Join(dir, member.Name+".clock"),
 		}
 		r.must(os.Mkdir(n.ledger, 0o700))
+		n.setStandby(len(r.nodes) >= r.voters)
 		n.Env = append(n.Env, "FAULTS_DISK="+n.ledger, "FAULTS_CLOCK="+n.clock, "FAULTS_ROUTES="+r.routes(member), fmt.Sprint("FAULTS_LOG=", logSize))
 		r.nodes, addresses = append(r.nodes, n), append(addresses, n.AdminAddress)
 	}
@@ -120,7 +131,7 @@ func (r *rig) eventually(check func() error) {
 	})
 }
 
-// awaitWhole waits until all nodes are caught-up voters under one serving leader.
+// awaitWhole waits until all nodes are caught-up voters or standbys under one serving leader.
 func (r *rig) awaitWhole() {
 	r.Helper()
 	r.eventually(func() error {
@@ -142,12 +153,12 @@ func (r *rig) awaitWhole() {
 
 func allReady(members []cluster.Member, want int) error {
 	for _, m := range members {
-		if m.Voter && m.Ready {
+		if m.Ready {
 			want--
 		}
 	}
 	if want != 0 {
-		return fmt.Errorf("the leader lacks ready voters: %+v", members)
+		return fmt.Errorf("the leader lacks ready members: %+v", members)
 	}
 	return nil
 }

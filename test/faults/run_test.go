@@ -43,7 +43,7 @@ const strandedAfter = 10 * time.Second
 // startRun takes the cluster's shape from the seed. It returns once every node has a snapshot.
 func startRun(t *testing.T, seed uint64, options harness.Options, tally *tally) *run {
 	options.Nodes = sizeOf(seed)
-	r := startTraffic(newRig(t, options, 256<<10<<(seed%3)), seed, tally)
+	r := startTraffic(newRigWithStandbys(t, options, 256<<10<<(seed%3), standbysOf(seed)), seed, tally)
 	for _, n := range r.nodes {
 		r.eventually(func() error {
 			if status, err := n.status(); err != nil || status.SnapshotIndex == 0 {
@@ -72,14 +72,14 @@ func startTraffic(rig *rig, seed uint64, tally *tally) *run {
 func (r *run) play(faults round) {
 	began := len(r.history.Events())
 	var lifts []func()
-	outage := 0
+	outage, finishSwitch := 0, r.switchSites(faults)
 	for i, s := range faults {
 		f := fault{rig: r.rig, random: rand.New(rand.NewPCG(s.seed, 0))}
 		f.victim = f.choose(s.atLeader)
 		f.victim.afflicted = true
 		r.notef("%v: %s", s, f.victim.Name)
 		lifts = append(lifts, s.kind.inject(f))
-		if outage += s.kind.outage; i == len(faults)-1 && outage <= len(r.nodes)/2 {
+		if outage += s.kind.outage; i == len(faults)-1 && outage <= r.voters/2 {
 			r.awaitService()
 		}
 		time.Sleep(s.hold)
@@ -89,6 +89,7 @@ func (r *run) play(faults round) {
 	r.lift(faults, lifts)
 	r.awaitService()
 	progress := r.traffic.Progress()
+	finishSwitch()
 	r.awaitWhole()
 	recovery := time.Since(lifted)
 	r.eventually(progress)
