@@ -135,9 +135,14 @@ func TestGivingUpAfterAFailoverIsNoDeadLetter(t *testing.T) {
 }
 
 func TestFirstTransactionAfterAFailoverIsExcusedOnce(t *testing.T) {
-	s, c, consumer, _, again := afterFailover(t)
-	c.post(ackOf(consumer, codec.PoisonAck, again[:3]...))
-	c.ok(ackOf(consumer, codec.PoisonAck, c.expect("a*", "x*", "b*")[0]))
+	s := start(t)
+	c := s.connect()
+	c.send("q", "a", "b", "c")
+	info := c.opened(1, "q")
+	c.expect("a", "b", "c")
+	c = s.failOver(c, []codec.Command{info})
+	c.post(ackOf(info.ID, codec.PoisonAck, c.expect("a*", "b*", "c*")...))
+	c.ok(ackOf(info.ID, codec.PoisonAck, c.expect("a*", "b*", "c*")[0]))
 	s.expectQueue("ActiveMQ.DLQ", "a?")
 }
 
