@@ -17,20 +17,31 @@ import (
 	"github.com/ferrymq/ferry/test/solo"
 )
 
-var rewriteFixture = flag.Bool("update", false, "write the fixture anew; never for a format that has been released")
+var rewriteFixture = flag.Bool("update", false, "write the newest format's fixture anew; never once that has been released")
 
-// The fixture has every kind of state twice: as records in a data directory's log, and as a snapshot in a backup.
-const formatFixture = "testdata/format-1.zip"
+// A fixture has every kind of state twice: as records in a data directory's log, and as a snapshot in a backup.
+const newestFixture = "testdata/format-2.zip"
 
 const farFuture = 1 << 44
 
 var largeBody = strings.Repeat("large", 250_000)
 
 func TestEveryKindOfStateInFormat1StaysReadable(t *testing.T) {
+	openFixture(t, "testdata/format-1.zip", checkEveryKindOfState)
+}
+
+func TestEveryKindOfStateInFormat2StaysReadable(t *testing.T) {
 	if *rewriteFixture {
 		writeFormatFixture(t)
 	}
-	files, err := zip.OpenReader(formatFixture)
+	openFixture(t, newestFixture, func(t *testing.T, n *node) {
+		checkStateOfVersion2(t, n)
+		checkEveryKindOfState(t, n)
+	})
+}
+
+func openFixture(t *testing.T, fixture string, check func(*testing.T, *node)) {
+	files, err := zip.OpenReader(fixture)
 	must(t, err)
 	defer files.Close()
 
@@ -39,14 +50,14 @@ func TestEveryKindOfStateInFormat1StaysReadable(t *testing.T) {
 		data, err := fs.Sub(files, "data")
 		must(t, err)
 		must(t, os.CopyFS(dir, data))
-		checkEveryKindOfState(t, &node{Broker: solo.StartOn(t, dir).Broker})
+		check(t, &node{Broker: solo.StartOn(t, dir).Broker})
 	})
 	t.Run("snapshot", func(t *testing.T) {
 		dir := t.TempDir()
 		backup, err := files.Open("backup")
 		must(t, err)
 		must(t, cluster.Restore(dir, backup))
-		checkEveryKindOfState(t, &node{Broker: solo.StartOn(t, dir).Broker})
+		check(t, &node{Broker: solo.StartOn(t, dir).Broker})
 	})
 }
 
@@ -103,10 +114,32 @@ func checkEveryKindOfState(t *testing.T, n *node) {
 	}
 }
 
+const longReason = "a reason that is too long to be kept in memory"
+
+func storeStateOfVersion2(t *testing.T, n *node) {
+	c := connect(t, n, broker.Client{ClientID: "second"})
+	consumer := c.consume("/topic/old", 1, broker.Subscription{Durable: "changed"})
+	must(t, consumer.ChangeFilters([]broker.Filter{{Pattern: "new", Extra: "1"}}, []string{"old"}))
+	c.send("/topic/new", "rejected")
+	must(t, consumer.Return(broker.One(c.expect("rejected")[0].Tag), broker.Rejected, longReason, nil))
+	c.hangUp()
+}
+
+// checkStateOfVersion2 takes its dead letter away again.
+func checkStateOfVersion2(t *testing.T, n *node) {
+	c := connect(t, n, broker.Client{ClientID: "second"})
+	if filters, _, _ := c.Durable("changed", false); !slices.Equal(filters, []broker.Filter{{Pattern: "new", Extra: "1"}}) {
+		t.Errorf("the filters are %v", filters)
+	}
+	ack(t, c.expectOnly(c.consume("ActiveMQ.DLQ", 1, wanting("%s = '%s'", message.FailureCause, longReason)), "rejected")[0])
+	c.hangUp()
+}
+
 func writeFormatFixture(t *testing.T) {
 	root := t.TempDir()
 	t.Run("write", func(t *testing.T) {
 		n := solo.StartOn(t, filepath.Join(root, "data"))
+		storeStateOfVersion2(t, &node{Broker: n.Broker})
 		storeEveryKindOfState(t, &node{Broker: n.Broker})
 		var backup bytes.Buffer
 		must(t, n.Cluster.Backup(t.Context(), &backup))
@@ -117,6 +150,6 @@ func writeFormatFixture(t *testing.T) {
 	archive := zip.NewWriter(&packed)
 	must(t, archive.AddFS(os.DirFS(root)))
 	must(t, archive.Close())
-	must(t, os.MkdirAll(filepath.Dir(formatFixture), 0o750))
-	must(t, os.WriteFile(formatFixture, packed.Bytes(), 0o600))
+	must(t, os.MkdirAll(filepath.Dir(newestFixture), 0o750))
+	must(t, os.WriteFile(newestFixture, packed.Bytes(), 0o600))
 }
