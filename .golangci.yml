@@ -70,6 +70,7 @@ linters:
         broker-producers:
           files: ["**/broker/internal/{publish,session}/**"]
           deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/resume, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
         cluster-raft:
           files: ["**/cluster/**", "!**/cluster/internal/{raftx,rpc,journal,snapshots,datadir,membership}/**"]

@@ -7,6 +7,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/fsm/message"
+	selectors "github.com/ferrymq/ferry/fsm/selector"
 )
 
 // DeleteDestination deletes a queue that has no consumers, with its messages. A topic holds nothing
@@ -65,7 +66,7 @@ func (s *Session) Durable(name string, shared bool) (filters []Filter, selector 
 	s.parts.Term.Do(func() {
 		key, err := catalog.KeyFor(s.inner.Caller, name, shared)
 		if q := s.parts.Catalog.Durable(key); err == nil && q != nil {
-			filters, selector, ok = slices.Clone(q.Filters), q.Selector, true
+			filters, selector, ok = slices.Clone(q.Filters), selectors.AsWritten(q.Selector), true
 		}
 	})
 	return filters, selector, ok

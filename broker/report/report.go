@@ -242,4 +242,6 @@ type Traffic struct {
 	Sent      uint64 `json:"sent"`
 	Refused   uint64 `json:"refused"` // at a limit
 	Delivered uint64 `json:"delivered"`
+	// Duplicates are sends that were confirmed and not stored, because they had been before.
+	Duplicates uint64 `json:"duplicates"`
 }

@@ -16,6 +16,8 @@ import (
 // Catalog knows every queue. It changes when a record is proposed, not when that is committed:
 // whatever then refers to the queue comes later in the log.
 type Catalog struct {
+	Ownership
+
 	term       *commit.Term
 	settings   *policy.Settings
 	dispatcher *dispatch.Dispatcher

@@ -22,7 +22,7 @@ func (c *Catalog) DeleteDestination(by *caller.Caller, d message.Destination, li
 	if liveSubscribers > 0 || len(c.durables.byTopic.Subscribers(d)) > 0 || q != nil && len(q.Attachments()) > 0 {
 		return refusal.InUse.Errorf("%.200q still has a consumer", d)
 	}
-	return c.Delete(by, q)
+	return c.deleteFor(by, q)
 }
 
 // Delete deletes all of the queues that are not nil or, if one is in use, none.

@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/fsm/selector"
 )
 
 // Consumer is the row of a consumer. Its figures are those of the last Survey or Recount.
@@ -47,7 +48,7 @@ func (c *Census) readConsumer(consumer *consume.Consumer) {
 		by, o := consumer.Receiver.Caller, &consumer.Options
 		row = &Consumer{consumer: consumer, Consumer: report.Consumer{
 			ID: fmt.Sprintf("%s/%d", by.ID, consumer.Number), Connection: by.ID, Client: ClientOf(by),
-			Selector: o.Selector, Exclusive: o.Exclusive, Browser: o.Browse,
+			Selector: selector.AsWritten(o.Selector), Exclusive: o.Exclusive, Browser: o.Browse,
 		}}
 		v.byConsumer[consumer] = row
 		v.Consumers.Add(row)

@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/fsm/selector"
 )
 
 // Destination is the row of a queue, a topic or a durable subscription. What lists look at most comes first.
@@ -105,7 +106,7 @@ func (c *Census) readQueue(q *dispatch.Queue) {
 func (d *Destination) declare(q *dispatch.Queue) {
 	d.queue, d.declaredAt, d.Paused = q, q.DeclaredAt, q.Paused
 	if d.User = q.User; q.Role == fsm.Subscription {
-		d.Guards, d.Filters, d.ClientID, d.Selector = GuardsOf(q), len(q.Filters), q.Owner, q.Selector
+		d.Guards, d.Filters, d.ClientID, d.Selector = GuardsOf(q), len(q.Filters), q.Owner, selector.AsWritten(q.Selector)
 		words := []string{d.Name, q.Owner, q.Name}
 		for _, topic := range d.Guards {
 			words = append(words, topic.String())

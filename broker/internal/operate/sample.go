@@ -134,7 +134,7 @@ func (in *inquiry) share(n int) string {
 func (in *inquiry) explainUnmatched(n int) {
 	var texts []string
 	for _, s := range in.selectors[:min(len(in.selectors), maxNamed)] {
-		texts = append(texts, fmt.Sprintf("%.200s", s))
+		texts = append(texts, fmt.Sprintf("%.200s", selector.AsWritten(s.String())))
 	}
 	if more := len(in.selectors) - len(texts); more > 0 {
 		texts = append(texts, fmt.Sprintf("and %d more", more))

@@ -36,7 +36,7 @@ func (p *Parts) Totals() report.Totals {
 
 func (p *Parts) traffic() report.Traffic {
 	sends := &p.Publisher.Counters
-	return report.Traffic{Sent: sends.Published, Refused: sends.Refused, Delivered: p.Hub.Delivered()}
+	return report.Traffic{Sent: sends.Published, Refused: sends.Refused, Delivered: p.Hub.Delivered(), Duplicates: sends.Repeated}
 }
 
 // Traffic returns the whole broker's traffic, or nil unless the user may watch the cluster.

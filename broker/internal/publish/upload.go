@@ -8,8 +8,12 @@ import (
 	"github.com/ferrymq/ferry/broker/memory"
 )
 
-// maxUploads bounds the sends that have read some of a spool into memory.
-const maxUploads = 16
+const (
+	// maxUploads bounds the sends that have read some of a spool into memory.
+	maxUploads = 16
+	// maxUnconfirmedUpload is well below the limit at which other sends wait, so that large ones never hold them up.
+	maxUnconfirmedUpload = commit.MaxUnconfirmed / 4
+)
 
 // writeLarge deals with a body that is not in memory, or does not fit one record, and returns the part for that record.
 // The rest goes before it, a piece at a time, which lets other clients in between and is how consumers will stream it.
@@ -61,7 +65,7 @@ func (s *Send) upload(term *commit.Term, rest *memory.Body) error {
 	stage, ctx, urgent := s.record.Upload, s.By.Context(), s.Urgent
 	return rest.Each(nil, func(piece []byte) error {
 		return term.DoAndWait(func(w commit.Waiter) error {
-			if err := w.AwaitLog(ctx, commit.MaxUnconfirmed); err != nil && !urgent {
+			if err := w.AwaitLog(ctx, maxUnconfirmedUpload); err != nil && !urgent {
 				return err
 			}
 			if term.Ended() {

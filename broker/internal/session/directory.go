@@ -92,6 +92,9 @@ func (d *Directory) admit(client *Client, user *access.User) (*Session, error) {
 	if d.term.Ended() {
 		return nil, refusal.ErrNotLeader
 	}
+	if err := d.catalog.CheckClientID(client.ClientID, user); err != nil {
+		return nil, err
+	}
 	if err := d.makeWayFor(client, user); err != nil {
 		return nil, err
 	}
@@ -157,6 +160,9 @@ func (d *Directory) All() []*Session { return slices.Collect(maps.Values(d.sessi
 
 // Of returns a caller's open session, or nil.
 func (d *Directory) Of(c *caller.Caller) *Session { return d.sessions[c] }
+
+// Access returns the users that the directory admits.
+func (d *Directory) Access() *access.Control { return d.access }
 
 // CheckAccess closes, after the users were reloaded, the sessions that use a right they no longer have.
 func (d *Directory) CheckAccess() {

@@ -11,7 +11,7 @@ import (
 // ackRun gathers consecutive deliveries, to settle them in one call.
 type ackRun struct {
 	run settle.Run[*broker.Consumer]
-	// madeRoom says that a flight has ended since the pump was last told.
+	// madeRoom says that an inflight has ended since the pump was last told.
 	madeRoom bool
 }
 
@@ -29,12 +29,12 @@ func acknowledge(run settle.Run[*broker.Consumer]) {
 }
 
 // reject dead-letters a message that this client cannot have. Like an Ack, that fails only if nothing is left to do.
-func reject(f flight, reason string) {
+func reject(f inflight, reason string) {
 	_ = f.consumer.Return(broker.One(f.tag), broker.Rejected, reason, nil)
 }
 
 // settleAcknowledged acts on the acknowledgements that the reader has gathered.
-func (o *outbox) settleAcknowledged() {
+func (o *sink) settleAcknowledged() {
 	o.acknowledged.settle()
 	if !o.acknowledged.madeRoom {
 		return
@@ -48,9 +48,9 @@ func (o *outbox) settleAcknowledged() {
 	}
 }
 
-// land ends a flight. The lock is held.
-func (o *outbox) land(id uint16) {
-	if o.flights.remove(id).noted {
+// land ends an inflight. The lock is held.
+func (o *sink) land(id uint16) {
+	if o.packetIDs.remove(id).noted {
 		o.acknowledged.settle() // so that the message never outlasts its note
 		o.link.SetNote(o.space, noteKey(sentKey, id), "")
 	}
@@ -62,10 +62,10 @@ func refusalBy(ack codec.Ack) string {
 }
 
 // onPubAck ignores an id that is not in flight: a client may repeat itself after it reconnects.
-func (o *outbox) onPubAck(ack codec.Ack) {
+func (o *sink) onPubAck(ack codec.Ack) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	f, ok := o.flights.byID[ack.ID]
+	f, ok := o.packetIDs.byID[ack.ID]
 	if !ok || f.qos != 1 || f.phase != published {
 		return
 	}
@@ -78,10 +78,10 @@ func (o *outbox) onPubAck(ack codec.Ack) {
 }
 
 // onPubRec says whether a PUBREL must follow, and with which reason.
-func (o *outbox) onPubRec(ack codec.Ack) (reason codec.Reason, answer bool, err error) {
+func (o *sink) onPubRec(ack codec.Ack) (reason codec.Reason, answer bool, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	switch f, ok := o.flights.byID[ack.ID]; {
+	switch f, ok := o.packetIDs.byID[ack.ID]; {
 	case !ok:
 		return codec.PacketIDNotFound, !ack.Reason.Failed(), nil
 	case f.phase == released:
@@ -100,15 +100,15 @@ func (o *outbox) onPubRec(ack codec.Ack) (reason codec.Reason, answer bool, err 
 }
 
 // release settles a message and notes that its PUBREL is due, both or neither.
-func (o *outbox) release(id uint16, f flight) error {
-	after := o.flights.release(id)
+func (o *sink) release(id uint16, f inflight) error {
+	after := o.packetIDs.release(id)
 	if !f.noted {
 		o.acknowledged.add(f.consumer, f.tag)
 		o.acknowledged.settle()
 		return nil
 	}
 	return transact(o.link, func(tx *broker.Tx) error {
-		tx.SetNote(o.space, noteKey(sentKey, id), after.note())
+		tx.SetNote(o.space, noteKey(sentKey, id), after.note(o.session.Format))
 		if err := f.consumer.Ack(broker.One(f.tag), tx); broker.CodeOf(err) != broker.NotFound {
 			return err
 		}
@@ -116,10 +116,10 @@ func (o *outbox) release(id uint16, f flight) error {
 	})
 }
 
-func (o *outbox) onPubComp(id uint16) {
+func (o *sink) onPubComp(id uint16) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if f, ok := o.flights.byID[id]; ok && f.phase == released {
+	if f, ok := o.packetIDs.byID[id]; ok && f.phase == released {
 		o.land(id)
 	}
 }

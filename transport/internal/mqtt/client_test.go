@@ -45,7 +45,7 @@ func (s *server) listen() {
 		s.t.Fatal(err)
 	}
 	s.listener = listener
-	sessions := newRegistry(s.node.Broker, s.grace)
+	sessions := newFrontend(s.node.Broker, s.grace)
 	s.handlers.Go(func() {
 		for {
 			socket, err := listener.Accept()

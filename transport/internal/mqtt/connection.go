@@ -17,35 +17,38 @@ import (
 // errDisconnected ends a connection at the client's own request.
 var errDisconnected = errors.New("the client disconnected")
 
-// connection is one client's network connection. Its goroutine reads; another one runs the outbox.
+// connection is one client's network connection. Its goroutine reads; another one runs the sink.
 type connection struct {
-	conn     *serve.Conn
-	reader   *serve.Reader
-	registry *registry
-	// ctx ends when the connection may no longer change its session.
+	conn   *serve.Conn
+	reader *serve.Reader
+	frontend
+	// ctx ends when the connection is over.
 	ctx    context.Context
 	cancel context.CancelFunc
-	// left is closed once another connection may have the session.
-	left chan struct{}
 
 	// These are set by the handshake.
-	link    *broker.Session
-	session *session
-	encoder codec.Encoder
-	outbox  *outbox
+	link     *broker.Session
+	session  *broker.StoredSession
+	clientID string
+	// expiry and sendWill are how the session is left. A client that was never accepted has no will.
+	expiry   uint32
+	sendWill bool
+	limits   broker.Limits
+	encoder  codec.Encoder
+	sink     *sink
 
 	// held has the requests behind a PUBLISH that a limit holds back.
 	held held.Queue
 	// These belong to the reader, or to the held requests while there are any.
-	inbox         inbox
+	incoming      incoming
 	subscriptions subscriptions
 
 	// fault is why the reader stopped, for the writer to pass on.
 	fault atomic.Pointer[error]
 }
 
-func newConnection(conn *serve.Conn, sessions *registry) *connection {
-	c := &connection{conn: conn, reader: serve.NewReader(conn), registry: sessions, left: make(chan struct{})}
+func newConnection(conn *serve.Conn, shared frontend) *connection {
+	c := &connection{conn: conn, reader: serve.NewReader(conn), frontend: shared, limits: shared.broker.Limits()}
 	c.held.Failed = conn.Interrupt
 	c.held.CountIn(conn.Memory.Input())
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -56,18 +59,19 @@ func newConnection(conn *serve.Conn, sessions *registry) *connection {
 func (c *connection) serve() {
 	defer c.reader.Release()
 	if err := c.handshake(); err != nil {
-		c.leave(nil, false)
+		c.leave(nil)
 		c.tell(err, c.encoder.AppendRefusal)
 		return
 	}
+	c.sendWill = true
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
 		c.write()
 	}()
 	err := c.read()
-	c.outbox.settleAcknowledged()
-	c.leave(cmp.Or(c.held.Err(), err), true)
+	c.sink.settleAcknowledged()
+	c.leave(cmp.Or(c.held.Err(), err))
 	c.conn.Interrupt()
 	<-written
 }
@@ -78,26 +82,25 @@ func (c *connection) interrupt() {
 	c.conn.Interrupt()
 }
 
-// leave gives up the session. A client that was never accepted has no will.
-func (c *connection) leave(fault error, accepted bool) {
+// leave gives up the session.
+func (c *connection) leave(fault error) {
 	c.fault.Store(&fault)
 	c.cancel()
 	if c.link != nil {
 		c.link.Close(nil)
 	}
 	_ = c.held.Wait() // The closed link is what ends it.
-	if c.outbox != nil {
-		c.outbox.closeLeavers(true) // Its lock also waits out the last note that the pump writes.
+	if c.sink != nil {
+		c.sink.closeLeavers(true) // Its lock also waits out the last note that the pump writes.
 	}
 	if c.session != nil {
-		c.registry.release(c.session, c.link, accepted)
+		c.session.Leave(c.expiry, c.sendWill)
 	}
-	close(c.left)
 }
 
 func (c *connection) write() {
 	defer c.conn.Interrupt()
-	err := c.link.Pump(c.outbox)
+	err := c.link.Pump(c.sink)
 	if fault := c.fault.Load(); err == nil && fault != nil {
 		err = *fault
 	}
@@ -121,7 +124,7 @@ func (c *connection) tell(err error, encode func([]byte, codec.Reason, string) [
 
 func (c *connection) read() error {
 	c.reader.BeforeRead = func() error {
-		c.outbox.settleAcknowledged()
+		c.sink.settleAcknowledged()
 		return nil
 	}
 	for {
@@ -179,13 +182,13 @@ func (c *connection) checkHeader(header codec.Header) error {
 
 func (c *connection) maxPacketSize() int {
 	options := &c.conn.Options
-	return min(options.MaxFrameSize, c.registry.limits.MaxMessageSize+options.MaxHeaderSize, codec.MaxPacketSize)
+	return min(options.MaxFrameSize, c.limits.MaxMessageSize+options.MaxHeaderSize, codec.MaxPacketSize)
 }
 
 func (c *connection) handle(p packet) error {
 	header, body := p.Header, p.body
 	if header.Type != codec.TypePubAck {
-		c.outbox.settleAcknowledged()
+		c.sink.settleAcknowledged()
 	}
 	switch header.Type {
 	case codec.TypePublish, codec.TypePubRel, codec.TypeSubscribe, codec.TypeUnsubscribe:
@@ -240,9 +243,9 @@ func (c *connection) onAck(t codec.Type, body []byte) error {
 	case err != nil:
 		return err
 	case t == codec.TypePubAck:
-		c.outbox.onPubAck(ack)
+		c.sink.onPubAck(ack)
 	case t == codec.TypePubComp:
-		c.outbox.onPubComp(ack.ID)
+		c.sink.onPubComp(ack.ID)
 	default:
 		return c.onPubRec(ack)
 	}
@@ -250,7 +253,7 @@ func (c *connection) onAck(t codec.Type, body []byte) error {
 }
 
 func (c *connection) onPubRec(ack codec.Ack) error {
-	reason, answer, err := c.outbox.onPubRec(ack)
+	reason, answer, err := c.sink.onPubRec(ack)
 	if err == nil && answer {
 		c.confirm(codec.TypePubRel, codec.Ack{ID: ack.ID, Reason: reason})
 	}
@@ -268,13 +271,13 @@ func (c *connection) onDisconnect(body []byte) error {
 	if err := packet.Decode(c.encoder.Version, body); err != nil {
 		return err
 	}
-	expiry := packet.Properties.Number(codec.SessionExpiry, c.session.Expiry)
-	if c.session.Expiry == 0 && expiry != 0 {
+	expiry := packet.Properties.Number(codec.SessionExpiry, c.expiry)
+	if c.expiry == 0 && expiry != 0 {
 		return codec.Errorf(codec.ProtocolError, "DISCONNECT cannot keep a session that CONNECT gave no expiry interval")
 	}
-	c.session.Expiry = expiry
+	c.expiry = expiry
 	if packet.Reason == codec.Success {
-		c.session.Will = nil
+		c.sendWill = false
 	}
 	return errDisconnected
 }

@@ -1,9 +1,9 @@
 package mqtt
 
 import (
-	"maps"
+	"slices"
 	"strconv"
-	"strings"
+	"sync"
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
@@ -18,46 +18,64 @@ func newGrant(options codec.Options, id uint32) grant { return grant(id)<<8 | gr
 func (g grant) options() codec.Options { return codec.Options(g) }
 func (g grant) id() uint32             { return uint32(g >> 8) }
 
-// filterSet is a session's unshared subscriptions. It never changes once it is made.
+func (g grant) filter(pattern string) broker.Filter {
+	return broker.Filter{Pattern: pattern, NoLocal: g.options().NoLocal(), Extra: strconv.FormatUint(uint64(g), 10)}
+}
+
+// filterSet has the grants of a session's unshared subscriptions. The reader changes it, and the pump looks into it.
 type filterSet struct {
+	mu        sync.Mutex
 	grants    map[string]grant // by pattern
 	wildcards []string
-	noLocal   bool
+	noLocals  int
 }
 
-func newFilterSet(grants map[string]grant) *filterSet {
-	set := &filterSet{grants: grants}
-	for pattern, g := range grants {
-		set.noLocal = set.noLocal || g.options().NoLocal()
-		if topicNamed(pattern).IsPattern() {
-			set.wildcards = append(set.wildcards, pattern)
-		}
-	}
-	return set
-}
-
-func restoreFilterSet(filters []broker.Filter) *filterSet {
-	grants := make(map[string]grant, len(filters))
+func (s *filterSet) restore(filters []broker.Filter) {
+	s.grants = make(map[string]grant, len(filters))
 	for _, f := range filters {
 		g, _ := strconv.ParseUint(f.Extra, 10, 64) // A filter that MQTT did not make gets no options.
-		grants[f.Pattern] = grant(g)
+		s.put(f.Pattern, grant(g))
 	}
-	return newFilterSet(grants)
 }
 
-// editable returns a copy of the grants.
-func (s *filterSet) editable() map[string]grant {
-	grants := make(map[string]grant, len(s.grants)+1)
-	maps.Copy(grants, s.grants)
-	return grants
+// find and count are for the reader, which needs no lock to look.
+func (s *filterSet) find(pattern string) (g grant, ok bool) {
+	g, ok = s.grants[pattern]
+	return g, ok
 }
 
-func (s *filterSet) forBroker() []broker.Filter {
-	filters := make([]broker.Filter, 0, len(s.grants))
-	for pattern, g := range s.grants {
-		filters = append(filters, broker.Filter{Pattern: pattern, NoLocal: g.options().NoLocal(), Extra: strconv.FormatUint(uint64(g), 10)})
+func (s *filterSet) count() int       { return len(s.grants) }
+func (s *filterSet) anyNoLocal() bool { return s.noLocals > 0 }
+
+func (s *filterSet) put(pattern string, g grant) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.grants == nil {
+		s.grants = map[string]grant{}
 	}
-	return filters
+	before, existed := s.grants[pattern]
+	if !existed && topicNamed(pattern).IsPattern() {
+		s.wildcards = append(s.wildcards, pattern)
+	}
+	s.grants[pattern] = g
+	s.noLocals += g.noLocals() - before.noLocals()
+}
+
+func (s *filterSet) drop(pattern string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noLocals -= s.grants[pattern].noLocals()
+	delete(s.grants, pattern)
+	if i := slices.Index(s.wildcards, pattern); i >= 0 {
+		s.wildcards = slices.Delete(s.wildcards, i, i+1)
+	}
+}
+
+func (g grant) noLocals() int {
+	if g.options().NoLocal() {
+		return 1
+	}
+	return 0
 }
 
 // match is what the subscriptions that match a message ask for together.
@@ -82,14 +100,15 @@ func (m *match) add(g grant, local bool) {
 	}
 }
 
-// match adds the subscriptions to a topic. A local message is the session's own.
+// match adds the subscriptions by which the broker has sent a topic's message. A local message is the session's own.
 func (s *filterSet) match(topic string, local bool, into *match) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if g, ok := s.grants[topic]; ok {
 		into.add(g, local)
 	}
-	reserved := strings.HasPrefix(topic, "$")
 	for _, pattern := range s.wildcards {
-		if (!reserved || pattern[0] == '$') && topicNamed(pattern).Covers(topicNamed(topic)) {
+		if broker.FilterMatches(pattern, topic) {
 			into.add(s.grants[pattern], local)
 		}
 	}

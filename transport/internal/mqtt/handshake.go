@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"crypto/rand"
+	"math"
 	"strings"
 	"time"
 
@@ -25,7 +26,7 @@ func (c *connection) handshake() error {
 	}
 	granted := c.negotiate(request)
 	window := int(min(request.Properties.Number(codec.ReceiveMaximum, maxWindow), maxWindow))
-	wanted, err := recordFor(request)
+	terms, err := termsOf(request)
 	if err != nil {
 		return err
 	}
@@ -38,19 +39,19 @@ func (c *connection) handshake() error {
 			return err
 		}
 	}
-	wanted.User = c.link.User()
-	var present bool
-	if c.session, present, err = c.registry.claim(c, request.ClientID, wanted, request.CleanStart); err != nil {
+	if c.session, err = c.sessions.Claim(c.link, terms); err != nil {
 		return err
 	}
-	c.outbox = newOutbox(c, window)
+	present := c.session.Present
+	c.clientID, c.expiry = request.ClientID, terms.Expiry
+	c.sink = newSink(c, window)
 	if err := c.resume(present); err != nil {
 		if !present {
-			c.session.Expiry = 0 // It never began, so nothing of it is kept.
+			c.expiry = 0 // It never began, so nothing of it is kept.
 		}
 		return err
 	}
-	if _, err := c.conn.Write(c.outbox.appendReleases(c.encoder.AppendConnAck(nil, present, granted))); err != nil {
+	if _, err := c.conn.Write(c.sink.appendReleases(c.encoder.AppendConnAck(nil, present, granted))); err != nil {
 		return err
 	}
 	c.reader.Timeout = patience(request.KeepAlive)
@@ -103,10 +104,10 @@ func (c *connection) negotiate(request *codec.Connect) []byte {
 	return properties
 }
 
-func recordFor(request *codec.Connect) (record, error) {
-	r := record{KeepAlive: request.KeepAlive, Expiry: request.Properties.Number(codec.SessionExpiry, 0)}
+func termsOf(request *codec.Connect) (broker.SessionTerms, error) {
+	r := broker.SessionTerms{CleanStart: request.CleanStart, KeepAlive: request.KeepAlive, Expiry: request.Properties.Number(codec.SessionExpiry, 0)}
 	if request.Version < codec.V5 && !request.CleanStart {
-		r.Expiry = never
+		r.Expiry = math.MaxUint32
 	}
 	if request.Will == nil {
 		return r, nil
@@ -118,15 +119,15 @@ func recordFor(request *codec.Connect) (record, error) {
 	if err := d.fill(request.Will, "", func() int64 { return 0 }); err != nil {
 		return r, err
 	}
-	r.Will = &will{append(d.AppendHeader(nil), d.Body...), request.Will.Properties.Number(codec.WillDelay, 0)}
-	if len(r.Will.Message) > maxWillSize {
+	r.Will, r.WillDelay = append(d.AppendHeader(nil), d.Body...), request.Will.Properties.Number(codec.WillDelay, 0)
+	if len(r.Will) > maxWillSize {
 		return r, codec.Errorf(codec.PacketTooLarge, "the will is over the limit of %d bytes", maxWillSize)
 	}
 	return r, nil
 }
 
 func (c *connection) logIn(request *codec.Connect, window int) (err error) {
-	c.link, err = c.conn.Connect(c.ctx, c.registry.broker, broker.Client{
+	c.link, err = c.conn.Connect(c.ctx, c.broker, broker.Client{
 		Protocol:      message.MQTT,
 		RemoteAddress: c.conn.RemoteAddr().String(),
 		Credentials:   c.conn.Credentials(request.User, request.Password),
@@ -144,14 +145,19 @@ func (c *connection) resume(present bool) error {
 	if err := c.restoreSubscriptions(present); err != nil {
 		return err
 	}
-	// claim wrote a record, so this also waits for all that the last connection wrote.
+	// This also waits for all that the last connection wrote.
 	if err := c.link.Sync(c.ctx); err != nil {
 		return err
 	}
-	if present {
-		notes := c.link.Notes(c.session.space)
-		c.inbox.restore(notes)
-		c.outbox.flights.restore(notes, nowMillis())
+	if !present {
+		return nil
 	}
+	stored, err := readNotes(c.link.Notes(c.session.Notes))
+	if err != nil {
+		c.conn.Logger.Error("an MQTT session's packet ids cannot be read, so its client is refused until it asks for a clean start", "client_id", c.clientID, "error", err)
+		return codec.Errorf(codec.ImplementationError, "the stored session cannot be read (%v): connect with a clean start", err)
+	}
+	c.incoming.received = stored.received
+	c.sink.packetIDs.restore(stored.sent, nowMillis())
 	return nil
 }

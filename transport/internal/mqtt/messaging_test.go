@@ -27,7 +27,11 @@ func TestOverlappingFiltersGiveOneCopyAtTheHighestQoS(t *testing.T) {
 	c.take("own")
 
 	var m match
-	newFilterSet(map[string]grant{"a": newGrant(0, 1), "*": newGrant(1|4, 2), ">": newGrant(0, 3), "b": newGrant(2, 4)}).match("a", true, &m)
+	var filters filterSet
+	for pattern, g := range map[string]grant{"a": newGrant(0, 1), "*": newGrant(1|4, 2), ">": newGrant(0, 3), "b": newGrant(2, 4)} {
+		filters.put(pattern, g)
+	}
+	filters.match("a", true, &m)
 	slices.Sort(m.ids)
 	if want := (match{found: true, ids: []uint32{1, 3}}); !reflect.DeepEqual(m, want) {
 		t.Errorf("got %v, want %v", m, want)
@@ -268,9 +272,9 @@ func TestPlainMessagesAreConvertedWithoutAllocating(t *testing.T) {
 	var (
 		packet codec.Publish
 		d      draft
-		p      parcel
+		p      outgoing
 	)
-	o := outbox{registry: &registry{}, encoder: codec.Encoder{Version: codec.V5, MaxSize: 100}}
+	o := sink{encoder: codec.Encoder{Version: codec.V5, MaxSize: 100}}
 	body, delivery := []byte("\x00\x03a/b\x00\x01\x07\x26\x00\x01k\x00\x01vbody"), &broker.Delivery{Message: &d.Message}
 	same(t, "allocations", testing.AllocsPerRun(10, func() {
 		if packet.Decode(codec.V5, 2, body) != nil || d.fill(&packet, "", nowMillis) != nil || o.encode(&p, delivery, false) != nil {

@@ -1,7 +1,8 @@
 // Package mqtt serves MQTT 3.1, 3.1.1 and 5 on the broker's topics.
 //
-// A session that outlives its connection is one durable subscription, which holds its filters and
-// messages, and a few notes, which hold the rest. docs/protocols/mqtt.md describes the behaviour.
+// The broker keeps each session that outlives its connection, with its will and its filters. This package
+// adds only the packet ids, as notes in a space that the broker gives it.
+// docs/protocols/mqtt.md describes the behaviour.
 package mqtt
 
 import (
@@ -18,8 +19,8 @@ var Protocol = serve.Protocol{
 	Subprotocols: []string{"mqtt", "mqttv3.1"},
 	Detect:       func(prefix []byte) serve.Verdict { return serve.StartsWith(prefix, "\x10") },
 	Start: func(b *broker.Broker) serve.Handler {
-		sessions := newRegistry(b, failoverGrace)
-		return func(conn *serve.Conn) { newConnection(conn, sessions).serve() }
+		shared := newFrontend(b, failoverGrace)
+		return func(conn *serve.Conn) { newConnection(conn, shared).serve() }
 	},
 }
 

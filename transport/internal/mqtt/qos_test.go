@@ -69,7 +69,7 @@ func TestNewLeaderResumesEachDeliveryWhereItStood(t *testing.T) {
 		sub.send(&packets.Pubcomp{PacketID: p.PacketID})
 	}
 	sub.barrier()
-	same(t, "notes left", len(s.node.Broker.Internal("").Notes(newSession("sub").space)), 0)
+	same(t, "notes left", len(s.node.Broker.Internal("").Notes(notesPrefix+"sub")), 0)
 }
 
 func TestReceiveMaximumLastsUntilPubComp(t *testing.T) {
@@ -140,7 +140,7 @@ func TestHeldOutputKeepsItsOrder(t *testing.T) {
 	s.connect("sub", resume).subscribe("a", 2).disconnect()
 	pub, bodies := s.connect("pub"), []string{}
 	for i := range 12 {
-		bodies = append(bodies, strings.Repeat(strconv.Itoa(i), i%4*(512<<10)/3))
+		bodies = append(bodies, strings.Repeat(strconv.Itoa(i), i%4*(170<<10)))
 		pub.publish("a", byte(2-i%2), bodies[i])
 	}
 	sub := s.connect("sub", resume)
@@ -150,19 +150,19 @@ func TestHeldOutputKeepsItsOrder(t *testing.T) {
 }
 
 func TestPacketIDsFollowFromTheStoreUnlessTaken(t *testing.T) {
-	var before flights
+	var before packetIDTable
 	notes := map[string]string{}
-	for _, stored := range []uint64{packetIDs, 2 * packetIDs, 7, 7 + packetIDs} {
-		f := flight{key: messageKey{stored: stored}, qos: 1}
+	for _, stored := range []uint64{packetIDCount, 2 * packetIDCount, 7, 7 + packetIDCount} {
+		f := inflight{key: messageKey{stored: stored}, qos: 1}
 		id, natural := before.choose(f.key)
-		same(t, "natural", natural, stored <= packetIDs)
+		same(t, "natural", natural, stored <= packetIDCount)
 		before.put(id, f)
 		if !natural {
-			notes[noteKey(sentKey, id)] = f.note()
+			notes[noteKey(sentKey, id)] = f.note(1)
 		}
 	}
-	var after flights
-	after.restore(notes, 0)
+	var after packetIDTable
+	after.restore(mustRead(t, notes).sent, 0)
 	same(t, "distinct ids", len(before.byID), 4)
 	for want, f := range before.byID {
 		id, noted := after.earlier(f.key)
@@ -177,7 +177,7 @@ func TestPacketIDsFollowFromTheStoreUnlessTaken(t *testing.T) {
 func TestPacketIDsAreSeldomTaken(t *testing.T) {
 	const messages = 20_000
 	for _, pace := range []struct{ batch, millis int }{{1, 1}, {1, 1000}, {10, 1}, {100, 2}, {900, 1}, {4000, 20}} {
-		var fs flights
+		var fs packetIDTable
 		var stored fsm.MessageID
 		var window []uint16
 		taken := 0
@@ -187,7 +187,7 @@ func TestPacketIDsAreSeldomTaken(t *testing.T) {
 			if !natural {
 				taken++
 			}
-			fs.put(id, flight{})
+			fs.put(id, inflight{})
 			if window = append(window, id); len(window) == maxWindow {
 				fs.remove(window[0])
 				window = window[1:]
@@ -202,14 +202,14 @@ func TestPacketIDsAreSeldomTaken(t *testing.T) {
 func TestPacketIDsOfLostMessagesAreReleased(t *testing.T) {
 	notes := map[string]string{}
 	for id := uint16(1); id <= maxAbsent+1; id++ {
-		f := flight{key: messageKey{stored: uint64(id)}, qos: 2}
+		f := inflight{key: messageKey{stored: uint64(id)}, qos: 2}
 		if id == 50 {
 			f.expiration = 99
 		}
-		notes[noteKey(sentKey, id)] = f.note()
+		notes[noteKey(sentKey, id)] = f.note(2)
 	}
-	var fs flights
-	fs.restore(notes, 100)
+	var fs packetIDTable
+	fs.restore(mustRead(t, notes).sent, 100)
 	same(t, "released", [2]uint16(fs.releasedInOrder()), [2]uint16{1, 50})
 	same(t, "open", fs.open, 2)
 }

@@ -48,7 +48,7 @@ func (s *server) awaitNoTraceOf(id string) {
 	defer inspector.Close(nil)
 	eventually(s.t, "the session is gone", func() bool {
 		_, _, subscribed := inspector.Durable(durableName, false)
-		return !subscribed && len(inspector.Notes(newSession(id).space)) == 0 && inspector.Notes(sessionsSpace)[id] == ""
+		return !subscribed && len(inspector.Notes(notesPrefix+id)) == 0 && inspector.Notes(sessionsSpace)[id] == ""
 	})
 }
 

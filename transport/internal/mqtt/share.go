@@ -9,16 +9,8 @@ import (
 	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
 )
 
-// A shared subscription is a shared durable subscription that is named after its topic filter.
-// It lasts while any session, connected or not, is subscribed to it.
-const (
-	// sharesSpace lists them, so that a new leader finds those that it has no session for.
-	sharesSpace = "mqtt-shares"
-	// maxSharedFilters bounds the bytes of a session's shared topic filters, which its record holds.
-	maxSharedFilters = 32 << 10
-)
-
 // member is a connection's part in a shared subscription, and its consumer's Context.
+// That is a shared durable subscription, which is named after its topic filter.
 type member struct {
 	filter   string
 	source   uint32 // tells this subscription's copy of a message from the session's other copies
@@ -34,28 +26,19 @@ func (c *connection) joinShare(filter string, g grant) error {
 		return codec.Errorf(codec.ProtocolError, "a shared subscription cannot be no-local")
 	}
 	filter = strings.Clone(filter)
-	if m := c.subscriptions.shared[filter]; m != nil {
-		m.grant.Store(uint64(g))
-		c.session.Shares[filter] = g
-		return nil
-	}
-	size := len(filter)
-	for other := range c.session.Shares {
-		size += len(other)
-	}
-	if size > maxSharedFilters {
-		return codec.Errorf(codec.QuotaExceeded, "the session's shared topic filters are over the limit of %d bytes", maxSharedFilters)
-	}
-	c.registry.holdShare(filter)
-	if err := c.attachShare(filter, g, 0); err != nil {
-		c.registry.releaseShare(filter)
+	if err := c.session.Join(filter, uint64(g)); err != nil {
 		return err
 	}
-	if c.session.Shares == nil {
-		c.session.Shares = map[string]grant{}
+	if m := c.subscriptions.shared[filter]; m != nil {
+		m.grant.Store(uint64(g))
+		return nil
 	}
-	c.session.Shares[filter] = g
-	return nil
+	err := c.attachShare(filter, g, 0)
+	if err != nil {
+		c.session.Part(filter)
+		c.session.Release(filter)
+	}
+	return err
 }
 
 func (c *connection) attachShare(filter string, g grant, prefetch int) error {
@@ -90,73 +73,27 @@ func (c *connection) leaveShare(filter string) (existed bool) {
 		return false
 	}
 	delete(c.subscriptions.shared, filter)
-	delete(c.session.Shares, filter)
+	c.session.Part(filter)
 	m.consumer.SetPrefetch(0)
-	c.outbox.mu.Lock()
-	c.outbox.leavers = append(c.outbox.leavers, m)
-	c.outbox.mu.Unlock()
-	c.link.Then(c.outbox.catchUp)
+	c.sink.mu.Lock()
+	c.sink.leavers = append(c.sink.leavers, m)
+	c.sink.mu.Unlock()
+	c.link.Then(c.sink.catchUp)
 	return true
 }
 
 // closeLeavers ends the memberships that wait for no acknowledgement, or all of them.
-func (o *outbox) closeLeavers(all bool) {
+func (o *sink) closeLeavers(all bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var staying []*member
 	for _, m := range o.leavers {
-		if !all && (len(o.waiting) > 0 || o.flights.hasAnyOf(m.consumer)) {
+		if !all && (len(o.waiting) > 0 || o.packetIDs.hasAnyOf(m.consumer)) {
 			staying = append(staying, m)
 			continue
 		}
 		m.consumer.Close(broker.AllSeen)
-		o.link.Unreserve(m.filter)
-		o.registry.releaseShare(m.filter)
+		o.session.Release(m.filter)
 	}
 	o.leavers = staying
-}
-
-// reserveAgain keeps the QoS 2 messages that the last leader sent to a session from the other members.
-func (r *registry) reserveAgain(s *session) {
-	if len(s.Shares) == 0 {
-		return
-	}
-	filters := map[uint32]string{}
-	for filter := range s.Shares {
-		filters[sourceOf(filter)] = filter
-	}
-	var sent flights
-	sent.restore(r.keeper.Notes(s.space), nowMillis())
-	owner := r.broker.Internal(s.id)
-	defer owner.Close(nil)
-	for key, id := range sent.absent {
-		if filter, ok := filters[key.source]; ok && sent.byID[id].qos == 2 {
-			owner.ReserveAgain(filter, key.stored)
-		}
-	}
-}
-
-// holdShare keeps a shared subscription until a matching releaseShare.
-func (r *registry) holdShare(filter string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.shares[filter]++; r.shares[filter] == 1 {
-		r.keeper.SetNote(sharesSpace, filter, "1")
-	}
-}
-
-func (r *registry) releaseShare(filter string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.releaseShareLocked(filter)
-}
-
-func (r *registry) releaseShareLocked(filter string) {
-	if r.shares[filter]--; r.shares[filter] > 0 {
-		return
-	}
-	delete(r.shares, filter)
-	if err := r.keeper.Unsubscribe(filter, true); err == nil || broker.CodeOf(err) == broker.NotFound {
-		r.keeper.SetNote(sharesSpace, filter, "")
-	}
 }

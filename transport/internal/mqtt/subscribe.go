@@ -9,9 +9,6 @@ import (
 	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
 )
 
-// durableName names a stored session's subscription, under its client id.
-const durableName = "mqtt"
-
 // subscriptions are a connection's consumers.
 type subscriptions struct {
 	own    *broker.Consumer   // for all unshared filters; nil until it is needed
@@ -23,14 +20,14 @@ func (c *connection) restoreSubscriptions(present bool) error {
 		return nil
 	}
 	if present {
-		filters, _, _ := c.link.Durable(durableName, false)
-		c.outbox.filters.Store(restoreFilterSet(filters))
+		filters, _, _ := c.link.Durable(c.session.Subscription, false)
+		c.sink.filters.restore(filters)
 	}
 	var err error
-	c.subscriptions.own, err = c.link.Subscribe(broker.Subscription{Durable: durableName, Resume: present, Prefetch: c.outbox.window})
+	c.subscriptions.own, err = c.link.Subscribe(broker.Subscription{Durable: c.session.Subscription, Resume: present, Prefetch: c.sink.window})
 	for filter, g := range c.session.Shares {
 		if err == nil {
-			err = c.attachShare(filter, g, c.outbox.window)
+			err = c.attachShare(filter, grant(g), c.sink.window)
 		}
 	}
 	return err
@@ -39,11 +36,14 @@ func (c *connection) restoreSubscriptions(present bool) error {
 // request is a SUBSCRIBE or UNSUBSCRIBE being carried out. Its unshared filters change in one step.
 type request struct {
 	codec.Subscribe
-	reasons  []codec.Reason
-	problem  string // the first refusal
-	grants   map[string]grant
-	unshared []int    // the filters that changed grants
-	retained []string // the patterns to send retained messages for
+	reasons       []codec.Reason
+	problem       string           // the first refusal
+	put           map[string]grant // by pattern, as dropped is
+	dropped       map[string]bool
+	added         int   // of those put, the ones that are new
+	unshared      []int // the filters that are among them
+	sharesChanged bool
+	retained      []string // the patterns to send retained messages for
 }
 
 // refuse records why a filter failed. It returns err if that must end the connection instead.
@@ -64,19 +64,18 @@ func (c *connection) onSubscription(t codec.Type, body []byte) error {
 	if err != nil {
 		return err
 	}
-	r := &request{Subscribe: packet, reasons: make([]codec.Reason, len(packet.Filters)), grants: c.outbox.filters.Load().editable()}
+	r := &request{Subscribe: packet, reasons: make([]codec.Reason, len(packet.Filters)), put: map[string]grant{}, dropped: map[string]bool{}}
 	step, answer := c.subscribe, codec.TypeSubAck
 	if t == codec.TypeUnsubscribe {
 		step, answer = c.unsubscribe, codec.TypeUnsubAck
 	}
-	shares := maps.Clone(c.session.Shares)
 	for i := range r.Filters {
 		if err := step(r, i); err != nil && r.refuse(i, err) != nil {
 			return err
 		}
 	}
-	if !maps.Equal(shares, c.session.Shares) {
-		c.session.save(c.link)
+	if r.sharesChanged {
+		c.session.Save()
 	}
 	if err := c.applyFilters(r); err != nil {
 		return err
@@ -89,7 +88,7 @@ func (c *connection) onSubscription(t codec.Type, body []byte) error {
 func (c *connection) startFlow(r *request) error {
 	for _, filter := range r.Filters {
 		if m := c.subscriptions.shared[filter.Topic]; m != nil {
-			m.consumer.SetPrefetch(c.outbox.window)
+			m.consumer.SetPrefetch(c.sink.window)
 		}
 	}
 	for _, pattern := range r.retained {
@@ -112,13 +111,22 @@ func (c *connection) subscribe(r *request, i int) error {
 	g := newGrant(filter.Options, r.SubscriptionID)
 	r.reasons[i] = codec.Reason(filter.Options.QoS())
 	if shared {
+		r.sharesChanged = true
 		return c.joinShare(filter.Topic, g)
 	}
-	_, existed := r.grants[pattern]
-	if limit := c.registry.limits.MaxConsumers; !existed && len(r.grants) >= limit {
+	before, existed := r.put[pattern]
+	if !existed {
+		before, existed = c.sink.filters.find(pattern)
+	}
+	if limit := c.limits.MaxConsumers; !existed && c.sink.filters.count()+r.added >= limit {
 		return codec.Errorf(codec.QuotaExceeded, "the session is at its limit of %d subscriptions", limit)
 	}
-	r.grants[pattern], r.unshared = g, append(r.unshared, i)
+	if !existed {
+		r.added++
+	}
+	if !existed || before != g { // Most clients subscribe again each time that they connect.
+		r.put[pattern], r.unshared = g, append(r.unshared, i)
+	}
 	if handling := filter.Options.RetainHandling(); handling == codec.SendRetained || handling == codec.SendRetainedIfNew && !existed {
 		r.retained = append(r.retained, pattern)
 	}
@@ -131,12 +139,11 @@ func (c *connection) unsubscribe(r *request, i int) error {
 	if err != nil {
 		return err
 	}
-	_, existed := r.grants[pattern]
+	_, existed := c.sink.filters.find(pattern)
 	if shared {
-		existed = c.leaveShare(filter)
-	} else if existed {
-		delete(r.grants, pattern)
-		r.unshared = append(r.unshared, i)
+		existed, r.sharesChanged = c.leaveShare(filter), true
+	} else if existed = existed && !r.dropped[pattern]; existed {
+		r.dropped[pattern], r.unshared = true, append(r.unshared, i)
 	}
 	if !existed {
 		r.reasons[i] = codec.NoSubscriptionExisted
@@ -144,25 +151,38 @@ func (c *connection) unsubscribe(r *request, i int) error {
 	return nil
 }
 
-func (c *connection) applyFilters(r *request) error {
-	if maps.Equal(r.grants, c.outbox.filters.Load().grants) {
+func (c *connection) applyFilters(r *request) (err error) {
+	if len(r.unshared) == 0 {
 		return nil
 	}
-	// The outbox must know a filter before the first message for it comes.
-	filters := newFilterSet(r.grants)
-	before := c.outbox.filters.Swap(filters)
-	var err error
+	// The sink must know a filter before the first message for it comes.
+	known, before := &c.sink.filters, map[string]grant{}
+	var put []broker.Filter
+	for pattern, g := range r.put {
+		if old, existed := known.find(pattern); existed {
+			before[pattern] = old
+		}
+		known.put(pattern, g)
+		put = append(put, g.filter(pattern))
+	}
+	dropped := slices.Collect(maps.Keys(r.dropped))
 	if c.subscriptions.own != nil {
-		err = c.subscriptions.own.SetFilters(filters.forBroker())
+		err = c.subscriptions.own.ChangeFilters(put, dropped)
 	} else {
-		c.subscriptions.own, err = c.link.Subscribe(broker.Subscription{Filters: filters.forBroker(), Prefetch: c.outbox.window})
+		c.subscriptions.own, err = c.link.Subscribe(broker.Subscription{Filters: put, Prefetch: c.sink.window})
 	}
 	if err != nil {
-		c.outbox.filters.Store(before)
-		r.retained = nil
-		if slices.ContainsFunc(r.unshared, func(i int) bool { return r.refuse(i, err) != nil }) {
-			return err
+		dropped, r.retained = slices.Collect(maps.Keys(r.put)), nil
+	}
+	for _, pattern := range dropped {
+		if old, existed := before[pattern]; existed {
+			known.put(pattern, old)
+		} else {
+			known.drop(pattern)
 		}
+	}
+	if err != nil && slices.ContainsFunc(r.unshared, func(i int) bool { return r.refuse(i, err) != nil }) {
+		return err
 	}
 	return nil
 }

@@ -224,7 +224,7 @@ func coerced(text string) (string, error) {
 	if parsed == nil {
 		return "", nil
 	}
-	return "convert_string_expressions:" + text, nil
+	return selector.Coercing + text, nil
 }
 
 func defaultPrefetch(request *broker.Subscription) int {

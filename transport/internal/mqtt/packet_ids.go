@@ -2,7 +2,6 @@ package mqtt
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -11,7 +10,7 @@ import (
 )
 
 const (
-	packetIDs = 1<<16 - 1
+	packetIDCount = 1<<16 - 1
 	// millisecondStride keeps the packet ids of messages stored in one millisecond about a thousand
 	// places from those of the next. Stored ids count in sixteens from the time, so they would overlap.
 	millisecondStride = 16_001
@@ -27,7 +26,7 @@ type messageKey struct {
 
 func (k messageKey) isShared() bool { return k.source != 0 }
 
-// phase is how far a flight has come. The values are stored.
+// phase is how far an inflight has come. The values are stored.
 type phase uint8
 
 const (
@@ -36,8 +35,8 @@ const (
 	absent                 // was published on an earlier connection, and waits to be delivered again
 )
 
-// flight is a message that has a packet id on its way to the client.
-type flight struct {
+// inflight is a message that has a packet id on its way to the client.
+type inflight struct {
 	consumer   *broker.Consumer
 	tag        broker.Tag
 	key        messageKey
@@ -50,19 +49,13 @@ type flight struct {
 	noted bool
 }
 
-const flightFormat = "%d %d %d %d %d %d"
-
-func (f *flight) note() string {
-	return fmt.Sprintf(flightFormat, f.phase, f.qos, f.key.stored, f.key.source, f.expiration, f.order)
-}
-
-// flights hands out packet ids.
+// packetIDTable hands out packet ids.
 //
 // A message must have the same id when it is sent again, also by another leader. So the id follows
 // from the message's place in the store, and at QoS 1 nothing needs writing down unless that id is
 // taken. At QoS 2 the id is always noted, as it outlasts the message.
-type flights struct {
-	byID     map[uint16]flight
+type packetIDTable struct {
+	byID     map[uint16]inflight
 	absent   map[messageKey]uint16
 	open     int // those that count against the client's receive maximum
 	unstored uint64
@@ -70,13 +63,8 @@ type flights struct {
 	receipts uint64
 }
 
-func (fs *flights) restore(notes map[string]string, now int64) {
-	for key, note := range notes {
-		f := flight{noted: true}
-		id, ok := parseNoteKey(sentKey, key)
-		if _, err := fmt.Sscanf(note, flightFormat, &f.phase, &f.qos, &f.key.stored, &f.key.source, &f.expiration, &f.order); !ok || err != nil {
-			continue
-		}
+func (fs *packetIDTable) restore(sent map[uint16]inflight, now int64) {
+	for id, f := range sent {
 		if f.phase == published {
 			f.phase = absent
 		}
@@ -93,9 +81,9 @@ func (fs *flights) restore(notes map[string]string, now int64) {
 	}
 }
 
-func (fs *flights) put(id uint16, f flight) {
+func (fs *packetIDTable) put(id uint16, f inflight) {
 	if fs.byID == nil {
-		fs.byID, fs.absent = map[uint16]flight{}, map[messageKey]uint16{}
+		fs.byID, fs.absent = map[uint16]inflight{}, map[messageKey]uint16{}
 	}
 	if fs.byID[id] = f; f.phase == absent {
 		fs.absent[f.key] = id
@@ -104,7 +92,7 @@ func (fs *flights) put(id uint16, f flight) {
 	}
 }
 
-func (fs *flights) remove(id uint16) flight {
+func (fs *packetIDTable) remove(id uint16) inflight {
 	f := fs.byID[id]
 	if delete(fs.byID, id); f.phase == absent {
 		delete(fs.absent, f.key)
@@ -115,7 +103,7 @@ func (fs *flights) remove(id uint16) flight {
 }
 
 // release records that the client has the message.
-func (fs *flights) release(id uint16) flight {
+func (fs *packetIDTable) release(id uint16) inflight {
 	f := fs.remove(id)
 	fs.receipts++
 	f.phase, f.order, f.consumer = released, fs.receipts, nil
@@ -123,20 +111,20 @@ func (fs *flights) release(id uint16) flight {
 	return f
 }
 
-// earlier returns the flight that an earlier connection noted for a message.
-func (fs *flights) earlier(key messageKey) (id uint16, ok bool) {
+// earlier returns the inflight that an earlier connection noted for a message.
+func (fs *packetIDTable) earlier(key messageKey) (id uint16, ok bool) {
 	id, ok = fs.absent[key]
 	return id, ok
 }
 
 // choose returns a free id for a message, and whether any leader would work out the same.
-func (fs *flights) choose(key messageKey) (id uint16, natural bool) {
+func (fs *packetIDTable) choose(key messageKey) (id uint16, natural bool) {
 	place := key.stored + millisecondStride*uint64(fsm.MessageID(key.stored).Time())
 	if place == 0 {
 		fs.unstored++
 		place = fs.unstored
 	}
-	id, natural = uint16((place-1)%packetIDs+1), true
+	id, natural = uint16((place-1)%packetIDCount+1), true
 	for {
 		if _, taken := fs.byID[id]; !taken && id != 0 {
 			return id, natural
@@ -147,7 +135,7 @@ func (fs *flights) choose(key messageKey) (id uint16, natural bool) {
 }
 
 // releasedInOrder returns the ids that wait for a PUBCOMP.
-func (fs *flights) releasedInOrder() []uint16 {
+func (fs *packetIDTable) releasedInOrder() []uint16 {
 	var ids []uint16
 	for id, f := range fs.byID {
 		if f.phase == released {
@@ -158,7 +146,7 @@ func (fs *flights) releasedInOrder() []uint16 {
 	return ids
 }
 
-func (fs *flights) hasAnyOf(consumer *broker.Consumer) bool {
+func (fs *packetIDTable) hasAnyOf(consumer *broker.Consumer) bool {
 	for _, f := range fs.byID {
 		if f.consumer == consumer {
 			return true

@@ -1,7 +1,6 @@
 package mqtt
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker"
@@ -14,22 +13,8 @@ import (
 // maxAliases is how many topic aliases a client may set.
 const maxAliases = 128
 
-// The keys of a session's notes are one of these and a packet id.
-const (
-	receivedKey = "in:"
-	sentKey     = "out:"
-)
-
-func noteKey(prefix string, id uint16) string { return prefix + strconv.Itoa(int(id)) }
-
-func parseNoteKey(prefix, key string) (id uint16, ok bool) {
-	digits, ok := strings.CutPrefix(key, prefix)
-	n, err := strconv.ParseUint(digits, 10, 16)
-	return uint16(n), ok && err == nil
-}
-
-// inbox is the state of the messages that a client publishes.
-type inbox struct {
+// incoming is the state of the messages that a client publishes.
+type incoming struct {
 	packet  codec.Publish
 	draft   draft
 	aliases map[uint32]string
@@ -37,15 +22,7 @@ type inbox struct {
 	received map[uint16]bool
 }
 
-func (in *inbox) restore(notes map[string]string) {
-	for key := range notes {
-		if id, ok := parseNoteKey(receivedKey, key); ok {
-			in.remember(id)
-		}
-	}
-}
-
-func (in *inbox) remember(id uint16) {
+func (in *incoming) remember(id uint16) {
 	if in.received == nil {
 		in.received = map[uint16]bool{}
 	}
@@ -53,7 +30,7 @@ func (in *inbox) remember(id uint16) {
 }
 
 // resolveTopic sets or looks up the packet's alias, and checks its topic.
-func (in *inbox) resolveTopic() error {
+func (in *incoming) resolveTopic() error {
 	p := &in.packet
 	if p.Properties.Has(codec.TopicAlias) {
 		switch alias := p.Properties.Number(codec.TopicAlias, 0); {
@@ -73,12 +50,12 @@ func (in *inbox) resolveTopic() error {
 }
 
 func (c *connection) onPublish(in packet, mayHold bool) error {
-	p := &c.inbox.packet
+	p := &c.incoming.packet
 	defer p.Reset()
 	if err := p.Decode(c.encoder.Version, in.Flags, in.body); err != nil {
 		return err
 	}
-	if err := c.inbox.resolveTopic(); err != nil {
+	if err := c.incoming.resolveTopic(); err != nil {
 		return err
 	}
 	ack := codec.Ack{ID: p.ID}
@@ -107,17 +84,17 @@ func (c *connection) onPublish(in packet, mayHold bool) error {
 }
 
 func (c *connection) publish(p *codec.Publish, large *memory.Body, mayHold bool) error {
-	if p.QoS == 2 && c.inbox.received[p.ID] {
+	if p.QoS == 2 && c.incoming.received[p.ID] {
 		return nil
 	}
 	if limit := c.conn.Options.MaxHeaderSize; p.Properties.Size > limit {
 		return codec.Errorf(codec.QuotaExceeded, "properties of %d bytes are over the limit of %d", p.Properties.Size, limit)
 	}
 	var publisher string
-	if c.outbox.filters.Load().noLocal {
-		publisher = c.session.id
+	if c.sink.filters.anyNoLocal() {
+		publisher = c.clientID
 	}
-	d := &c.inbox.draft
+	d := &c.incoming.draft
 	defer d.reset()
 	if err := d.fill(p, publisher, nowMillis); err != nil {
 		return err
@@ -132,7 +109,7 @@ func (c *connection) publish(p *codec.Publish, large *memory.Body, mayHold bool)
 	if err := c.sendOnce(&d.Message, p.ID, options); err != nil {
 		return err
 	}
-	c.inbox.remember(p.ID)
+	c.incoming.remember(p.ID)
 	return nil
 }
 
@@ -148,7 +125,7 @@ func (c *connection) sendOnce(m *message.Message, id uint16, options broker.Send
 	}
 	return transact(c.link, func(tx *broker.Tx) error {
 		options.Tx = tx
-		tx.SetNote(c.session.space, noteKey(receivedKey, id), "1")
+		tx.SetNote(c.session.Notes, noteKey(receivedKey, id), receivedNote(c.session.Format))
 		return c.link.Send(m, options)
 	})
 }
@@ -171,10 +148,10 @@ func (c *connection) onPubRel(body []byte) error {
 		return err
 	}
 	id, ack := release.ID, codec.Ack{ID: release.ID}
-	if !c.inbox.received[id] {
+	if !c.incoming.received[id] {
 		ack.Reason = codec.PacketIDNotFound
-	} else if delete(c.inbox.received, id); c.session.Stored {
-		c.link.SetNote(c.session.space, noteKey(receivedKey, id), "")
+	} else if delete(c.incoming.received, id); c.session.Stored {
+		c.link.SetNote(c.session.Notes, noteKey(receivedKey, id), "")
 	}
 	c.confirm(codec.TypePubComp, ack)
 	return nil

@@ -3,28 +3,27 @@ package mqtt
 import (
 	"bytes"
 	"sync"
-	"sync/atomic"
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/internal/convert"
 	"github.com/ferrymq/ferry/transport/internal/mqtt/codec"
 )
 
-// outbox is the state of the messages that go to a client, and the broker's Sink.
-type outbox struct {
-	registry *registry
+// sink is the state of the messages that go to a client, and the broker's Sink.
+type sink struct {
+	session  *broker.StoredSession
 	link     *broker.Session
 	encoder  codec.Encoder
 	window   int
 	clientID string
 	space    string // of the session's notes; empty if it is not stored
-	filters  atomic.Pointer[filterSet]
+	filters  filterSet
 
-	mu      sync.Mutex // never held while writing
-	flights flights
+	mu        sync.Mutex // never held while writing
+	packetIDs packetIDTable
 	// waiting is what the broker has delivered beyond the window. That happens at QoS 2, where the
 	// broker is done with a message at its PUBREC and the client only at its PUBCOMP.
-	waiting []parcel
+	waiting []outgoing
 	leavers []*member
 
 	// acknowledged belongs to the reader.
@@ -34,15 +33,15 @@ type outbox struct {
 	output output
 	bodies convert.Converter
 	// gated is what goes out once the packet ids that this round has noted are committed.
-	gated                   []parcel
+	gated                   []outgoing
 	match                   match
 	topic, properties, head []byte
 	sentOnce                ackRun // at QoS 0
 }
 
-// parcel is an encoded PUBLISH that lacks only its packet id.
-type parcel struct {
-	flight
+// outgoing is an encoded PUBLISH that lacks only its packet id.
+type outgoing struct {
+	inflight
 	head    codec.Head
 	payload convert.Payload
 	// newlyNoted says that its packet id is in a record which is not committed yet.
@@ -50,29 +49,28 @@ type parcel struct {
 	redelivered bool
 }
 
-func newOutbox(c *connection, window int) *outbox {
-	o := &outbox{registry: c.registry, link: c.link, encoder: c.encoder, window: window, clientID: c.session.id, output: newOutput(c)}
-	o.bodies = convert.Converter{Budget: c.conn.Memory, Limit: c.registry.limits.MaxMessageSize}
+func newSink(c *connection, window int) *sink {
+	o := &sink{session: c.session, link: c.link, encoder: c.encoder, window: window, clientID: c.clientID, output: newOutput(c)}
+	o.bodies = convert.Converter{Budget: c.conn.Memory, Limit: c.limits.MaxMessageSize}
 	if c.session.Stored {
-		o.space = c.session.space
+		o.space = c.session.Notes
 	}
-	o.filters.Store(newFilterSet(nil))
 	return o
 }
 
 // appendReleases appends the PUBRELs that an earlier connection left unanswered.
-func (o *outbox) appendReleases(dst []byte) []byte {
-	for _, id := range o.flights.releasedInOrder() {
+func (o *sink) appendReleases(dst []byte) []byte {
+	for _, id := range o.packetIDs.releasedInOrder() {
 		dst = o.encoder.AppendAck(dst, codec.TypePubRel, codec.Ack{ID: id})
 	}
 	return dst
 }
 
 // Reply implements broker.Sink.
-func (o *outbox) Reply(frame []byte) error { return o.output.write(frame, convert.Payload{}) }
+func (o *sink) Reply(frame []byte) error { return o.output.write(frame, convert.Payload{}) }
 
 // Flush implements broker.Sink.
-func (o *outbox) Flush() error {
+func (o *sink) Flush() error {
 	o.topic, o.properties, o.head = reusable(o.topic), reusable(o.properties), reusable(o.head)
 	err := o.output.flush()
 	o.sentOnce.settle()
@@ -91,9 +89,9 @@ func (o *outbox) Flush() error {
 }
 
 // Deliver implements broker.Sink.
-func (o *outbox) Deliver(d *broker.Delivery) error {
-	p := parcel{
-		flight:      flight{consumer: d.Consumer, tag: d.Tag, key: messageKey{stored: d.StoredID}, expiration: d.Message.Expiration},
+func (o *sink) Deliver(d *broker.Delivery) error {
+	p := outgoing{
+		inflight:    inflight{consumer: d.Consumer, tag: d.Tag, key: messageKey{stored: d.StoredID}, expiration: d.Message.Expiration},
 		redelivered: d.Deliveries > 0,
 	}
 	origin := nativeOf(d.Message)
@@ -102,7 +100,7 @@ func (o *outbox) Deliver(d *broker.Delivery) error {
 		p.key.source = m.source
 		o.match.add(grant(m.grant.Load()), false)
 	} else {
-		o.filters.Load().match(d.Message.Destination.Name, string(origin.publisher) == o.clientID, &o.match)
+		o.filters.match(d.Message.Destination.Name, string(origin.publisher) == o.clientID, &o.match)
 	}
 	if !o.decideQoS(&p, origin.qos) {
 		o.sentOnce.add(p.consumer, p.tag)
@@ -112,7 +110,7 @@ func (o *outbox) Deliver(d *broker.Delivery) error {
 		return err
 	} else if err != nil {
 		p.payload.Release()
-		reject(p.flight, err.Error())
+		reject(p.inflight, err.Error())
 		return nil
 	}
 	o.mu.Lock()
@@ -129,15 +127,15 @@ func (o *outbox) Deliver(d *broker.Delivery) error {
 
 // decideQoS reports whether the message is still wanted. An unsubscribe drops those that wait,
 // but a delivery that has begun is finished as it began.
-func (o *outbox) decideQoS(p *parcel, publishedAt uint8) bool {
+func (o *sink) decideQoS(p *outgoing, publishedAt uint8) bool {
 	p.qos = min(publishedAt, o.match.qos)
 	if !p.redelivered && !p.key.isShared() {
 		return o.match.found
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if id, ok := o.flights.earlier(p.key); ok {
-		p.qos = o.flights.byID[id].qos
+	if id, ok := o.packetIDs.earlier(p.key); ok {
+		p.qos = o.packetIDs.byID[id].qos
 		return true
 	}
 	if !o.match.found {
@@ -146,7 +144,7 @@ func (o *outbox) decideQoS(p *parcel, publishedAt uint8) bool {
 	return o.match.found || p.qos > 0
 }
 
-func (o *outbox) encode(p *parcel, d *broker.Delivery, retain bool) error {
+func (o *sink) encode(p *outgoing, d *broker.Delivery, retain bool) error {
 	payload, contentType, err := o.bodies.Flat(d.Message, d.Large)
 	if p.payload = payload; err != nil {
 		return err
@@ -167,33 +165,33 @@ func (o *outbox) encode(p *parcel, d *broker.Delivery, retain bool) error {
 	return err
 }
 
-func (o *outbox) hasRoomFor(p *parcel) bool { return p.qos == 0 || o.flights.open < o.window }
+func (o *sink) hasRoomFor(p *outgoing) bool { return p.qos == 0 || o.packetIDs.open < o.window }
 
 // launch gives p its packet id. The lock is held.
-func (o *outbox) launch(p *parcel) {
+func (o *sink) launch(p *outgoing) {
 	if p.qos == 0 {
 		return
 	}
 	if p.qos == 2 && p.key.isShared() && o.space != "" {
 		p.consumer.Reserve(p.tag) // Once this session may have it, no other member may.
 	}
-	id, resent := o.flights.earlier(p.key)
+	id, resent := o.packetIDs.earlier(p.key)
 	if resent {
-		p.noted = o.flights.remove(id).noted
+		p.noted = o.packetIDs.remove(id).noted
 	} else {
 		var natural bool
-		id, natural = o.flights.choose(p.key)
+		id, natural = o.packetIDs.choose(p.key)
 		if p.noted = o.space != "" && (p.qos == 2 || !natural); p.noted {
 			p.newlyNoted = true
-			o.link.SetNote(o.space, noteKey(sentKey, id), p.note())
+			o.link.SetNote(o.space, noteKey(sentKey, id), p.note(o.session.Format))
 		}
 	}
-	o.flights.put(id, p.flight)
+	o.packetIDs.put(id, p.inflight)
 	// A stored session knows which of its QoS 2 messages it has sent before.
 	p.head.Identify(id, resent || p.redelivered && p.qos == 1)
 }
 
-func (o *outbox) write(p *parcel) error {
+func (o *sink) write(p *outgoing) error {
 	if !p.newlyNoted && len(o.gated) == 0 {
 		return o.writeNow(p)
 	}
@@ -202,7 +200,7 @@ func (o *outbox) write(p *parcel) error {
 	return nil
 }
 
-func (o *outbox) writeNow(p *parcel) error {
+func (o *sink) writeNow(p *outgoing) error {
 	defer p.payload.Release()
 	if p.qos == 0 {
 		o.sentOnce.add(p.consumer, p.tag)
@@ -211,7 +209,7 @@ func (o *outbox) writeNow(p *parcel) error {
 }
 
 // catchUp runs on the pump after acknowledgements have made room.
-func (o *outbox) catchUp() error {
+func (o *sink) catchUp() error {
 	for {
 		p, ok := o.nextWaiting()
 		if !ok {
@@ -226,13 +224,13 @@ func (o *outbox) catchUp() error {
 	return nil
 }
 
-func (o *outbox) nextWaiting() (p parcel, ok bool) {
+func (o *sink) nextWaiting() (p outgoing, ok bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.waiting) == 0 || !o.hasRoomFor(&o.waiting[0]) {
 		return p, false
 	}
-	p, o.waiting[0] = o.waiting[0], parcel{}
+	p, o.waiting[0] = o.waiting[0], outgoing{}
 	o.waiting = o.waiting[1:]
 	o.launch(&p)
 	return p, true
