@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/bridging"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/consume"
@@ -29,6 +30,7 @@ import (
 // Broker serves clients for one term of leadership.
 type Broker struct {
 	parts     operate.Parts
+	bridges   *bridging.Bridges
 	retained  *retained.Messages
 	watermark *commit.Watermark
 	cluster   identity
@@ -86,6 +88,7 @@ func (b *Broker) assemble(term *commit.Term, config *Config) {
 	}
 	p.Sessions = session.NewDirectory(term, config.Access, p.Catalog, p.Hub)
 	p.Dispatcher.Hooks = dispatch.Hooks{DeadLetterQueue: p.Catalog.Ensure, Fire: p.Publisher.Fire}
+	b.bridges = bridging.New(p)
 }
 
 // takeOver picks up what earlier leaders left in the replicated state.

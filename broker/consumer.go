@@ -33,9 +33,16 @@ type Consumer struct {
 // Subscribe opens a consumer. Its deliveries may reach the sink before Subscribe returns; to get
 // a reply out first, subscribe with no prefetch, Confirm, and then SetPrefetch.
 func (s *Session) Subscribe(options Subscription) (*Consumer, error) {
+	return s.subscribe(options, MessageFilter{})
+}
+
+func (s *Session) subscribe(options Subscription, filter MessageFilter) (*Consumer, error) {
 	c := &Consumer{session: s, context: options.Context}
 	options.Context = c // by which the pump finds it
 	request, err := consume.NewRequest(s.inner.Caller, consume.Options(options))
+	if err == nil && filter.Accept != nil {
+		request.Narrow(filter.Name, filter.Accept)
+	}
 	if err == nil {
 		err = s.paced(func(commit.Waiter) (err error) {
 			c.inner, err = s.inner.Receiver.Subscribe(request)

@@ -29,6 +29,9 @@ func (b *Broker) Authenticate(ctx context.Context, credentials access.Credential
 
 // Connect opens a session.
 func (b *Broker) Connect(ctx context.Context, client Client) (*Session, error) {
+	if err := checkNotBridge(&client); err != nil {
+		return nil, err
+	}
 	if b.Held() {
 		return nil, public(refusal.LimitReached.Errorf("the cluster was restored held, and takes no clients until an operator releases it"))
 	}

@@ -11,6 +11,7 @@ import (
 func newExtensions() extensions {
 	return extensions{
 		// Blocks 0 to 3 are those of version 1.
+		handoverBlock:  handovers{},
 		commitsBlock:   commitsInTurns{},
 		reasonsBlock:   storedReasons{},
 		suspicionBlock: suspicions{},

@@ -3,182 +3,174 @@ package migrate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 )
 
 const (
-	// A batch is all that an interrupted run can send twice, so it stays far below the number
-	// of duplicate ids that ferry remembers for a queue.
+	// The prefetch starts small, and then follows the size of the messages, so that a batch has about batchBytes.
+	firstBatch    = 4
 	batchMessages = 250
 	batchBytes    = 8 << 20
-	// A batch that is not full goes once the source has been quiet this long.
-	quietTime = 50 * time.Millisecond
-	// stallTime is how long the source may keep back messages that a browser sees.
-	stallTime = 5 * time.Second
+	// A batch that is not full goes once the source has been quiet for quietTime, or after gatherTime.
+	quietTime  = 50 * time.Millisecond
+	gatherTime = 200 * time.Millisecond
 	// maxRefused is how many single messages may be left before the rest of their queue is.
 	maxRefused = 100
-	// browsePage is where ActiveMQ's browsers stop, unless its maxBrowsePageSize is set.
-	browsePage = 400
 )
 
-// drain moves one queue.
+// drain carries the messages of one consumer at the source to the target, a batch at a time.
 type drain struct {
 	*migration
-	queue    message.Destination
-	consumer codec.ConsumerID
-	result   Queue
+	conn   *connection
+	info   *codec.ConsumerInfo
+	result Queue
 
-	batch     []parcel
-	batchSize int
-	refused   map[string]bool // by identity
-	renamed   int
-	blobs     int
+	arrived []parcel
+	ended   bool // the source has said that it has nothing
+	window  int
+	refused map[[16]byte]bool
+	renamed int
+	blobs   int
 }
 
-func (d *drain) run(ctx context.Context) error {
-	d.refused = map[string]bool{}
-	if waiting, err := d.isAnyWaiting(ctx); err != nil || !waiting {
-		return err
+func (m *migration) newDrain(conn *connection, name string) *drain {
+	return &drain{migration: m, conn: conn, result: Queue{Name: name}, window: firstBatch, refused: map[[16]byte]bool{}}
+}
+
+// consume runs work with a consumer open.
+func (d *drain) consume(info *codec.ConsumerInfo, work func() error) error {
+	var queue message.Destination
+	if info.Destination.Kind == message.Queue {
+		// The path keeps the target's bridges from bringing this consumer the very messages that it has moved.
+		queue, info.BrokerPath = info.Destination, codec.PathOf([]string{d.targetID})
 	}
-	d.consumer = d.source.newConsumerID()
-	err := d.source.queue(&codec.ConsumerInfo{
-		Header: codec.Header{ResponseRequired: true}, ID: d.consumer, Destination: d.queue, Prefetch: 2 * batchMessages, DispatchAsync: true,
+	d.info, info.Prefetch = info, int32(d.window)
+	err := d.conn.openConsumer(info, func(w *codec.Message) {
+		if d.ended = w == nil; w != nil {
+			w.BrokerPath = d.pathAtTarget(queue)
+			d.arrived = append(d.arrived, d.pack(w, queue))
+		}
 	})
-	if err == nil {
-		err = d.consume(ctx)
-	}
-	d.noteChanges()
-	if _, stopped := errors.AsType[*queueStop](err); err != nil && !stopped {
+	if err != nil {
 		return err
 	}
-	// Its response also shows that the acknowledgements have been dealt with.
-	if closeErr := d.source.closeConsumer(d.consumer); closeErr != nil {
+	err = work()
+	d.noteChanges()
+	if _, stopped := errors.AsType[*stop](err); err != nil && !stopped && !isRefusal(err) {
+		return err
+	}
+	if closeErr := d.conn.closeConsumer(info.ID); closeErr != nil {
 		return closeErr
 	}
 	return err
 }
 
-func (d *drain) consume(ctx context.Context) error {
-	for lastMoved := time.Now(); ; {
-		if err := d.fillBatch(ctx); err != nil {
-			return err
-		}
-		if len(d.batch) > 0 {
-			if err := d.carryBatch(ctx); err != nil {
-				return err
-			}
-			lastMoved = time.Now()
-			continue
-		}
-		// Quiet may only mean that the source is reading its store, so ask.
-		if waiting, err := d.isAnyWaiting(ctx); err != nil || !waiting && len(d.batch) == 0 {
-			return err
-		}
-		if len(d.batch) == 0 && time.Since(lastMoved) > stallTime {
-			return &queueStop{"ActiveMQ does not hand it over: another consumer may hold it, own its message group or be exclusive"}
-		}
+// gather waits for a batch, which is empty if nothing comes for that long.
+func (d *drain) gather(ctx context.Context, first time.Duration) error {
+	err := d.conn.await(first, func() bool { return len(d.arrived) > 0 })
+	if deadline := time.Now().Add(gatherTime); err == nil {
+		err = d.conn.await(quietTime, func() bool { return len(d.arrived) >= d.window || time.Now().After(deadline) })
 	}
-}
-
-func (d *drain) fillBatch(ctx context.Context) error {
-	if err := d.source.flush(); err != nil {
+	if err != nil && !errors.Is(err, errQuiet) {
 		return err
-	}
-	for !d.isBatchFull() && ctx.Err() == nil {
-		object, err := d.source.next(quietTime)
-		if errors.Is(err, errQuiet) {
-			break
-		} else if err != nil {
-			return err
-		}
-		if err := d.take(object); err != nil {
-			return err
-		}
 	}
 	return ctx.Err()
 }
 
-func (d *drain) isBatchFull() bool { return len(d.batch) >= batchMessages || d.batchSize >= batchBytes }
-
-// take adds what the source sent to the batch, if it is a message for the drain's consumer.
-func (d *drain) take(object codec.Object) error {
-	if _, err := answerIn(object); err != nil {
-		return &queueStop{"ActiveMQ refused: " + err.Error()}
+// carry carries what has arrived.
+func (d *drain) carry(ctx context.Context) error {
+	batch, largest := d.arrived, 1
+	if d.arrived = nil; len(batch) == 0 {
+		return nil
 	}
-	if m, _ := messageIn(object, d.consumer); m != nil {
-		p := d.target.pack(m, d.queue)
-		d.batch, d.batchSize = append(d.batch, p), d.batchSize+p.size
+	for i := range batch {
+		if largest = max(largest, batch[i].size); batch[i].failure == nil {
+			batch[i].disarm()
+		}
 	}
-	return nil
-}
-
-// carryBatch sends the batch to ferry, and acknowledges at the source what ferry has confirmed.
-func (d *drain) carryBatch(ctx context.Context) error {
-	if err := d.target.send(ctx, d.batch); err != nil {
+	if err := d.setWindow(min(max(batchBytes/largest, 1), batchMessages)); err != nil {
 		return err
 	}
-	var stop error
-	for i := range d.batch {
-		p := &d.batch[i]
-		// Asking for a response makes ActiveMQ sync its store, so that a crash there brings back one batch at most.
-		ack := &codec.MessageAck{
-			Header: codec.Header{ResponseRequired: i == len(d.batch)-1}, Destination: d.queue, Consumer: d.consumer,
-			Kind: codec.IndividualAck, First: p.sourceID, Last: p.sourceID, Count: 1,
+	from := giver{letGo: func(tx codec.TransactionID) error { return d.letGo(batch, tx) }}
+	if d.moves() {
+		from.conn = d.conn
+	}
+	if err := d.target.carry(ctx, batch, from); err != nil {
+		return err
+	}
+	return d.account(batch)
+}
+
+func (d *drain) setWindow(window int) error {
+	if window == d.window {
+		return nil
+	}
+	d.window = window
+	return d.conn.queue(&codec.ConsumerControl{Consumer: d.info.ID, Destination: d.info.Destination, Prefetch: int32(window)})
+}
+
+// letGo acknowledges what the target has. The rest stays, but gives up its place in the prefetch.
+func (d *drain) letGo(batch []parcel, tx codec.TransactionID) error {
+	for i := range batch {
+		p := &batch[i]
+		ack := &codec.MessageAck{Destination: d.info.Destination, Consumer: d.info.ID, Kind: codec.DeliveredAck, First: p.sourceID, Last: p.sourceID, Count: 1}
+		if p.message != nil {
+			ack.Destination = p.message.Destination
 		}
-		if p.failure == nil {
-			d.countMoved(p)
-		} else if err := d.leaveBehind(p); err != nil {
-			stop = err
-			continue
-		} else {
-			ack.Kind = codec.DeliveredAck // it stays, but gives up its place in the prefetch
+		if d.info.Browser || d.moves() && p.failure == nil {
+			ack.Kind, ack.Transaction = codec.IndividualAck, tx
 		}
-		if err := d.source.queue(ack); err != nil {
+		if i == len(batch)-1 {
+			// Asking for a response makes ActiveMQ sync its store, so that a crash there brings back one batch at most.
+			return d.conn.request(ack, nil)
+		}
+		if err := d.conn.queue(ack); err != nil {
 			return err
 		}
 	}
-	clear(d.batch)
-	d.batch, d.batchSize = d.batch[:0], 0
-	d.showProgress()
-	return stop
-}
-
-func (d *drain) countMoved(p *parcel) {
-	d.result.Messages++
-	d.result.Bytes += int64(p.size)
-	if p.renamed {
-		d.renamed++
-	}
-	if p.blob {
-		d.blobs++
-	}
-}
-
-// leaveBehind returns an error if the rest of the queue would fare no better.
-func (d *drain) leaveBehind(p *parcel) error {
-	if r, ok := errors.AsType[*refusal](p.failure); ok && !strings.HasSuffix(r.Class, ".JMSException") {
-		return &queueStop{"ferry refused: " + r.Error()}
-	}
-	if len(d.refused) >= maxRefused {
-		return &queueStop{fmt.Sprintf("%d of its messages could not be moved", maxRefused)}
-	}
-	d.refused[identity(&p.sourceID)] = true
-	d.leave("%s: message %s: %v", d.queue.Name, p.sourceID.String(), p.failure)
 	return nil
+}
+
+// account returns an error if the rest would fare no better than a message that was refused.
+func (d *drain) account(batch []parcel) (err error) {
+	for i := range batch {
+		p := &batch[i]
+		r, isRefusal := errors.AsType[*refusal](p.failure)
+		switch {
+		case p.duplicate:
+			d.result.Duplicates++
+		case p.failure == nil:
+			d.result.Messages, d.result.Bytes = d.result.Messages+1, d.result.Bytes+int64(p.size)
+			if p.renamed {
+				d.renamed++
+			}
+			if p.blob {
+				d.blobs++
+			}
+		case isRefusal && r.Class != peer.Unacceptable && !strings.HasSuffix(r.Class, ".JMSException"):
+			err = stopFor("%s refused: %v", d.report.Target, r)
+		case len(d.refused) >= maxRefused:
+			err = stopFor("%d of its messages could not be moved", maxRefused)
+		default:
+			d.refused[keyOf(&p.sourceID)] = true
+			d.leave("%s: message %s: %v", d.result.Name, p.sourceID.String(), p.failure)
+		}
+	}
+	d.showProgress()
+	return err
 }
 
 func (d *drain) noteChanges() {
 	if d.renamed > 0 {
-		d.note("%s: properties that would make ferry schedule or drop a message got the prefix %q, in %d of its messages.",
-			d.queue.Name, renamedPrefix, d.renamed)
+		d.note("%s: properties that would have a message scheduled got the prefix %q, in %d of its messages.", d.result.Name, renamedPrefix, d.renamed)
 	}
 	if d.blobs > 0 {
-		d.note("%s: the content of blob messages stays on its file server, for %d of its messages.", d.queue.Name, d.blobs)
+		d.note("%s: the content of blob messages stays on its file server, for %d of its messages.", d.result.Name, d.blobs)
 	}
 }
 
@@ -186,59 +178,4 @@ func (d *drain) showProgress() {
 	if d.Progress != nil {
 		d.Progress(d.result)
 	}
-}
-
-func (d *drain) isAnyWaiting(ctx context.Context) (waiting bool, err error) {
-	complete, err := d.browse(ctx, 1, func(m *codec.Message) bool { return d.refused[identity(&m.ID)] })
-	return !complete, err
-}
-
-func (d *drain) count(ctx context.Context) error {
-	_, err := d.browse(ctx, batchMessages, func(m *codec.Message) bool {
-		d.result.Messages++
-		d.result.Bytes += int64(sizeOf(m))
-		d.showProgress()
-		return true
-	})
-	d.result.AtLeast = d.result.Messages >= browsePage
-	return err
-}
-
-// browse visits the queue's messages while visit returns true, and reports whether it saw them all.
-// Messages that reach the drain's consumer in the meantime join the batch.
-func (d *drain) browse(ctx context.Context, prefetch int32, visit func(*codec.Message) bool) (complete bool, err error) {
-	id := d.source.newConsumerID()
-	var command codec.Command = &codec.ConsumerInfo{
-		Header: codec.Header{ResponseRequired: true}, ID: id, Destination: d.queue, Browser: true, Prefetch: prefetch, DispatchAsync: true,
-	}
-	for more := true; more; {
-		if err := errors.Join(d.source.queue(command), d.source.flush(), ctx.Err()); err != nil {
-			return false, err
-		}
-		m, ended, err := d.nextBrowsed(id)
-		if err != nil {
-			return false, err
-		}
-		if complete, more = ended, m != nil && visit(m); more {
-			command = &codec.MessageAck{Destination: d.queue, Consumer: id, Kind: codec.IndividualAck, First: m.ID, Last: m.ID, Count: 1}
-		}
-	}
-	return complete, d.source.queue(&codec.RemoveInfo{ID: &id, LastDelivered: codec.NoneDelivered})
-}
-
-// nextBrowsed gives up, with no message and no end, once the batch is full.
-func (d *drain) nextBrowsed(browser codec.ConsumerID) (m *codec.Message, ended bool, err error) {
-	for !d.isBatchFull() {
-		object, err := d.source.next(patience)
-		if err != nil {
-			return nil, false, err
-		}
-		if m, dispatched := messageIn(object, browser); dispatched {
-			return m, m == nil, nil
-		}
-		if err := d.take(object); err != nil {
-			return nil, false, err
-		}
-	}
-	return nil, false, nil
 }

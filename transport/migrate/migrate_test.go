@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/fsm/message"
-	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
 
 func TestChoosingQueues(t *testing.T) {
@@ -19,30 +18,29 @@ func TestChoosingQueues(t *testing.T) {
 		{"", existing, "[queue://mail queue://orders.eu queue://orders.us queue://ActiveMQ.DLQ]"},
 		{"orders.* orders.eu", existing, "[queue://orders.eu queue://orders.us]"},
 		{"male", existing, "there is no queue male"},
-		{"topic://mail", existing, "does not name a queue"},
+		{"topic://mail subscription://a/b", existing, "[] <nil>"},
+		{"temp-queue://mail", existing, "does not name a queue"},
 		{"a,b c.>", nil, "[queue://a queue://b]"},
 	} {
-		m := &migration{Config: Config{Queues: strings.Fields(c.wanted)}}
-		if got := fmt.Sprint(m.choose(c.existing)); !strings.Contains(got, c.want) {
+		choice, err := parseChoice(strings.Fields(c.wanted))
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(choice.ofQueues(c.existing))
+		}
+		if !strings.Contains(got, c.want) {
 			t.Errorf("%q: got %s, want %s", c.wanted, got, c.want)
 		}
 	}
 }
 
-func TestEveryRunGivesAMessageTheSameIdentity(t *testing.T) {
-	queue, topic := message.Destination{Kind: message.Queue, Name: "q"}, message.Destination{Kind: message.Topic, Name: "t"}
-	var w codec.Message
-	if err := new(codec.Converter).ToWire(&message.Message{
-		Origin: message.OpenWire, Producer: "ID:old:1:2", Sequence: 3, Destination: topic,
-		Properties: message.Properties{{Name: message.ScheduledRepeat, Value: message.Int(5)}},
-	}, codec.MaxVersion, &w); err != nil {
-		t.Fatal(err)
-	}
-	for _, run := range []string{"first", "second"} {
-		m := (&target{producer: codec.ProducerID{Connection: run}}).pack(&w, queue).message
-		const want = "ID:old:1:2:3 queue://q topic://t [{migrated_AMQ_SCHEDULED_REPEAT 5} {_AMQ_DUPL_ID ID:old:1:2:3}]"
-		if got := fmt.Sprintln(m.MessageID(), m.Destination, m.OriginalDestination, m.Properties); got != want+"\n" || m.Producer != run+":0:0" {
-			t.Errorf("%s run: got %s from %s", run, got, m.Producer)
+func TestARepeatingJobKeepsTheFiringsThatItHasLeft(t *testing.T) {
+	const sent, delay, period = 1_000_000, 500, 10_000
+	j := scheduled{parcel: parcel{message: &message.Message{Timestamp: sent}}, delay: delay, period: period, repeat: 5}
+	for due, want := range map[int64]int64{
+		sent + delay: 5, sent + delay - 15: 5, sent + delay + period - 15: 4, sent + delay + 2*period + 900: 3, sent + delay + 9*period: 0,
+	} {
+		if got := j.remainingAt(due); got != want {
+			t.Errorf("due at %d: %d more, want %d", due, got, want)
 		}
 	}
 }

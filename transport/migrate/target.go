@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/fsm/message"
+	"github.com/ferrymq/ferry/transport/internal/intake"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
 
@@ -17,152 +16,107 @@ const (
 	firstConnectTime = 3 * time.Second
 	reconnectTime    = time.Minute
 	reconnectPause   = 100 * time.Millisecond
-
-	renamedPrefix = "migrated_"
 )
 
-// activeProperties would make ferry act on a message that has lain in a queue without being acted on.
-var activeProperties = []string{
-	message.DuplicateID, message.ScheduledDelay, message.ScheduledPeriod, message.ScheduledRepeat, message.ScheduledCron,
+// place is where a target is to put messages: a queue, a durable subscription or, with neither, its schedule.
+type place struct {
+	queue        message.Destination
+	subscription *subscription
 }
 
-// target is the ferry side.
-type target struct {
-	Broker
-	peer      *peer
-	converter codec.Converter
-	producer  codec.ProducerID
-	sequence  uint64
+// giver is the source's part in carrying a batch.
+type giver struct {
+	// conn is nil where letting go cannot be part of a transaction.
+	conn *connection
+	// letGo removes from the source what the target has stored, in that transaction if it is not zero.
+	letGo func(codec.TransactionID) error
 }
 
-// parcel is a message on its way.
-type parcel struct {
-	sourceID      codec.MessageID
-	message       *message.Message
-	size          int
-	renamed, blob bool
-
-	answered bool
-	failure  error
+// target is the broker that takes the messages.
+type target interface {
+	// open creates a place if need be, and chooses it for the batches that follow.
+	open(ctx context.Context, p place) error
+	// carry stores a batch, and has the source let go of it. It leaves each parcel with its outcome.
+	carry(ctx context.Context, batch []parcel, from giver) error
+	// finish says that the source has no more for the place.
+	finish(ctx context.Context) error
+	address() string
+	close()
 }
 
-// identity is unique in a queue, unlike the text that AMQP clients may give as an id.
-func identity(id *codec.MessageID) string {
-	return id.Producer.String() + ":" + strconv.FormatInt(id.Sequence, 10)
-}
-
-func sizeOf(m *codec.Message) int { return len(m.Content) + len(m.Properties) }
-
-// pack makes a copy of w that is ready for ferry's queue.
-func (t *target) pack(w *codec.Message, queue message.Destination) parcel {
-	p := parcel{sourceID: w.ID, size: sizeOf(w), blob: w.Kind == codec.TypeBlobMessage}
-	p.sourceID.Text, p.sourceID.Producer.Connection = strings.Clone(w.ID.Text), strings.Clone(w.ID.Producer.Connection)
-	var m message.Message
-	if p.failure = t.converter.FromWire(w, &m); p.failure != nil {
-		p.answered = true
-		return p
+func (m *migration) openTarget(ctx context.Context) error {
+	c, err := dialUntil(ctx, m.To, time.Now().Add(firstConnectTime))
+	if err != nil {
+		return fmt.Errorf("cannot connect to the target: %w", err)
 	}
-	for _, name := range activeProperties {
-		if value, ok := m.Properties.Get(name); ok {
-			m.Properties.Delete(name)
-			m.Properties.Set(renamedPrefix+name, value)
-			p.renamed = true
+	m.report.Target, m.targetID, m.targetName = c.kind(), c.Broker.ID, c.Broker.Name
+	switch {
+	case c.Broker.ID == m.source.Broker.ID && c.Broker.Ferry:
+		err = errors.New("the source is a ferry, and the same one as the target")
+	case !c.Broker.Ferry && !m.source.Broker.Ferry:
+		err = fmt.Errorf("the broker at %s is not a ferry, and nor is the source", m.To.URL)
+	case c.Broker.Ferry:
+		t := newFerryTarget(m, c)
+		if err = t.logIn(); err == nil {
+			m.target, m.bridged, m.returns = t, t.flow&intake.Inward != 0, t.flow&intake.Outward != 0
+		}
+	default:
+		t := &activeMQTarget{migration: m, conn: c}
+		if err = t.logIn(); err == nil {
+			m.target = t
 		}
 	}
-	m.Properties.Set(message.DuplicateID, message.String(identity(&w.ID)))
-	// A copy made for a virtual topic or a composite may still name where it was first sent.
-	if m.Destination != queue && m.OriginalDestination.IsZero() {
-		m.OriginalDestination = m.Destination
-	}
-	m.Destination = queue
-	// Consumers see the old id, but the sequence is new: a queue does not give the old ones up in order,
-	// and ferry would take a late one for a resend.
-	t.sequence++
-	m.ID, m.Producer, m.Sequence = m.MessageID(), t.producer.String(), t.sequence
-	p.message = m.Clone()
-	return p
-}
-
-func (t *target) connect(ctx context.Context) error {
-	err := t.connectUntil(ctx, time.Now().Add(firstConnectTime))
-	if err == nil {
-		t.producer = codec.ProducerID{Connection: t.peer.id, Session: 1, Value: 1}
+	if err != nil {
+		c.drop()
 	}
 	return err
 }
 
-func (t *target) connectUntil(ctx context.Context, deadline time.Time) (err error) {
+func dialUntil(ctx context.Context, b Broker, deadline time.Time) (*connection, error) {
 	for {
-		t.peer, err = connect(ctx, t.Broker)
-		switch {
-		case err == nil && !t.peer.isFerry:
-			return fmt.Errorf("the broker at %s is not a ferry", t.URL)
-		case err == nil:
-			return nil
-		case isRefusal(err) || time.Now().After(deadline):
-			return fmt.Errorf("cannot connect to ferry: %w", err)
+		c, err := dial(ctx, b)
+		if err == nil || time.Now().After(deadline) {
+			return c, err
 		}
 		select {
 		case <-time.After(reconnectPause):
 		case <-ctx.Done():
-			return ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
 }
 
-func (t *target) close() {
-	if t.peer != nil {
-		t.peer.close()
-	}
-}
-
-// send returns once ferry has answered for every parcel, across failovers if need be.
-func (t *target) send(ctx context.Context, batch []parcel) error {
-	for deadline := time.Now().Add(reconnectTime); ; {
-		err := t.attempt(ctx, batch)
-		if err == nil {
-			return nil
-		}
-		t.peer.drop()
-		t.peer = nil
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("ferry does not confirm, perhaps because the queue or the store is full: %w", err)
-		}
-		if err := t.connectUntil(ctx, deadline); err != nil {
-			return err
-		}
-	}
-}
-
-func (t *target) attempt(ctx context.Context, batch []parcel) error {
+// sendAll sends the parcels that have no answer yet, as adjust changes them, and waits for each answer.
+func (c *connection) sendAll(ctx context.Context, batch []parcel, adjust func(*parcel, *codec.Message)) error {
+	var converter codec.Converter
 	unanswered := map[int32]*parcel{}
 	for i := range batch {
 		if p := &batch[i]; !p.answered {
 			var w codec.Message
-			if p.failure = t.converter.ToWire(p.message, t.peer.encoder.Version, &w); p.failure == nil {
-				w.ResponseRequired = true
-				p.failure = t.peer.queue(&w)
+			if p.failure = converter.ToWire(p.message, c.encoder.Version, &w); p.failure == nil {
+				w.ResponseRequired, w.Producer = true, c.producer()
+				adjust(p, &w)
+				p.failure = c.queue(&w)
 			}
 			if p.answered = p.failure != nil; !p.answered {
 				unanswered[w.CommandID] = p
 			}
 		}
 	}
-	if err := t.peer.flush(); err != nil {
+	if err := c.flush(); err != nil {
 		return err
 	}
 	for lastHeard := time.Now(); len(unanswered) > 0; {
-		object, err := t.peer.next(time.Second)
+		object, err := c.next(time.Second)
 		if errors.Is(err, errQuiet) && ctx.Err() == nil && time.Since(lastHeard) < patience {
 			continue
 		} else if err != nil {
 			return err
 		}
 		if id, failure := answerIn(object); unanswered[id] != nil {
-			unanswered[id].answered, unanswered[id].failure, lastHeard = true, failure, time.Now()
+			result, _ := object.(*codec.IntegerResponse)
+			p := unanswered[id]
+			p.answered, p.failure, p.duplicate, lastHeard = true, failure, result != nil && result.Result == intake.Duplicate, time.Now()
 			delete(unanswered, id)
 		}
 	}

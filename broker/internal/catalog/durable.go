@@ -35,8 +35,10 @@ type durable = routing.Subscriber[*dispatch.Queue]
 
 // durables finds durable subscriptions by name, and by topic.
 type durables struct {
-	byKey   map[DurableKey]*durable
-	byTopic routing.Index[*dispatch.Queue]
+	byKey    map[DurableKey]*durable
+	byTopic  routing.Index[*dispatch.Queue]
+	outboxes map[*dispatch.Queue]struct{}
+	changed  func(q *dispatch.Queue, created bool)
 	// subscribedBy has the last connection of each subscription that leaves out its own messages.
 	subscribedBy map[*dispatch.Queue]string
 }
@@ -44,6 +46,7 @@ type durables struct {
 // indexDurable lets publishers find a subscription as it is now declared.
 func (c *Catalog) indexDurable(q *dispatch.Queue) {
 	key := DurableKey{q.Owner, q.Name}
+	defer c.noteDurable(q, c.durables.byKey[key] == nil)
 	if c.durables.byKey[key] == nil {
 		parsed, err := selector.Parse(q.Selector)
 		if err != nil {
@@ -83,6 +86,7 @@ func (c *Catalog) removeDurable(q *dispatch.Queue) {
 	key := DurableKey{q.Owner, q.Name}
 	c.durables.byTopic.Remove(c.durables.byKey[key])
 	delete(c.durables.byKey, key)
+	c.noteDurable(q, false)
 	delete(c.durables.subscribedBy, q)
 }
 

@@ -185,8 +185,12 @@ func (c *Consumer) close(seen Tag, outcome dispatch.Outcome) {
 	c.hub.Catalog.Unfollow(c.wildcard)
 	c.endDrain()
 	c.demand.DetachAll()
+	c.changed()
 	if c.live != nil {
 		c.closeLive()
+	}
+	if c.Receiver.Caller.IsBridge() {
+		seen = 0 // No application has failed, and an outbox has to keep its order.
 	}
 	giveBack := Range{Last: c.lastTag}
 	if c.Options.AutoAck {

@@ -23,6 +23,8 @@ type Hub struct {
 	Catalog  *catalog.Catalog
 	Topics   *live.Topics
 	Retained *retained.Messages
+	// ConsumerChanged, once a bridge has set it, hears of each consumer that opens, closes or changes its topics.
+	ConsumerChanged func(*Consumer)
 
 	delivered uint64
 	draining  []*Consumer

@@ -40,7 +40,7 @@ type trials struct {
 func (c *Consumer) patienceFor(q *dispatch.Queue, ref *fsm.Ref) time.Duration {
 	steps := ref.Suspicions()
 	switch {
-	case c.Options.AutoAck || q.Policy.MaxDeliveries <= 0 && !c.Options.LimitsDeliveries:
+	case c.Options.AutoAck || c.Receiver.Caller.IsBridge() || q.Policy.MaxDeliveries <= 0 && !c.Options.LimitsDeliveries:
 		return 0
 	case q.Policy.MaxDeliveries <= 0:
 		// Few clients have a limit that a crash could reach, so one lost connection slows nobody down.

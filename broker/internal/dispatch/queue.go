@@ -142,7 +142,7 @@ func (q *Queue) String() string {
 // Origin is the destination whose policy applies.
 func (q *Queue) Origin() message.Destination {
 	switch {
-	case q.Role != fsm.Subscription:
+	case q.Role != fsm.Subscription, !q.Destination.IsZero(): // A bridge's outbox has that of its queue.
 		return q.Destination
 	case len(q.Filters) == 0:
 		return routing.Topic(">")

@@ -29,6 +29,8 @@ type Publisher struct {
 	Topics     *live.Topics
 	Retained   *retained.Messages
 	Counters   Counters
+	// Routed, while a migration needs it, hears of each stored message with its queues.
+	Routed func([]*dispatch.Queue, *message.Message)
 
 	spare       *route // so that a send allocates none
 	resendClock commit.Alarm

@@ -28,6 +28,8 @@ type Send struct {
 	NoHold  bool
 	// Urgent is for a will, which has no connection left to hold back.
 	Urgent bool
+	// Relay is set for a message from another broker.
+	Relay *Relay
 
 	invalid error
 	parts   []message.Destination // of a composite only, so that other sends allocate nothing
@@ -150,6 +152,8 @@ func (s *Send) route(r *route) (err error) {
 			s.By.Cover(p.Term.Committed())
 		case s.due != 0:
 			err = r.addScheduled(d)
+		case s.Relay != nil:
+			err = r.addRelayed(d, s)
 		default:
 			err = r.add(d, s.Message, s.By)
 		}
@@ -165,6 +169,7 @@ func (s *Send) store(r *route, head []byte, size int64) error {
 	var gate uint64
 	if s.record.Routes = r.resolveRoutes(stage, s.identified(), s.retains()); len(s.record.Routes) > 0 {
 		s.By.Record(r.size()+len(s.record.Identity.Producer)+len(r.header)+len(head)).In(stage).Send(&s.record, r.header, head)
+		s.noteRouted(r, stage)
 		gate = p.Term.Last()
 		s.expect(r.queues, size)
 		if m.Producer != "" {

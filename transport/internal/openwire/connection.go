@@ -14,20 +14,26 @@ import (
 	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
 
 // Protocol is OpenWire.
-var Protocol = serve.Protocol{
-	Name:   "openwire",
-	Detect: detect,
-	Start: func(b *broker.Broker) serve.Handler {
-		deliberate := sync.OnceValue(func() *deliberateClients { return loadDeliberateClients(b) })
-		return func(conn *serve.Conn) {
-			c := &connection{broker: b, deliberate: deliberate(), conn: conn, input: serve.NewReader(conn)}
-			c.serve()
-		}
-	},
+var Protocol = WithBridges(nil)
+
+// WithBridges returns OpenWire such that it gives accept the connections of other brokers.
+func WithBridges(accept func(*peer.Conn)) serve.Protocol {
+	return serve.Protocol{
+		Name:   "openwire",
+		Detect: detect,
+		Start: func(b *broker.Broker) serve.Handler {
+			deliberate := sync.OnceValue(func() *deliberateClients { return loadDeliberateClients(b) })
+			return func(conn *serve.Conn) {
+				c := &connection{broker: b, deliberate: deliberate(), conn: conn, input: serve.NewReader(conn), accept: accept}
+				c.serve()
+			}
+		},
+	}
 }
 
 func detect(prefix []byte) serve.Verdict {
@@ -47,7 +53,9 @@ type connection struct {
 	broker  *broker.Broker
 	conn    *serve.Conn
 	input   *serve.Reader
-	format  codec.Format // fixed by the handshake
+	format  codec.Format     // fixed by the handshake
+	terms   codec.Offer      // likewise
+	accept  func(*peer.Conn) // takes over if the client is a broker
 	decoder codec.Decoder
 	replier *replier
 
@@ -74,13 +82,15 @@ func (c *connection) serve() {
 	defer c.input.Release()
 	stopKeepAlive, err := c.handshake()
 	if err == nil {
-		defer stopKeepAlive()
 		c.input.BeforeRead = c.forgetFrame
 		for err == nil {
 			err = c.serveCommand()
 		}
+		stopKeepAlive()
 	}
-	c.end(err)
+	if !c.handOver(err) {
+		c.end(err)
+	}
 }
 
 // forgetFrame keeps a connection that waits for input from holding on to its last message.
@@ -129,9 +139,12 @@ func (c *connection) serveCommand() error {
 	case *codec.ShutdownInfo:
 		return errDone
 	case *codec.ConnectionInfo:
+		if isReplayedBridge(command) {
+			return errBridgeReplayed
+		}
 		return c.logIn(command)
 	case *codec.BrokerInfo:
-		return errors.New("ferry does not join networks of brokers")
+		return c.meetBroker(command)
 	case *codec.ConnectionControl, *codec.Response:
 		// A failover client sends both as it reconnects, the second by accident.
 		return nil

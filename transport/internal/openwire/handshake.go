@@ -40,6 +40,7 @@ func (c *connection) handshake() (stopKeepAlive func(), err error) {
 	c.write(frame)
 	agreed := offer.Agree(asked)
 	c.format, c.decoder.Format = agreed.Format, agreed.Format
+	c.terms, c.terms.MaxFrameSize = agreed, asked.MaxFrameSize
 	if agreed.Version < codec.MinVersion {
 		return nil, c.refuseVersion()
 	}

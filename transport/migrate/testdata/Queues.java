@@ -5,6 +5,7 @@ import org.apache.activemq.ActiveMQConnectionFactory;
 
 /**
  * Fills an ActiveMQ, prints "filled", and after a line of input checks that ferry holds all of it, once.
+ * After another it checks what has been moved back.
  * Arguments: ActiveMQ's URL, ferry's URL, and the number of messages in the long queue.
  */
 public final class Queues {
@@ -15,6 +16,7 @@ public final class Queues {
         try {
             int count = Integer.parseInt(args[2]);
             ActiveMQConnection source = connect(args[0]);
+            subscribe(args[0]).close();
             fill(source, count);
             Session session = source.createSession(false, Session.AUTO_ACKNOWLEDGE);
             Map<String, List<String>> expected = new TreeMap<>();
@@ -30,9 +32,20 @@ public final class Queues {
             equal(List.of(), browse(session, "long"));
             checkLong(ferry, count);
             Message renamed = ferry.createConsumer(ferry.createQueue("odd")).receive(30_000);
-            equal("mine", renamed.getStringProperty("migrated__AMQ_DUPL_ID"));
+            equal("mine", renamed.getStringProperty("_AMQ_DUPL_ID"));
             equal(1, browse(ferry, "ActiveMQ.DLQ").size());
             equal(1, browse(session, "odd").size());
+            checkBacklog(args[1]);
+            System.out.println("checked");
+            while (System.in.read() != '\n') continue;
+
+            equal(expected.get("kinds"), browse(session, "kinds"));
+            equal(List.of(), browse(ferry, "long"));
+            Set<String> bodies = new HashSet<>();
+            MessageConsumer consumer = session.createConsumer(session.createQueue("long"));
+            while (bodies.size() < count) equal(true, bodies.add(((TextMessage) consumer.receive(30_000)).getText()));
+            equal(List.of(), browse(session, "long"));
+            checkBacklog(args[0]);
             status = 0;
         } catch (Throwable e) {
             e.printStackTrace();
@@ -61,6 +74,12 @@ public final class Queues {
         for (int i = 0; i < count; i++) producer.send(session.createQueue("long"), session.createTextMessage("" + i), DeliveryMode.PERSISTENT, i % 10, 0);
 
         session.createConsumer(session.createQueue("Consumer.a.VirtualTopic.t")).close();
+        session.createConsumer(session.createQueue("Consumer.empty.VirtualTopic.u")).close();
+        for (int i = 0; i < 600; i++) {
+            Message message = session.createTextMessage("" + i);
+            message.setStringProperty("colour", i % 2 == 0 ? "red" : "blue");
+            producer.send(session.createTopic("colours"), message);
+        }
         producer.send(session.createTopic("VirtualTopic.t"), session.createTextMessage("copy"));
         producer.send(session.createQueue("expiring"), session.createTextMessage("dead"), DeliveryMode.PERSISTENT, 4, 500);
         producer.send(session.createQueue("odd"), session.createTextMessage("too large ".repeat(20_000)));
@@ -71,6 +90,24 @@ public final class Queues {
         session.close();
         Session watcher = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
         while (browse(watcher, "ActiveMQ.DLQ").isEmpty()) Thread.sleep(20);
+    }
+
+    private static MessageConsumer subscription;
+
+    private static Connection subscribe(String url) throws JMSException {
+        Connection connection = new ActiveMQConnectionFactory(url).createConnection();
+        connection.setClientID("billing");
+        connection.start();
+        Session session = connection.createSession(false, Session.CLIENT_ACKNOWLEDGE);
+        subscription = session.createDurableSubscriber(session.createTopic("colours"), "red", "colour = 'red'", false);
+        return connection;
+    }
+
+    /** Reads the subscription's backlog, and leaves it there. */
+    private static void checkBacklog(String url) throws JMSException {
+        Connection connection = subscribe(url);
+        for (int i = 0; i < 600; i += 2) equal("" + i, ((TextMessage) subscription.receive(30_000)).getText());
+        connection.close();
     }
 
     private static List<Message> kinds(Session session) throws JMSException {
@@ -107,7 +144,6 @@ public final class Queues {
                 Object value = m.getObjectProperty((String) property);
                 properties.put((String) property, value.getClass() + " " + value);
             }
-            properties.remove("_AMQ_DUPL_ID");
             descriptions.add(Arrays.asList(m.getClass(), m.getJMSMessageID(), m.getJMSTimestamp(), m.getJMSExpiration(), m.getJMSPriority(),
                     m.getJMSDeliveryMode(), m.getJMSCorrelationID(), m.getJMSType(), m.getJMSReplyTo(), m.getJMSRedelivered(),
                     m.getStringProperty("JMSXGroupID"), properties, body(m)).toString());

@@ -71,7 +71,7 @@ func Dial(ctx context.Context, address endpoint.Address, config *tls.Config, sil
 }
 
 func (c *Conn) handshake(silence time.Duration) error {
-	offer := codec.Offer{Format: codec.Format{Version: codec.MaxVersion, Tight: true}, MaxInactivity: silence, InitialDelay: silence}
+	offer := codec.Offer{Format: codec.Format{Version: codec.MaxVersion, Tight: true}, MaxInactivity: silence, InitialDelay: time.Second}
 	frame, err := offer.Append(nil)
 	if err = errors.Join(err, c.SetDeadline(time.Now().Add(Greeting))); err != nil {
 		return err

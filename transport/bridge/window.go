@@ -1,0 +1,113 @@
+package bridge
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
+)
+
+// window has the messages that were written and not yet answered, and acknowledges the answered ones in runs.
+type window struct {
+	next    int32 // the command id of the next message
+	pending map[int32]sent
+	// first is the oldest command that a ferry, which answers in order, has not answered.
+	first int32
+	limit int
+
+	run   sent // the last of those that are yet to be acknowledged
+	start broker.Tag
+	count int
+}
+
+type sent struct {
+	stream *stream
+	tag    broker.Tag
+}
+
+func following(id int32) int32 { return int32((int64(id) + 1) % math.MaxInt32) }
+
+func (w *window) add(s sent) {
+	if w.pending == nil {
+		w.pending = map[int32]sent{}
+	}
+	w.pending[w.next] = s
+	w.next = following(w.next)
+}
+
+func (w *window) take(id int32) (s sent, ok bool) {
+	s, ok = w.pending[id]
+	delete(w.pending, id)
+	return s, ok && !s.stream.closed
+}
+
+func (w *window) acknowledge(s sent) {
+	if s.stream != w.run.stream || s.tag != w.run.tag+1 {
+		w.flush()
+		w.start = s.tag
+	}
+	w.run = s
+	w.count++
+}
+
+func (w *window) flush() {
+	s := w.run.stream
+	if s != nil && !s.closed {
+		// It fails only if the session is over, and then the messages are sent again.
+		_ = s.consumer.Ack(broker.Range{First: w.start, Last: w.run.tag}, nil)
+		if s.outbox != nil {
+			s.outbox.length = max(s.outbox.length-w.count, 0)
+		}
+		if s.outbox != nil && s.prefetch < w.limit {
+			s.prefetch = min(s.prefetch+w.count, w.limit)
+			s.consumer.SetPrefetch(s.prefetch)
+		}
+	}
+	w.run, w.count = sent{}, 0
+}
+
+// confirmed takes in a response. A ferry's covers all the messages before it that it has not refused.
+func (f *forwarder) confirmed(id int32) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	w := &f.window
+	if _, known := w.pending[id]; !known {
+		return
+	}
+	if !f.conn.Broker.Ferry {
+		w.first = id
+	}
+	for end := following(id); w.first != end; w.first = following(w.first) {
+		if s, ok := w.take(w.first); ok {
+			w.acknowledge(s)
+			f.record.sent.Add(1)
+		}
+	}
+}
+
+// refused takes in that the other broker has not stored a message.
+func (f *forwarder) refused(id int32, exception codec.Exception) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.window.flush()
+	s, ok := f.window.take(id)
+	if !ok {
+		return nil
+	}
+	f.giveUp(s, fmt.Errorf("the other broker refused a message: %s", strings.Clone(exception.Message)), exception.Class == peer.Unacceptable)
+	return nil
+}
+
+// giveUp deals with a message that has not crossed. One that never will, or that no outbox holds, becomes a dead letter.
+func (f *forwarder) giveUp(s sent, cause error, forGood bool) {
+	f.record.failed(cause)
+	if forGood || s.stream.outbox == nil {
+		_ = s.stream.consumer.Return(broker.One(s.tag), broker.Rejected, cause.Error(), nil) // as in flush
+	}
+	if s.stream.outbox != nil {
+		s.stream.outbox.restart()
+	}
+}
