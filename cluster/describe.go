@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -21,7 +22,8 @@ func (n *Node) Status() Status {
 	var members membership.Members
 	var leader roster.Profile
 	var silence time.Duration
-	if r := n.replica.Load(); r != nil {
+	r := n.replica.Load()
+	if r != nil {
 		r.describe(&s)
 		silence = r.silence()
 		members = r.group.Raft.Members()
@@ -34,6 +36,8 @@ func (n *Node) Status() Status {
 		seen := view.Of(m.ID)
 		if m.ID == n.self.ID {
 			seen.Profile, seen.Reachable = self, true
+		} else if r != nil {
+			r.contacts.Complete(m.ID, &seen.Profile)
 		}
 		described, delay := describeMember(m, seen.Profile, seen.Reachable, leader.Lags[m.ID]), leader.Delays[m.ID]
 		described.Standby, described.LagMessages, described.LagSeconds = members.IsStandby(m.ID), delay.Messages, delay.Age.Seconds()
@@ -91,5 +95,19 @@ func (n *Node) counters() Counters {
 		Elections: m.Elections.Load(), LeaderChanges: m.LeaderChanges.Load(),
 		Batches: m.Batches.Load(), BatchBytes: m.BatchBytes.Load(),
 		Snapshots: m.Snapshots.Load(), SnapshotsInstalled: m.SnapshotsInstalled.Load(), Repairs: m.Repairs.Load(),
+	}
+}
+
+// rememberContacts keeps the members' addresses for Status to give while they are down.
+func (r *replica) rememberContacts(ctx context.Context) {
+	for g := r.group; ; {
+		if err := r.contacts.Update(g.Self.ID, g.Raft.Members(), g.Roster.View()); err != nil {
+			g.Logger.Warn("cannot store the members' addresses", "error", err)
+		}
+		select {
+		case <-time.After(time.Second / 2):
+		case <-ctx.Done():
+			return
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/cluster/internal/contacts"
 	"github.com/ferrymq/ferry/cluster/internal/election"
 	"github.com/ferrymq/ferry/cluster/internal/fitness"
 	"github.com/ferrymq/ferry/cluster/internal/group"
@@ -37,6 +38,7 @@ type replica struct {
 	tail      *upkeep.TailGuard
 	witness   *upkeep.Witness
 	recorder  *history.Recorder
+	contacts  *contacts.Book
 
 	news       wake.Signal                   // asks for a review before the roster has any
 	takeover   atomic.Pointer[site.Takeover] // which this node is to found
@@ -59,6 +61,7 @@ func (n *Node) newReplica(ctx context.Context, state *fsm.State) *replica {
 		}
 	}
 	r := &replica{group: g, news: wake.New(), now: w.now, started: time.Now()}
+	r.contacts = contacts.Open(n.dir.FS, n.dir.Path)
 	r.recorder = history.Open(history.Options{
 		FS: n.dir.FS, Dir: n.dir.Path, Cluster: record.ClusterID, Applied: n.dir.Snapshots.Current().Index,
 		ReadPage: n.dir.Journal.ReadPage, Reserve: n.config.FreeSpaceReserve, Now: w.now, Logger: n.logger,
@@ -111,7 +114,7 @@ func (r *replica) startJobs(ctx context.Context) {
 	for _, job := range []func(context.Context){
 		r.elector.Run, r.leader.ServeTerms, r.leader.Govern,
 		r.compactor.Run, r.watchdog.WatchWrites, r.watchdog.WatchSpace, r.healer.Run, r.healer.Scrub, r.witness.Run,
-		r.recorder.Run, func(ctx context.Context) { r.recorder.Copy(ctx, r.group.Endpoint, r.group.Others) },
+		r.rememberContacts, r.recorder.Run, func(ctx context.Context) { r.recorder.Copy(ctx, r.group.Endpoint, r.group.Others) },
 	} {
 		r.jobs.Go(func() { job(ctx) })
 	}

@@ -1,5 +1,6 @@
 # Prometheus alert rules. Scrape every node's admin port, in one job for each cluster whose name
-# starts with "ferry". Test changes with: promtool test rules deploy/alerts_test.yaml
+# starts with "ferry". They have the conditions of "ferry status" and the console, and wait a while before they fire.
+# Test changes with: promtool test rules deploy/alerts_test.yaml
 groups:
   - name: ferry
     rules:
@@ -64,7 +65,10 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} found damaged data. It heals itself, but its disk may be failing."
       - alert: FerryMessagesStuck
-        expr: ferry_destination_oldest_message_age_seconds{destination!~"queue://ActiveMQ\\.DLQ.*|other"} > 900
+        # It is normal for messages to wait for a sleeping MQTT session, in a dead letter queue, or during a pause.
+        expr: >-
+          ferry_destination_oldest_message_age_seconds{destination!~"queue://ActiveMQ\\.DLQ.*|other"} > 900
+          unless on (job, destination) ferry_destination_state{state=~"offline|dead-letters|paused"}
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -103,3 +107,30 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.job }} has never been backed up. See ferry backup."
+      - alert: FerryCertificateExpiring
+        expr: ferry_tls_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The TLS certificate of {{ $labels.instance }} expires within two weeks, or has expired."
+      - alert: FerryFailedLogins
+        expr: increase(ferry_failed_logins_total[15m]) >= 20
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps refusing logins. Its log has the addresses."
+      - alert: FerryReloadFailed
+        expr: ferry_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The config file of {{ $labels.instance }} is wrong, so the node would not start again. See ferry status."
+      - alert: FerryProblem
+        # Every condition that has no rule above, with its own severity. A scraper that logs in also learns the destination.
+        expr: >-
+          max by (job, condition, severity, destination) (
+            ferry_destination_problem{severity!="notice", condition!~"dead-letters|lagging-queue"}
+            or on (job, condition)
+            ferry_problems{severity!="notice", condition!~"no-leader|node-.*|no-spare-node|frequent-elections|slow-disk|disk-.*|damage-found|dead-letters|lagging-queue|xa-branch|sql-down|certificate-expiry|failed-logins|reload-failed"}
+          ) > 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.job }} has the problem {{ $labels.condition }}{{ with $labels.destination }} in {{ . }}{{ end }}. See ferry status."

@@ -79,3 +79,54 @@ tests:
         exp_alerts:
           - exp_labels: {job: ferry, severity: warning}
             exp_annotations: {summary: The last backup of ferry is over 26 hours old.}
+  - name: a sleeping session and a dead letter queue of any name are normal
+    interval: 1m
+    input_series:
+      - {series: 'ferry_destination_oldest_message_age_seconds{job="ferry",destination="subscription://sensor/mqtt"}', values: 5000x10}
+      - {series: 'ferry_destination_state{job="ferry",destination="subscription://sensor/mqtt",state="offline"}', values: 1x10}
+      - {series: 'ferry_destination_oldest_message_age_seconds{job="ferry",destination="queue://failed"}', values: 5000x10}
+      - {series: 'ferry_destination_state{job="ferry",destination="queue://failed",state="dead-letters"}', values: 1x10}
+      - {series: 'ferry_problems{job="ferry",condition="paused",severity="notice"}', values: 1x10}
+      - {series: 'ferry_problems{job="ferry",condition="no-leader",severity="critical"}', values: 0x10}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: FerryMessagesStuck}
+      - {eval_time: 8m, alertname: FerryProblem}
+  - name: a problem of the status is told once, with its destination if that is known
+    interval: 1m
+    input_series:
+      - {series: 'ferry_problems{job="ferry",instance="a",condition="stuck-queue",severity="warning"}', values: 1x10}
+      - {series: 'ferry_destination_problem{job="ferry",instance="a",condition="stuck-queue",severity="warning",destination="queue://orders"}', values: 1x10}
+      - {series: 'ferry_problems{job="ferry",instance="a",condition="settings-differ",severity="warning"}', values: 1x10}
+      - {series: 'ferry_problems{job="ferry",instance="a",condition="disk-full",severity="critical"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: FerryProblem
+        exp_alerts:
+          - exp_labels: {job: ferry, condition: stuck-queue, severity: warning, destination: "queue://orders"}
+            exp_annotations: {summary: "ferry has the problem stuck-queue in queue://orders. See ferry status."}
+          - exp_labels: {job: ferry, condition: settings-differ, severity: warning}
+            exp_annotations: {summary: ferry has the problem settings-differ. See ferry status.}
+  - name: certificates, logins and reloads are watched
+    interval: 1m
+    input_series:
+      - {series: 'ferry_tls_certificate_expiry_timestamp_seconds{instance="a"}', values: 86400x20}
+      - {series: 'ferry_tls_certificate_expiry_timestamp_seconds{instance="b"}', values: 8640000x20}
+      - {series: 'ferry_failed_logins_total{instance="a"}', values: 0+5x20}
+      - {series: 'ferry_failed_logins_total{instance="b"}', values: 0x5 1x14}
+      - {series: 'ferry_config_last_reload_successful{instance="a"}', values: 1x5 0x14}
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: FerryCertificateExpiring
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "The TLS certificate of a expires within two weeks, or has expired."}
+      - eval_time: 18m
+        alertname: FerryFailedLogins
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: a keeps refusing logins. Its log has the addresses.}
+      - eval_time: 18m
+        alertname: FerryReloadFailed
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "The config file of a is wrong, so the node would not start again. See ferry status."}

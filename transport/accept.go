@@ -28,6 +28,7 @@ const (
 type term struct {
 	*Server
 	ports   []*port // one for each connector
+	broker  *broker.Broker
 	memory  *memory.Budget
 	running sync.WaitGroup
 
@@ -47,7 +48,6 @@ type service struct {
 type port struct {
 	*connector
 	services []service
-	options  serve.Options
 
 	connections int // guarded by the term's socketsMu
 }
@@ -59,9 +59,9 @@ func (s *Server) Serve(b *broker.Broker) error {
 	for i := range protocols {
 		services[i] = service{&protocols[i], protocols[i].Start(b)}
 	}
-	t := &term{Server: s, memory: b.Memory(), sockets: map[net.Conn]struct{}{}}
+	t := &term{Server: s, broker: b, memory: b.Memory(), sockets: map[net.Conn]struct{}{}}
 	for _, c := range s.connectors {
-		t.ports = append(t.ports, newPort(c, services, b.Limits().MaxMessageSize))
+		t.ports = append(t.ports, newPort(c, services))
 	}
 	defer t.end()
 	if s.front != nil {
@@ -84,12 +84,8 @@ func (s *Server) Serve(b *broker.Broker) error {
 	return nil
 }
 
-func newPort(c *connector, services []service, maxMessageSize int) *port {
-	p := &port{connector: c, options: c.options}
-	if p.options.MaxFrameSize == 0 {
-		p.options.MaxFrameSize = max(serve.DefaultOptions().MaxFrameSize, maxMessageSize+p.options.MaxHeaderSize)
-	}
-	p.options.MaxHeaderSize = min(p.options.MaxHeaderSize, p.options.MaxFrameSize)
+func newPort(c *connector, services []service) *port {
+	p := &port{connector: c}
 	for _, s := range services {
 		if c.speaks(s.Name) {
 			p.services = append(p.services, s)
@@ -156,11 +152,11 @@ func (t *term) admit(p *port, socket net.Conn, tcp *net.TCPConn) <-chan struct{}
 
 func (t *term) checkRoom(p *port) error {
 	var text string
-	switch {
-	case t.connections >= t.maxConnections && t.cappedByFiles:
-		text = fmt.Sprintf("the node is at its limit of %d connections, which follows from its limit of %d open files", t.maxConnections, t.files)
-	case t.connections >= t.maxConnections:
-		text = fmt.Sprintf("the node is at its limit of %d connections", t.maxConnections)
+	switch most := t.limits(); {
+	case t.connections >= most.maxConnections && most.cappedByFiles:
+		text = fmt.Sprintf("the node is at its limit of %d connections, which follows from its limit of %d open files", most.maxConnections, t.files)
+	case t.connections >= most.maxConnections:
+		text = fmt.Sprintf("the node is at its limit of %d connections", most.maxConnections)
 	case t.memory.Exhausted():
 		text = fmt.Sprintf("the node has no memory for another connection: max_memory is %s", memory.Size(t.memory.Limit()))
 	case p.maxConnections > 0 && p.connections >= p.maxConnections:
@@ -185,13 +181,13 @@ func (t *term) serve(p *port, socket net.Conn, tcp *net.TCPConn, refusal error) 
 	conn := &serve.Conn{
 		Conn:    socket,
 		Socket:  tcp,
-		Options: p.options,
+		Options: t.optionsFor(p.connector),
 		Memory:  t.memory,
 		Logger:  t.logger.With("client", socket.RemoteAddr().String()),
 		Refusal: refusal,
 	}
 	if refusal != nil {
-		conn.Logger, conn.Options.HandshakeTimeout = slog.New(slog.DiscardHandler), min(p.options.HandshakeTimeout, refusalHandshake)
+		conn.Logger, conn.Options.HandshakeTimeout = slog.New(slog.DiscardHandler), min(conn.Options.HandshakeTimeout, refusalHandshake)
 		defer time.AfterFunc(refusalTime, func() { _ = socket.Close() }).Stop()
 	}
 	defer conn.Linger()

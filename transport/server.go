@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferrymq/ferry/transport/internal/proxied"
 	"github.com/ferrymq/ferry/transport/internal/relay"
@@ -24,6 +25,8 @@ type Server struct {
 	maxConnections int
 	cappedByFiles  bool         // the limit on open files has lowered maxConnections
 	logger         *slog.Logger // for what clients cause, so with a limit on its rate
+
+	reloaded atomic.Pointer[limits]
 
 	relays bool
 	front  *relay.Front // holds the ports of a node that relays, from Join on

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/test/harness"
+	"github.com/ferrymq/ferry/test/testcert"
 )
 
 func path(name string) string { return filepath.Join(harness.Root(), "deploy", name) }
@@ -25,7 +26,9 @@ func read(name string) string { return string(must(os.ReadFile(path(name)))) }
 
 func TestAlertsAndDashboardUseOnlyMetricsThatExist(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Options{Args: []string{"--sql", "postgres://" + harness.Address(t) + "/absent"}, Nodes: 3})
+	own := testcert.NewAuthority(t).Issue("ferry")
+	args := []string{"--sql", "postgres://" + harness.Address(t) + "/absent", "--tls-cert", own.CertFile, "--tls-key", own.KeyFile}
+	c := harness.Start(t, harness.Options{Args: args, Nodes: 3})
 	c.Ferry("send", "orders", "hello")
 	c.Ferry("backup", "-")
 	response := must(http.Get("http://" + c.Leader().AdminAddress + "/metrics"))

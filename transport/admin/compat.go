@@ -109,8 +109,13 @@ func (s *Server) jolokia(r *request) (any, error) {
 func (s *Server) site(r *request) *activemq.Site {
 	status := s.node.Status()
 	facts := activemq.Facts{
-		Name: "localhost", ID: status.ClusterID, Version: s.config.Version, Started: s.started,
+		Name: r.broker.Name(), ID: r.broker.BrokerID(), Version: s.config.Version, Started: s.started,
 		StoreUsed: status.Disk.Used, StoreLimit: status.Disk.Used + max(status.Disk.Free-status.Disk.Reserve, 0),
+		MemoryLimit: s.config.Memory.Limit(),
+	}
+	holders, _ := s.holders()
+	for _, h := range holders {
+		facts.MemoryUsed += h.used
 	}
 	if limit := r.broker.Limits().MaxStoreSize; limit > 0 && limit < facts.StoreLimit {
 		facts.StoreUsed, facts.StoreLimit = status.Disk.Live, limit

@@ -51,6 +51,7 @@ func (s *Server) metrics() http.HandlerFunc {
 		}
 		if b != nil && refused == nil {
 			now.destinations(b.Admin(user))
+			now.destinationProblems(b.Admin(user).Problems())
 		}
 		own := prometheus.NewRegistry()
 		own.MustRegister(now)
@@ -178,6 +179,7 @@ func (s *scrape) destinations(admin *broker.Admin) {
 		labelled++
 		s.gauges("destination_", &d.Counts, "destination", d.Name)
 		s.counters("destination_", &d.Counts, "destination", d.Name)
+		s.add("destination_state", "The state of health that the console shows.", 1, "destination", d.Name, "state", string(d.State))
 		s.add("destination_paused", "Whether deliveries are paused.", oneIf(d.Paused), "destination", d.Name)
 	}
 	if labelled < len(all) {

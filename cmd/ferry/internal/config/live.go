@@ -15,7 +15,13 @@ var liveKeys = []string{
 	"allow_anonymous",
 	"cluster_secret", "cluster_secret_file", "other_cluster_secret", "other_cluster_secret_file",
 	"groups",
+	"handshake_timeout", "max_inactivity", "update_cluster_clients",
+	"limits.max_connections", "limits.max_frame_size", "limits.max_header_size",
+	"limits.max_message_size", "limits.max_store_size", "limits.page_size", "limits.max_destinations", "limits.max_consumers", "limits.max_prefetch",
+	"limits.max_transactions", "limits.max_transaction_size", "limits.max_transaction_steps", "limits.max_subscriber_buffer",
+	"limits.max_topic_memory", "limits.resend_window", "limits.duplicate_ids",
 	"log.level",
+	"policies",
 	"users",
 }
 

@@ -45,6 +45,7 @@ type node struct {
 	broker  atomic.Pointer[broker.Broker] // nil unless this node leads
 
 	reloaders []reloader
+	settings  brokerSettings
 }
 
 // Check does all that can go wrong at a start, short of opening a port or the data directory.
@@ -58,7 +59,10 @@ func Check(c *config.Config, logger *slog.Logger) error {
 
 func prepare(options Options) (n *node, err error) {
 	n = &node{Options: options}
+	n.settings.newest = n.Config
 	n.onReload(n.reloadLogLevel)
+	n.onReload(n.settings.reload)
+	n.onReload(n.reloadClientLimits)
 	if err := n.prepareSQL(); err != nil {
 		return nil, err
 	}
@@ -118,15 +122,17 @@ func Run(ctx context.Context, options Options) error {
 
 // serveTerms gives each spell of leadership a new broker.
 func (n *node) serveTerms(ctx context.Context) error {
-	settings := n.Config.Broker
-	settings.Access, settings.Logger, settings.Memory = n.access, n.Logger, n.memory
-	settings.AwaitCheckpoints = n.sql != nil && n.Config.SQL.Mode == sqlstore.Sync
 	for {
 		term, err := n.member.AwaitTerm(ctx)
 		if err != nil {
 			return n.reasonToStop(ctx, err)
 		}
-		b := broker.New(term, settings)
+		b := n.settings.start(func(settings broker.Config) *broker.Broker {
+			settings.Access, settings.Logger, settings.Memory = n.access, n.Logger, n.memory
+			settings.AwaitCheckpoints = n.sql != nil && n.Config.SQL.Mode == sqlstore.Sync
+			settings.Name = n.Config.Broker.Name // Clients and bridges know it, so it changes only at a restart.
+			return broker.New(term, settings)
+		})
 		n.setBroker(b)
 		if b.AwaitRelease() {
 			if n.sql != nil {
@@ -135,6 +141,7 @@ func (n *node) serveTerms(ctx context.Context) error {
 			err = n.clients.Serve(b)
 		}
 		n.setBroker(nil)
+		n.settings.end()
 		if err != nil {
 			return err
 		}
