@@ -55,6 +55,8 @@ type port struct {
 // Serve opens the client ports and serves b's clients until b is done. It then closes the ports
 // and drops the clients. The only error is a port that cannot be opened.
 func (s *Server) Serve(b *broker.Broker) error {
+	defer s.bridges.Start(b)()
+	protocols := s.protocolsWithBridges()
 	services := make([]service, len(protocols))
 	for i := range protocols {
 		services[i] = service{&protocols[i], protocols[i].Start(b)}

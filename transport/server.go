@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/transport/bridge"
 	"github.com/ferrymq/ferry/transport/internal/proxied"
 	"github.com/ferrymq/ferry/transport/internal/relay"
 	"github.com/ferrymq/ferry/transport/internal/serve"
@@ -28,8 +29,9 @@ type Server struct {
 
 	reloaded atomic.Pointer[limits]
 
-	relays bool
-	front  *relay.Front // holds the ports of a node that relays, from Join on
+	bridges *bridge.Network
+	relays  bool
+	front   *relay.Front // holds the ports of a node that relays, from Join on
 
 	mu          sync.Mutex // also guards the connectors' addresses, whose ports may be chosen late
 	term        *term      // nil between terms
@@ -41,6 +43,7 @@ func New(config Config) (*Server, error) {
 	logger := cmp.Or(config.Logger, slog.Default())
 	s := &Server{maxConnections: cmp.Or(config.MaxConnections, defaultMaxConnections), logger: throttled(logger)}
 	s.relays, s.termChanged = config.Relay, make(chan struct{})
+	s.bridges = bridge.New(logger)
 	if s.files = descriptors(fileLimit()); s.files.clients() < s.maxConnections {
 		s.maxConnections, s.cappedByFiles = s.files.clients(), true
 	}
