@@ -139,6 +139,7 @@ func (s *scrape) totals(totals report.Totals) {
 	s.counters("", &totals.Counts)
 	s.add("sent_total", "Sends accepted under this leader, to topics too.", float64(totals.Sent))
 	s.add("refused_total", "Sends refused at a limit under this leader.", float64(totals.Refused))
+	s.add("duplicates_dropped_total", "Sends confirmed and not stored under this leader, as resends or by their _AMQ_DUPL_ID.", float64(totals.Duplicates))
 	s.add("delivered_total", "Deliveries under this leader, from topics too.", float64(totals.Delivered))
 	s.add("xa_prepared_branches", "XA branches that wait for their transaction manager.", float64(totals.Branches))
 	for protocol := message.STOMP; protocol <= message.AMQP; protocol++ {
