@@ -104,10 +104,10 @@ func (s *large) takeOnlyWhatIsShown() {
 	s.click("", "Resume")
 	s.click("", "Purge…")
 	s.shows("Delete 41 messages in orders?", "1 scheduled message stays.")
-	s.sender.Send("/queue/orders", "later")
+	s.sender.Send("/queue/orders", "newcomer")
 	s.confirm("Delete")
 	s.shows("Deleted 41 messages. 1 scheduled message stays.")
-	expectBodies(s.t, s.c, "later", "orders")
+	expectBodies(s.t, s.c, "newcomer", "orders")
 }
 
 func (s *large) readMessages() {
@@ -116,7 +116,7 @@ func (s *large) readMessages() {
 	s.confirm("Send", "properties", "qty=10\rregion = us\rzip='007'\r"+markup[:8]+"x = "+markup)
 	s.shows("Sent ID:")
 	s.filter("Messages", "qty > 5 AND region = 'us' AND zip = '007'\r")
-	s.lacks("later")
+	s.lacks("newcomer")
 	s.press(row("sku") + "//button")
 	s.showsIn("//dialog", "qty int 10", "zip string 007", markup)
 	s.until(`document.querySelector("pre").textContent.includes('\n  "id": 9007199254740993,\n')`)

@@ -92,7 +92,8 @@ func TestAPageOutlivesTheNodeThatWasAloneWhenItLoaded(t *testing.T) {
 		n.Start()
 	}
 	c.AwaitReady()
-	b.shows("3 of 3 nodes up", "Nothing is wrong.")
+	b.shows("3 of 3 nodes up")
+	b.lacks("is still forming a cluster")
 
 	home.Kill()
 	b.shows("2 of 3 nodes up")

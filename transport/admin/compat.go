@@ -135,6 +135,9 @@ func (r *request) caller() rest.Caller {
 	return rest.Caller{User: r.user.Name(), Credentials: r.credentials}
 }
 
+// Unwrap lets the REST API flush a message to its client before it acknowledges it.
+func (a *answer) Unwrap() http.ResponseWriter { return a.ResponseWriter }
+
 func (s *Server) restReceive(r *request) (any, error) {
 	return nil, s.rest.Receive(r.Context(), r.answer, r.broker, r.caller(), rest.Parse(r.Request, r.PathValue("path"), r.body))
 }

@@ -18,7 +18,7 @@ const nodeTable = (operates) => table({
   columns: [
     { title: "Node", kind: "name", value: (node) => node.name, render: (node) => el("strong", {}, node.name) },
     { title: "Role", value: roleOf, render: (node) => badge(roleOf(node), roleTones[roleOf(node)] ?? "warn") },
-    { title: "Lag (entries)", kind: "number", value: (node) => (node.role === "leader" ? "–" : format.count(node.lag)) },
+    { title: "Lag (entries)", kind: "number minor", value: (node) => (node.role === "leader" ? "–" : format.count(node.lag)) },
     { title: "Clients", kind: "mono minor", value: (node) => node.clientUrls?.join(" ") },
     { title: "Admin", kind: "mono minor", value: (node) => node.adminAddress },
     { title: "Version", kind: "minor short", value: (node) => node.version },

@@ -25,7 +25,7 @@ const columns = (destination, scheduled) => [
   { title: "ID", kind: "mono id", value: (m) => m.id, render: (m) => button(m.id, () => showMessage(destination, m.id), "link") },
   { title: "Priority", kind: "number minor", value: (m) => m.priority },
   { title: "State", kind: "minor", value: (m) => m.state },
-  { title: scheduled ? "Due" : "Sent", kind: scheduled ? "name" : "minor", value: (m) => format.time(scheduled ? m.due : m.timestamp) },
+  { title: scheduled ? "Due" : "Sent", kind: scheduled ? "time" : "minor", value: (m) => format.time(scheduled ? m.due : m.timestamp) },
   { title: "Origin", kind: "minor short of-dead", value: (m) => causeOf(m) && m.originalDestination },
   { title: "Reason", kind: "minor short of-dead", value: causeOf },
   { title: "Size", kind: "number minor", value: (m) => format.bytes(m.bodySize) },

@@ -94,7 +94,8 @@ func (a *Agent) serve(call *Call, r *Request) (any, error) {
 		return nil, Invalid("this agent is no proxy: leave the target out")
 	case r.Type == "version":
 		info := map[string]string{"product": "ferry", "vendor": "ferry", "version": a.Version}
-		return map[string]any{"agent": agentVersion, "protocol": protocolVersion, "info": info, "config": map[string]string{}}, nil
+		details := map[string]string{"server_product": "ferry", "server_vendor": "ferry", "server_version": a.Version} // where Jolokia 2 has them
+		return map[string]any{"agent": agentVersion, "protocol": protocolVersion, "info": info, "details": details, "config": map[string]string{}}, nil
 	case r.Type == "list":
 		depth, _ := strconv.Atoi(call.option(r, "maxDepth")) // Without one there is no limit.
 		return a.list(splitPath(r.Path), depth)
