@@ -29,6 +29,7 @@ type Catalog struct {
 	virtual     consumerQueues
 	wildcards   map[*Wildcard]struct{}
 	temporaries temporaries
+	abandoned   abandoned
 }
 
 // New returns a term's Catalog, which is empty until Load.
@@ -97,12 +98,13 @@ func (c *Catalog) Named(d message.Destination) *dispatch.Queue { return c.named[
 // Open returns the queue that a client names. Unless it is temporary, the first use creates it.
 func (c *Catalog) Open(d message.Destination) (*dispatch.Queue, error) {
 	if q := c.named[d]; q != nil {
+		q.Inflow.NamedAt = c.term.Last()
 		return q, nil
 	}
 	if d.Kind.IsTemporary() {
 		return nil, refusal.NotFound.Errorf("%.200q does not exist, or its connection has closed", d)
 	}
-	if err := c.checkRoom(); err != nil {
+	if err := c.checkNew(d); err != nil {
 		return nil, err
 	}
 	return c.Ensure(d), nil
@@ -111,14 +113,27 @@ func (c *Catalog) Open(d message.Destination) (*dispatch.Queue, error) {
 // Ensure is Open where the broker itself has a message to keep, which no limit may stop.
 func (c *Catalog) Ensure(d message.Destination) *dispatch.Queue {
 	if q := c.named[d]; q != nil {
+		q.Inflow.NamedAt = c.term.Last()
 		return q
 	}
 	return c.declare(fsm.Declaration{Destination: d.Clone()})
 }
 
+// maxQueueName bounds the name of a new queue or temporary destination. One that exists may have a longer one.
+const maxQueueName = 4096
+
+func (c *Catalog) checkNew(d message.Destination) error {
+	if len(d.Name) > maxQueueName {
+		return refusal.BadDestination.Errorf("the %s's name is %d bytes long, over the limit of %d", d.Kind, len(d.Name), maxQueueName)
+	}
+	return c.checkRoom()
+}
+
 func (c *Catalog) checkRoom() error {
-	if limit := c.settings.Limits().MaxDestinations; len(c.queues) >= limit {
-		return refusal.LimitReached.Errorf("the broker has reached its limit of %d destinations and subscriptions", limit)
+	for limit := c.settings.Limits().MaxDestinations; len(c.queues) >= limit; {
+		if !c.dropAbandoned() {
+			return refusal.LimitReached.Errorf("the broker has reached its limit of %d destinations and subscriptions", limit)
+		}
 	}
 	return nil
 }
@@ -140,7 +155,7 @@ func (c *Catalog) Redeclare(q *dispatch.Queue, d fsm.Declaration) {
 
 func (c *Catalog) register(d fsm.Declaration, batch uint64) *dispatch.Queue {
 	q := c.dispatcher.NewQueue(d, batch)
-	c.queues[d.ID] = q
+	c.queues[d.ID], q.Inflow.NamedAt = q, batch
 	switch d.Role {
 	case fsm.Subscription:
 		c.indexDurable(q)

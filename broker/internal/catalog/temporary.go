@@ -72,7 +72,7 @@ func (c *Catalog) CreateTemporary(owner *caller.Caller, d message.Destination) e
 	if q := c.named[d]; q != nil {
 		return c.RequireOwner(owner, q)
 	}
-	if err := c.checkRoom(); err != nil {
+	if err := c.checkNew(d); err != nil {
 		return err
 	}
 	q := c.declare(fsm.Declaration{Destination: d.Clone(), Owner: cmp.Or(owner.ConnectionID, owner.ID), User: owner.UserName()})

@@ -19,6 +19,9 @@ func (l *Load) sub(other Load) { l.Messages, l.Bytes = l.Messages-other.Messages
 
 // Inflow counts the messages that a queue has been promised and does not hold yet, so that its limits count them too.
 type Inflow struct {
+	// NamedAt is the newest batch when a client last named the queue. A message may be routed to it and not be promised yet.
+	NamedAt uint64
+
 	sum     Load // open transactions included
 	batches deque.Deque[batchLoad]
 }
