@@ -70,7 +70,8 @@ func (r *runbook) next(begins string, on ...*harness.Node) (output string) {
 func (r *runbook) arguments(command string, on *harness.Node) []string {
 	pairs := []string{
 		"--id dr1", "--id " + on.Name, "/var/lib/ferry", on.Dir, "/etc/ferry/secret", r.sites.SecretFile, "/srv/rescue", r.export,
-		" :61616", " " + on.Address, " :7616", " " + on.ClusterAddress, " :8161", " " + on.AdminAddress,
+		" --listen :61616", "", // It adds up with the harness's own.
+		" :7616", " " + on.ClusterAddress, " :8161", " " + on.AdminAddress,
 	}
 	for _, n := range r.sites.Nodes() {
 		pairs = append(pairs, n.Name+":7616", n.ClusterAddress, n.Name+":8161", n.AdminAddress)
@@ -107,6 +108,7 @@ func TestTheRunbookWorks(t *testing.T) {
 	s := Start(t)
 	r := openRunbook(t, s)
 	r.next("ferry serve --standby", s.DR...)
+	AwaitReady(s.DR...)
 	awaitSites(t, s.MQ, s.DR)
 	r.expect(r.next("ferry status"), `dr1 +standby +no`, `Standbys`, `dr3 +in step`)
 	r.next("ferry backup")

@@ -65,9 +65,7 @@ func (l load) run(b *testing.B, nodes []*harness.Node, during func()) (o outcome
 	start, waits := time.Now(), make([][]time.Duration, l.senders)
 	for i := range waits {
 		workers.Go(func() (err error) {
-			if waits[i], err = l.send(ctx, clients[i]); ctx.Err() != nil {
-				return nil
-			}
+			waits[i], err = l.send(b.Context(), clients[i], ctx.Done())
 			return err
 		})
 	}
@@ -78,15 +76,13 @@ func (l load) run(b *testing.B, nodes []*harness.Node, during func()) (o outcome
 	o.sent = len(o.waits) * l.window
 	o.rate = float64(o.sent) / time.Since(start).Seconds()
 	for _, c := range clients {
-		_ = c.Close(b.Context()) // The last sends were abandoned.
-	}
-	if o.sent == 0 {
-		b.Fatalf("%s: nothing was confirmed", l.name)
+		must(b, c.Close(b.Context()))
 	}
 	return o
 }
 
-func (l load) send(ctx context.Context, c *client.Client) (waits []time.Duration, err error) {
+// send finishes the window that it is in when it is told to stop.
+func (l load) send(ctx context.Context, c *client.Client, stop <-chan struct{}) (waits []time.Duration, err error) {
 	for start := time.Now(); ; {
 		if l.rate > 0 {
 			time.Sleep(time.Until(start.Add(time.Duration(float64(len(waits)*l.window*l.senders) / l.rate * float64(time.Second)))))
@@ -102,6 +98,11 @@ func (l load) send(ctx context.Context, c *client.Client) (waits []time.Duration
 			return waits, err
 		}
 		waits = append(waits, time.Since(began))
+		select {
+		case <-stop:
+			return waits, nil
+		default:
+		}
 	}
 }
 
