@@ -36,6 +36,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.member }} is far behind the leader. Check its disk and network."
+      - alert: FerryStandbyLag
+        expr: max by (job, member) (ferry_standby_lag_seconds) > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The standby {{ $labels.member }} is over 30 s behind, and a forced promotion would lose that much."
       - alert: FerryFrequentElections
         expr: sum by (job) (increase(ferry_elections_total[15m])) > 6
         labels: {severity: warning}

@@ -130,3 +130,15 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: "The config file of a is wrong, so the node would not start again. See ferry status."}
+  - name: a standby that falls behind is told once, by itself or by the leader
+    interval: 1m
+    input_series:
+      - {series: 'ferry_standby_lag_seconds{job="ferry",instance="a",member="dr1"}', values: 0x4 60+60x5}
+      - {series: 'ferry_standby_lag_seconds{job="ferry",instance="dr1",member="dr1"}', values: 0x4 60+60x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: FerryStandbyLag}
+      - eval_time: 8m
+        alertname: FerryStandbyLag
+        exp_alerts:
+          - exp_labels: {job: ferry, member: dr1, severity: warning}
+            exp_annotations: {summary: "The standby dr1 is over 30 s behind, and a forced promotion would lose that much."}

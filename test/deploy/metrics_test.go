@@ -29,6 +29,10 @@ func TestAlertsAndDashboardUseOnlyMetricsThatExist(t *testing.T) {
 	own := testcert.NewAuthority(t).Issue("ferry")
 	args := []string{"--sql", "postgres://" + harness.Address(t) + "/absent", "--tls-cert", own.CertFile, "--tls-key", own.KeyFile}
 	c := harness.Start(t, harness.Options{Args: args, Nodes: 3})
+	standby := c.Add()
+	standby.Args = append(standby.Args, "--standby")
+	standby.Start()
+	standby.AwaitReady()
 	c.Ferry("send", "orders", "hello")
 	c.Ferry("backup", "-")
 	response := must(http.Get("http://" + c.Leader().AdminAddress + "/metrics"))
