@@ -135,7 +135,7 @@ groups:
           max by (job, condition, severity, destination) (
             ferry_destination_problem{severity!="notice", condition!~"dead-letters|lagging-queue"}
             or on (job, condition)
-            ferry_problems{severity!="notice", condition!~"no-leader|node-.*|no-spare-node|frequent-elections|slow-disk|disk-.*|damage-found|dead-letters|lagging-queue|xa-branch|sql-down|certificate-expiry|failed-logins|reload-failed"}
+            ferry_problems{severity!="notice", condition!~"no-leader|standby-lagging|node-.*|no-spare-node|frequent-elections|slow-disk|disk-.*|damage-found|dead-letters|lagging-queue|xa-branch|sql-down|certificate-expiry|failed-logins|reload-failed"}
           ) > 0
         for: 5m
         annotations:
