@@ -5,7 +5,9 @@ package release
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -49,14 +51,47 @@ func TestARollingUpgradeFromTheReleaseLosesNothing(t *testing.T) {
 	last.Start()
 	c.AwaitReady()
 	lead(last)
-	restart(last, harness.Binary(t))
 
+	// A standby needs the new rules. It waits for the last old node, and says so.
+	lead(first)
+	standby := c.Add()
+	standby.Binary, standby.Args = harness.Binary(t), []string{"--standby"}
+	standby.Start()
+	standby.AwaitLog("upgrade " + last.Name)
+	standby.Kill()
+	restart(last, harness.Binary(t))
+	wantRules(t, c, 1)
+	standby.Start()
+	wantRules(t, c, 2)
+	load.awaitProgress(t)
 	c.KillLeader().Start()
 	c.AwaitReady()
-	load.awaitProgress(t)
+
+	// From now on the release refuses the data, and leaves it whole.
+	last.Stop()
+	last.Binary = Binary(t)
+	last.Start()
+	if err := last.Wait(); err == nil || !regexp.MustCompile("upgrade ferry|newer ferry").MatchString(last.Log()) {
+		t.Fatalf("the release ended with %v, and does not name the cause", err)
+	}
+	last.Binary = harness.Binary(t)
+	last.Start()
+	c.AwaitReady()
+	lead(last)
 	load.finish(t, c)
 	checkMQTTState(t, c.Leader().Address)
 	awaitAgreement(t, c)
+}
+
+func wantRules(t *testing.T, c *harness.Cluster, want uint64) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		var status api.Status
+		if err := json.Unmarshal([]byte(c.Try("status", "--json").Stdout), &status); err != nil || status.Rules != want {
+			return errors.Join(err, fmt.Errorf("version %d of the rules is in force, want %d", status.Rules, want))
+		}
+		return nil
+	})
 }
 
 func awaitAgreement(t *testing.T, c *harness.Cluster) {
