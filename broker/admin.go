@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/operate"
+	"github.com/ferrymq/ferry/broker/internal/recall"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -15,13 +16,11 @@ import (
 type Admin struct {
 	session  *Session
 	operator *operate.Operator
+	archive  *recall.Archive
 }
 
 // Admin returns the broker as user may see and change it. It needs no closing.
-func (b *Broker) Admin(user *access.User) *Admin {
-	s := b.unlisted("", user)
-	return &Admin{s, b.parts.For(s.inner)}
-}
+func (b *Broker) Admin(user *access.User) *Admin { return b.AdminFrom(user, "") }
 
 // answer is public for a result that comes with its error.
 func answer[T any](result T, err error) (T, error) { return result, public(err) }
@@ -33,9 +32,9 @@ func (a *Admin) Traffic() *report.Traffic { return a.operator.Traffic() }
 func (a *Admin) Why(name string) (report.Explanation, error) { return answer(a.operator.Why(name)) }
 
 // Browse shows a page of messages to visit, each good only during the call, and returns where the next
-// page starts, or nothing at the end. A page is bounded in time and size, so it may be short or empty.
+// page starts, or nothing at the end. A page is bounded in time and size, so it may be short or empty. It takes patterns.
 func (a *Admin) Browse(ctx context.Context, ask report.Browse, visit func(*report.Stored)) (next string, err error) {
-	return answer(a.operator.Browse(ctx, ask, visit))
+	return answer(a.operator.BrowseAll(ctx, ask, visit))
 }
 
 // Message returns a stored or scheduled message with its whole body.
@@ -59,7 +58,7 @@ func (a *Admin) Send(ctx context.Context, m *message.Message) error {
 
 // Delete deletes the selected messages that no consumer holds. It calls tell after each commit.
 func (a *Admin) Delete(ctx context.Context, selection report.Selection, tell func(report.Progress)) (report.Progress, error) {
-	return answer(a.operator.Delete(ctx, selection, tell))
+	return answer(a.operator.DeleteAll(ctx, selection, tell))
 }
 
 // CancelScheduled is Delete for the messages that are scheduled for a destination.
@@ -78,9 +77,9 @@ func (a *Admin) Replay(ctx context.Context, selection report.Selection, tell fun
 	return answer(a.operator.Replay(ctx, selection, tell))
 }
 
-// SetPaused stops or resumes the deliveries of a queue or durable subscription.
+// SetPaused stops or resumes the deliveries of a queue or durable subscription, or of all within a pattern.
 func (a *Admin) SetPaused(ctx context.Context, name string, paused bool) error {
-	return public(a.operator.SetPaused(ctx, name, paused))
+	return public(a.operator.SetAllPaused(ctx, name, paused))
 }
 
 // Remove deletes a queue or durable subscription that has no consumer, with its messages, scheduled ones too.

@@ -18,6 +18,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/operate"
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/publish"
+	"github.com/ferrymq/ferry/broker/internal/recall"
 	"github.com/ferrymq/ferry/broker/internal/retained"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/stored"
@@ -33,6 +34,7 @@ type Broker struct {
 	bridges   *bridging.Bridges
 	retained  *retained.Messages
 	watermark *commit.Watermark
+	archive   recall.Archive
 	cluster   identity
 	name      string
 }
@@ -50,6 +52,7 @@ var wallClock = time.Now
 // New starts a broker. It stops when the term ends.
 func New(term *cluster.Term, config Config) *Broker {
 	b := newOn(term, term, config)
+	b.archive.History = term.History()
 	if config.Memory != nil {
 		b.followBudgets(term)
 	}
@@ -108,6 +111,7 @@ func (b *Broker) applied(effects []fsm.Effect) {
 	b.parts.Catalog.Applied(effects)
 	b.parts.Publisher.Applied(effects)
 	b.retained.Applied()
+	b.archive.Applied(effects)
 }
 
 // dispatch runs whenever the lock is about to be released, and hands out what its holder made available.

@@ -50,6 +50,7 @@ func DefaultConfig() Config {
 		PageSize:            256,
 		ResendWindow:        time.Hour,
 		DuplicateIDs:        20_000,
+		MaxHistorySize:      10 << 30,
 	}}
 }
 
@@ -97,6 +98,9 @@ type Policy struct {
 	// Ageing makes a message count as one priority higher for each such span that it has waited.
 	Ageing time.Duration
 
+	// History keeps the story and body of a message for that long after it has left. Negative lifts a wider policy's.
+	History time.Duration
+
 	settings.Handling
 }
 
@@ -107,7 +111,7 @@ func (c *Config) putInForce(inForce *policy.Settings) {
 			Match: p.Match, MaxMessages: p.MaxMessages, MaxBytes: p.MaxBytes, WhenFull: string(p.WhenFull), HoldTimeout: p.HoldTimeout,
 			MaxDeliveries: p.MaxDeliveries, RedeliveryDelay: p.RedeliveryDelay, RedeliveryBackOff: p.RedeliveryBackOff, MaxRedeliveryDelay: p.MaxRedeliveryDelay,
 			DeadLetter: string(p.DeadLetter), DeadLetterQueue: p.DeadLetterQueue, DeadLetterPrefix: p.DeadLetterPrefix,
-			Ageing: p.Ageing, Handling: p.Handling,
+			Ageing: p.Ageing, History: p.History, Handling: p.Handling,
 		}
 	}
 	inForce.Replace(policy.Limits(c.Limits), policies, routing.NewTable(c.Routing), c.Plugins)

@@ -50,13 +50,13 @@ func (s *Session) subscribe(options Subscription, filter MessageFilter) (*Consum
 		})
 	}
 	if err != nil {
-		return nil, public(err)
+		return nil, s.refused(err)
 	}
 	return c, nil
 }
 
 // CheckRead says whether the session could subscribe to a name or pattern.
-func (s *Session) CheckRead(d message.Destination) error { return public(s.inner.CheckRead(d)) }
+func (s *Session) CheckRead(d message.Destination) error { return s.refused(s.inner.CheckRead(d)) }
 
 // SetPrefetch changes how many deliveries may be unsettled. With zero they flow only by Grant.
 func (c *Consumer) SetPrefetch(n int) { c.ifOpen(func() { c.inner.SetPrefetch(n) }) }

@@ -41,7 +41,7 @@ func (s *Session) send(m *message.Message, options SendOptions, urgent bool) err
 		send.Tx = options.Tx.inner
 	}
 	s.parts.Publisher.Prepare(&send)
-	return public(s.parts.Term.DoAndWait(func(w commit.Waiter) error {
+	return s.refused(s.parts.Term.DoAndWait(func(w commit.Waiter) error {
 		s.parts.Sessions.CheckAccess()
 		return s.parts.Publisher.Publish(w, &send)
 	}))

@@ -66,10 +66,12 @@ func (s *Session) Sync(ctx context.Context) error { return public(s.inner.Sync(c
 func (s *Session) Close(last []byte) { s.parts.Term.Do(func() { s.inner.Leave(last) }) }
 
 // do runs work under the lock, unless the session can do no more.
-func (s *Session) do(work func() error) error { return public(s.inner.Do(work)) }
+func (s *Session) do(work func() error) error { return s.refused(s.inner.Do(work)) }
 
 // paced is do for work that may wait, or outrun the log. See session.Session.DoPaced.
-func (s *Session) paced(work func(commit.Waiter) error) error { return public(s.inner.DoPaced(work)) }
+func (s *Session) paced(work func(commit.Waiter) error) error {
+	return s.refused(s.inner.DoPaced(work))
+}
 
 // ifOpen is do for a method with no result: its caller learns from Pump that the session is over.
 func (s *Session) ifOpen(work func()) {

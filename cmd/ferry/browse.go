@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/display"
+	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
 
@@ -21,7 +23,7 @@ func newBrowseCommand() *cobra.Command {
 		Use:   "browse DESTINATION",
 		Short: "Look at waiting messages without taking them",
 		Long: `List the messages of a queue or durable subscription in the order of delivery, to any depth.
---json adds the headers, the properties and more of each body.`,
+DESTINATION may be a pattern. --json adds the headers, the properties and more of each body.`,
 		Example: `  ferry browse orders --selector "region = 'eu'"
   ferry browse orders --body 1885512345678901234 > order.xml`,
 		Args: takes,
@@ -72,7 +74,13 @@ func browse(ctx context.Context, r *adminRun, list lister[api.Message], query ap
 		}
 		r.progress.Show("Searching, found %d", len(messages))
 	}
-	err := printTable(r, messages, []any{"ID", "PRIORITY", "STATE", timeHeading, "SIZE", "BODY"}, messageRow)
+	headings, row := []any{"ID", "PRIORITY", "STATE", timeHeading, "SIZE", "BODY"}, messageRow
+	if message.ParseDestination(query.Destination).IsPattern() {
+		headings = append([]any{"DESTINATION"}, headings...)
+		row = func(m api.Message) []any { return append([]any{m.Destination}, messageRow(m)...) }
+		query.After = strings.TrimSuffix("'"+query.After+"'", "''")
+	}
+	err := printTable(r, messages, headings, row)
 	if err != nil || r.json || query.After == "" {
 		return err
 	}

@@ -94,7 +94,8 @@ func newPurgeCommand() *cobra.Command {
 		Use:   "purge DESTINATION",
 		Short: "Delete all waiting messages",
 		Long: `Delete all messages that wait in a queue or durable subscription. Those that a consumer holds,
-those that are scheduled and those that arrive meanwhile stay. It works on a full disk.`,
+those that are scheduled and those that arrive meanwhile stay. It works on a full disk.
+DESTINATION may be a pattern. Where there is a history, "ferry rewind" undoes a purge.`,
 	}, api.Purge, "Deleted", &api.Change{})
 }
 
@@ -134,7 +135,8 @@ func newPauseCommand() *cobra.Command {
 	return simpleCommand(&cobra.Command{
 		Use:   "pause DESTINATION",
 		Short: "Stop deliveries from a queue or durable subscription",
-		Long:  `Stop deliveries until "ferry resume", also across failovers and restarts. Producers can still send.`,
+		Long: `Stop deliveries until "ferry resume", also across failovers and restarts. Producers can still send.
+A pattern pauses the queues and durable subscriptions that now lie within it.`,
 	}, "Paused", (*api.Client).Pause)
 }
 

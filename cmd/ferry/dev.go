@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"os/signal"
 	"syscall"
 
@@ -36,5 +38,6 @@ when this command does. Each node's log and process id lie beside its data, as n
 	cmd.Flags().StringVar(&options.Dir, "data", "", "keep the messages in this `DIR` (default: a temporary one)")
 	cmd.Flags().IntVar(&options.Port, "port", dev.DefaultPort, "clients connect to this `PORT` and the next two")
 	cmd.Flags().StringVarP(&options.Config, "config", "c", "", "give the nodes this `FILE` of users, policies and limits")
+	cmd.Flags().StringVar(&options.History, "history", cmp.Or(os.Getenv("FERRY_HISTORY"), "24h"), `keep what happens to messages for this `+"`TIME`"+`, or "off"`)
 	return cmd
 }

@@ -52,8 +52,10 @@ To try it, run "ferry dev".`,
 		newAssignCommand(),
 		newDisconnectCommand(),
 		newScheduledCommand(),
+		newRetainedCommand(),
 		newXACommand(),
 	})
+	addGroup(root, "Find out what happened, and undo it:", historyCommands())
 	addGroup(root, "Look after a cluster:", []*cobra.Command{
 		newStatusCommand(),
 		newFailoverCommand(),
@@ -68,7 +70,7 @@ To try it, run "ferry dev".`,
 		newVerifyCommand(),
 		newRestoreCommand(),
 		newRecoverCommand(),
-		newExportCommand(),
+		newSalvageCommand(),
 		newMakeStandbyCommand(),
 	})
 	root.AddCommand(newVersionCommand())

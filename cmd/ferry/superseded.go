@@ -22,15 +22,15 @@ import (
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
 
-func newExportCommand() *cobra.Command {
+func newSalvageCommand() *cobra.Command {
 	return dataCommand(&cobra.Command{
-		Use:   "export FILE",
+		Use:   "salvage FILE",
 		Short: "Save the messages that a forced promotion left behind",
 		Long: `Write the messages that wait on a stopped, superseded node, and that the promoted site never got,
 to FILE: one JSON object on each line, with the whole body. With - they go to standard output.
 Of several old nodes, take the one for which "ferry verify" shows the highest term, and then the
 highest index. "ferry resend" sends the file's messages to the cluster.`,
-		Example: "  ferry export --data /var/lib/ferry stranded.jsonl",
+		Example: "  ferry salvage --data /var/lib/ferry stranded.jsonl",
 	}, func(cmd *cobra.Command, args []string, settings *config.Config) (err error) {
 		var count int
 		export := func(w io.Writer) (err error) {
@@ -55,7 +55,7 @@ func newMakeStandbyCommand() *cobra.Command {
 		Short: "Turn a superseded node into a standby of the promoted site",
 		Long: `Move the files of a stopped, superseded node to a folder in its data directory. When the node is next
 started, with its usual settings, it joins the promoted site as a standby and copies its data.
-Nothing is deleted: "ferry export" still works on the folder. Remove it once you are done with it.`,
+Nothing is deleted: "ferry salvage" still works on the folder. Remove it once you are done with it.`,
 		Example: "  ferry make-standby --data /var/lib/ferry",
 	}, func(cmd *cobra.Command, _ []string, settings *config.Config) error {
 		folder, err := cluster.MakeStandby(settings.Cluster.Dir)
@@ -70,7 +70,7 @@ Nothing is deleted: "ferry export" still works on the folder. Remove it once you
 func newResendCommand() *cobra.Command {
 	return adminCommand(&cobra.Command{
 		Use:   "resend FILE",
-		Short: `Send the messages in a file from "ferry export"`,
+		Short: `Send the messages in a file from "ferry salvage"`,
 		Long: `Send each message in FILE to its destination, as a new message. Each carries a duplicate id, so
 running this again doubles nothing. Delete the lines that you do not want first.`,
 		Example: "  ferry resend --admin dr1:8161 stranded.jsonl",

@@ -174,7 +174,7 @@ func (r *runbook) bringItBack() {
 		second, _ := cluster.Verify(b.Dir)
 		return cmp.Or(cmp.Compare(first.LastTerm, second.LastTerm), cmp.Compare(first.LastIndex, second.LastIndex))
 	})
-	r.expect(r.next("ferry export", best), "Wrote 3 messages")
+	r.expect(r.next("ferry salvage", best), "Wrote 3 messages")
 	r.commands = slices.Insert(r.commands, 0, r.commands[0]) // A second run doubles nothing.
 	for range 2 {
 		r.expect(r.next("ferry resend"), "Sent 3 messages")

@@ -151,7 +151,7 @@ func (s *Server) awaitLeader(r *request, wait time.Duration, serve, leaderless e
 
 func (s *Server) tryLeader(r *request, serve endpoint) (any, error) {
 	if b := s.leading(); b != nil {
-		r.broker, r.admin = b, b.Admin(r.user)
+		r.broker, r.admin = b, b.AdminFrom(r.user, r.credentials.RemoteAddress)
 		return serve(r)
 	}
 	status := s.node.Status()

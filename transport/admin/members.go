@@ -26,6 +26,7 @@ type memberReport struct {
 func (s *Server) linkRoutes(others http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", others)
+	mux.HandleFunc("POST "+auditRoute, s.takeAct)
 	for name, answer := range map[string]func(*http.Request) any{
 		"report":   func(*http.Request) any { own, _ := s.watch.report(); return own },
 		"charts":   s.chartsSince,

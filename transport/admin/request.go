@@ -74,6 +74,9 @@ func (s *Server) handler(serve endpoint) http.HandlerFunc {
 		if err != nil && statusOf(err) == http.StatusForbidden {
 			s.log.Warn("admin: denied", "request", fmt.Sprintf("%s %.200s", r.Method, r.URL.Path), "reason", err, "user", r.user.Name(), "from", r.credentials.RemoteAddress)
 		}
+		if err != nil {
+			s.auditRefusal(r, err)
+		}
 		switch {
 		case err != nil && r.answer.begun:
 			panic(http.ErrAbortHandler) // A broken connection keeps a part from passing for the whole.
@@ -91,8 +94,8 @@ func (s *Server) admit(r *request) (err error) {
 		return err
 	}
 	r.body, err = io.ReadAll(r.Body)
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return refuse(http.StatusRequestEntityTooLarge, "the request is over the admin API's limit of %d bytes", maxRequestSize)
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return refuse(http.StatusRequestEntityTooLarge, "the request is over the admin API's limit of %d bytes", over.Limit)
 	}
 	return err
 }
@@ -140,11 +143,6 @@ func (r *request) decode(into any) error {
 		return refuse(http.StatusBadRequest, "the request's body goes on after its JSON object")
 	}
 	return nil
-}
-
-// audit records who changed what.
-func (s *Server) audit(r *request, action string, details ...any) {
-	s.log.Info("admin: "+action, append(details, "user", r.user.Name(), "from", r.credentials.RemoteAddress)...)
 }
 
 func refuse(status int, format string, args ...any) error {

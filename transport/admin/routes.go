@@ -32,6 +32,9 @@ func (s *Server) routes() http.Handler {
 	for route, serve := range s.brokerEndpoints() {
 		add(route, s.onLeader(serve))
 	}
+	for route, serve := range s.historyEndpoints() {
+		add(route, s.onLeader(serve))
+	}
 	slices.Sort(index.Items)
 	mux.Handle("GET "+apiRoot+"{$}", s.handler(func(*request) (any, error) { return index, nil }))
 	return mux

@@ -63,6 +63,7 @@ type Server struct {
 	rest        rest.Service
 	started     time.Time
 	connections atomic.Int32
+	passedActs  atomic.Int32
 	broker      atomic.Pointer[broker.Broker]
 }
 
@@ -87,13 +88,14 @@ func New(config Config) *Server {
 	s.watchBackups()
 	s.watchStandbys()
 	s.watchMemory()
+	s.watchHistory()
 	s.startWatching()
 	return s
 }
 
 func (s *Server) newHTTPServer(handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler:           http.MaxBytesHandler(handler, maxRequestSize),
+		Handler:           limitBodies(handler),
 		MaxHeaderBytes:    maxHeaderSize,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       stallTimeout,

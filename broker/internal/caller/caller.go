@@ -41,6 +41,8 @@ type Caller struct {
 	ctx    context.Context //nolint:containedctx // It is the session's lifetime.
 	cancel context.CancelCauseFunc
 	closed bool
+
+	signature string // once it has been needed, under the lock
 }
 
 // New returns the term's caller of that number.

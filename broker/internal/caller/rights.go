@@ -2,6 +2,7 @@ package caller
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/access"
@@ -23,7 +24,8 @@ func (c *Caller) Require(right access.Right, d message.Destination) error {
 	if c.User.May(right, d) {
 		return nil
 	}
-	return refusal.Forbidden.Errorf("user %.100q has no %s right to %.200q", c.UserName(), right, d)
+	text := fmt.Sprintf("user %.100q has no %s right to %.200q", c.UserName(), right, d)
+	return &refusal.Error{Code: refusal.Forbidden, Text: text, Action: right.String(), Target: d.String()}
 }
 
 // RequireFilters refuses a caller who may not read all of a subscription's topics.

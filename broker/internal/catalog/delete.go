@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/access"
@@ -34,7 +35,7 @@ func (c *Catalog) Delete(by *caller.Caller, queues ...*dispatch.Queue) error {
 		}
 	}
 	for _, q := range queues {
-		c.Drop(q)
+		c.dropFor(by, q)
 	}
 	by.CoverAll()
 	return nil
@@ -56,7 +57,14 @@ func (c *Catalog) checkUnused(q *dispatch.Queue) error {
 }
 
 // Drop deletes a queue with its messages, whoever uses it.
-func (c *Catalog) Drop(q *dispatch.Queue) {
+func (c *Catalog) Drop(q *dispatch.Queue) { c.dropFor(nil, q) }
+
+// dropFor is Drop for a caller, who is nil if it is the broker itself.
+func (c *Catalog) dropFor(by *caller.Caller, q *dispatch.Queue) {
+	if by != nil && !q.Destination.Kind.IsTemporary() && !q.Transient {
+		by.Audit("delete", q.AdminName(), fmt.Sprintf("messages=%d", q.Messages().Len()))
+	}
+	q.Explain(0, fsm.QueueRemoved, by, "")
 	c.term.Record(0).Drop(q.ID)
 	q.Drop()
 	delete(c.queues, q.ID)

@@ -148,7 +148,7 @@ func (c *Catalog) OpenDurable(by *caller.Caller, wanted fsm.Declaration, resume 
 			return nil, err
 		}
 	case !same:
-		c.Drop(q)
+		c.dropFor(by, q)
 	}
 	if !same {
 		wanted.Role, wanted.Owner, wanted.User = fsm.Subscription, key.ClientID, by.UserName()

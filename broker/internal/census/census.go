@@ -36,9 +36,8 @@ type Census struct {
 	Sessions     *session.Directory
 	Transactions *txn.Manager
 
-	mu      sync.Mutex
-	view    View
-	tallies publish.Tallies
+	mu   sync.Mutex
+	view View
 }
 
 // View is the rows, as a reader gets them. It is good only while Read runs.
@@ -84,17 +83,17 @@ func (c *Census) catchUp() {
 		if queues, complete = c.Dispatcher.Changed.Take(); !complete {
 			queues = slices.AppendSeq(c.Catalog.All(), maps.Keys(v.byQueue))
 		}
-		if complete = false; !complete {
+		if consumers, complete = c.Hub.Changed.Take(); !complete {
 			consumers, all = slices.Collect(maps.Keys(v.byConsumer)), c.Sessions.All()
 		}
-		if complete = false; !complete {
+		if sessions, complete = c.Sessions.Changed.Take(); !complete {
 			sessions = c.Sessions.All()
 			for _, known := range v.connections.Rows() {
 				sessions = append(sessions, known.session)
 			}
 		}
-		if tallies, complete = c.tallies.Changed.Take(); !complete {
-			tallies = c.tallies.All()
+		if tallies, complete = c.Publisher.Tallies.Changed.Take(); !complete {
+			tallies = c.Publisher.Tallies.All()
 		}
 	})
 	v.Now = c.Term.Now()

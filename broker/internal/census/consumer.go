@@ -75,7 +75,7 @@ func (c *Census) subscribe(row *Consumer) {
 			row.patterns = append(row.patterns, d)
 		} else {
 			d.tallied = true
-			c.tallies.Keep(topic)
+			c.Publisher.Tallies.Keep(topic)
 		}
 		d.subscribers++
 		c.recount(d)

@@ -145,7 +145,7 @@ func (c *Census) drop(d *Destination) {
 		v.Subscriptions.Remove(d)
 	}
 	if d.tallied {
-		c.tallies.Forget(d.Guards[0])
+		c.Publisher.Tallies.Forget(d.Guards[0])
 	}
 	if d.trend.depth > 0 {
 		v.gone = append(v.gone, report.Sample{Destination: d.Name, Out: uint64(d.trend.depth)})

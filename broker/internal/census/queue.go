@@ -2,7 +2,6 @@ package census
 
 import (
 	"math"
-	"net/url"
 
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/routing"
@@ -12,17 +11,12 @@ import (
 )
 
 // SubscriptionPrefix starts the name of a durable subscription.
-const SubscriptionPrefix = "subscription://"
+const SubscriptionPrefix = dispatch.SubscriptionPrefix
 
 const never = math.MaxInt64
 
 // NameOf returns the name by which operators know a queue.
-func NameOf(q *dispatch.Queue) string {
-	if q.Role == fsm.Subscription {
-		return SubscriptionPrefix + url.PathEscape(q.Owner) + "/" + url.PathEscape(q.Name)
-	}
-	return q.Destination.String()
-}
+func NameOf(q *dispatch.Queue) string { return q.AdminName() }
 
 // GuardsOf returns the destinations whose rights apply to a queue.
 func GuardsOf(q *dispatch.Queue) []message.Destination {

@@ -43,7 +43,7 @@ func (c *Census) Survey() (samples []report.Sample) {
 		// A message is out once it is gone for good, however often it was delivered before.
 		var in, out uint64
 		c.Term.Do(func() {
-			in, out = c.Publisher.Counters.Published, c.Dispatcher.Counters.Removed+c.tallies.Live
+			in, out = c.Publisher.Counters.Published, c.Dispatcher.Counters.Removed+c.Publisher.Tallies.Live
 		})
 		in, out = v.flow.observe(in, out, span)
 		samples, v.gone = slices.Concat(v.gone, []report.Sample{{Messages: v.sum.Messages, In: in, Out: out}}), nil
@@ -58,7 +58,7 @@ func (c *Census) Survey() (samples []report.Sample) {
 			}
 		}
 		InTurns(c.Term, unused, func(d *Destination) {
-			c.tallies.Forget(d.Guards[0])
+			c.Publisher.Tallies.Forget(d.Guards[0])
 			d.tallied = false
 			c.recount(d)
 		})

@@ -7,7 +7,7 @@ const limit = 1 << 16
 // Mark is a thing's own note that it is in a List. It spares each further change a look-up.
 type Mark struct{ round uint64 }
 
-// List collects things, each once. It collects nothing before its first Take. The zero value is ready for use.
+// List collects things. It collects nothing before its first Take. The zero value is ready for use.
 type List[T any] struct {
 	items []T
 	round uint64
@@ -20,6 +20,9 @@ func (l *List[T]) Add(item T, mark *Mark) {
 		l.add(item, mark)
 	}
 }
+
+// Note is Add for an item that has no mark, and so may be listed twice.
+func (l *List[T]) Note(item T) { l.add(item, new(Mark)) }
 
 func (l *List[T]) add(item T, mark *Mark) {
 	if mark.round = l.round; len(l.items) == limit {

@@ -41,6 +41,8 @@ type Term struct {
 	gates           []Gate
 	watermark       *Watermark
 
+	deeds, refusals auditLimit
+
 	serial    atomic.Uint64
 	lastQueue fsm.QueueID
 	lastStage fsm.StageID

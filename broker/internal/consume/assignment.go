@@ -60,10 +60,10 @@ func (a *assignment) claim(now int64) bool {
 	case a.isEndOfBrowse():
 		return true
 	case deadline != 0 && deadline <= now:
-		c.settleEach(one, func(u *Unsettled) { u.settle(dispatch.Expired, "", 0) })
+		c.settleEach(one, func(u *Unsettled) { u.settle(c.Receiver.Caller, dispatch.Expired, "", 0) })
 	case c.prefetch == 0 && c.browser == nil && a.queue != nil && c.issued-uint64(c.unwritten-c.writing) >= c.granted:
 		// The client took its credit back.
-		c.settleEach(one, func(u *Unsettled) { u.settle(dispatch.Released, "", 0) })
+		c.settleEach(one, func(u *Unsettled) { u.settle(c.Receiver.Caller, dispatch.Released, "", 0) })
 	default:
 		c.sentTag = a.tag
 		c.writing++
@@ -101,7 +101,7 @@ func (a *assignment) written(ok, skipped bool) {
 			r.Output.HoldUntil(r.Caller.Batch()) // the reply to the close covers this too
 		}
 	default:
-		c.settleEach(one, func(u *Unsettled) { u.settle(dispatch.Interrupted, "", 0) })
+		c.settleEach(one, func(u *Unsettled) { u.settle(c.Receiver.Caller, dispatch.Interrupted, "", 0) })
 	}
 	if c.browser == nil {
 		c.hub.delivered++

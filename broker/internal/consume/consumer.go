@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
@@ -181,6 +182,7 @@ func (c *Consumer) Close(seen Tag, outcome dispatch.Outcome) {
 
 func (c *Consumer) close(seen Tag, outcome dispatch.Outcome) {
 	c.closed = true
+	c.hub.Changed.Note(c)
 	delete(c.Receiver.consumers, c)
 	c.hub.Catalog.Unfollow(c.wildcard)
 	c.endDrain()
@@ -196,7 +198,7 @@ func (c *Consumer) close(seen Tag, outcome dispatch.Outcome) {
 	if c.Options.AutoAck {
 		giveBack.First = c.sentTag + 1 // the pump settles those it is writing
 	}
-	c.settleEach(giveBack, func(u *Unsettled) { u.giveBack(min(seen, c.sentTag), outcome) })
+	c.settleEach(giveBack, func(u *Unsettled) { u.giveBack(c.Receiver.Caller, min(seen, c.sentTag), outcome) })
 	c.hub.Term.Cancel(&c.trial.alarm)
 	if c.trial.blocked && !c.Receiver.Caller.Closed() {
 		c.endTrial()
@@ -221,12 +223,12 @@ func (c *Consumer) closeLive() {
 }
 
 // giveBack returns a closed consumer's message to its queue.
-func (u *Unsettled) giveBack(seen Tag, outcome dispatch.Outcome) {
+func (u *Unsettled) giveBack(by *caller.Caller, seen Tag, outcome dispatch.Outcome) {
 	switch {
 	case u.Queue != nil && u.Queue.KeepReserved(u.ID):
 	case u.tag <= seen:
-		u.settle(outcome, droppedConsumer, 0)
+		u.settle(by, outcome, droppedConsumer, 0)
 	default:
-		u.settle(dispatch.Released, "", 0)
+		u.settle(by, dispatch.Released, "", 0)
 	}
 }

@@ -11,6 +11,7 @@ var errNoTopics = refusal.IllegalState.Errorf("the consumer has no topic subscri
 
 // SetFilters changes the topics of a live or durable subscription. What is waiting for it stays.
 func (c *Consumer) SetFilters(filters []fsm.Filter) error {
+	c.hub.Changed.Note(c)
 	defer c.changed()
 	switch q := c.durable; {
 	case c.live != nil:
@@ -31,6 +32,7 @@ func (c *Consumer) SetFilters(filters []fsm.Filter) error {
 
 // ChangeFilters is SetFilters for only some of them.
 func (c *Consumer) ChangeFilters(put []fsm.Filter, drop []string) (err error) {
+	c.hub.Changed.Note(c)
 	defer c.changed()
 	switch q := c.durable; {
 	case c.live != nil:

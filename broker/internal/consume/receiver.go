@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
+	"github.com/ferrymq/ferry/broker/internal/changed"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/internal/policy"
@@ -23,6 +24,8 @@ type Hub struct {
 	Catalog  *catalog.Catalog
 	Topics   *live.Topics
 	Retained *retained.Messages
+	// Changed has the consumers that have opened, closed or changed their topics.
+	Changed changed.List[*Consumer]
 	// ConsumerChanged, once a bridge has set it, hears of each consumer that opens, closes or changes its topics.
 	ConsumerChanged func(*Consumer)
 

@@ -36,9 +36,9 @@ func (c *Consumer) takeOff(r Range, take func(*Unsettled)) error {
 // SettleTaken records, in a stage, the outcome of a delivery that was taken off.
 func (c *Consumer) SettleTaken(u *Unsettled, outcome dispatch.Outcome, reason string, stage func() fsm.StageID) {
 	if u.Queue != nil {
-		u.settle(outcome, reason, stage())
+		u.settle(c.Receiver.Caller, outcome, reason, stage())
 	} else if u.kept != nil {
-		u.settle(outcome, reason, 0)
+		u.settle(c.Receiver.Caller, outcome, reason, 0)
 		c.wake()
 	}
 	c.inTransactions--
@@ -75,7 +75,7 @@ func (c *Consumer) sent(r Range) Range { return Range{r.First, min(r.Last, c.sen
 
 // settleFor is settle at once, such that the caller's next confirmation covers it.
 func (u *Unsettled) settleFor(by *caller.Caller, outcome dispatch.Outcome, reason string) {
-	if u.settle(outcome, reason, 0); u.Queue != nil {
+	if u.settle(by, outcome, reason, 0); u.Queue != nil {
 		by.CoverAll()
 	}
 }

@@ -9,8 +9,11 @@ import (
 // At returns the consumer that has a place at a queue.
 func At(a *dispatch.Attachment) *Consumer { return a.Demand.Consumer.(*Consumer) }
 
-// Behind returns the consumer that empties a buffer.
-func Behind(b *live.Buffer) *Consumer { return b.Consumer.(*Consumer) }
+// Behind returns the consumer of a buffer, or nil if that is an operator's tail.
+func Behind(b *live.Buffer) *Consumer {
+	c, _ := b.Consumer.(*Consumer)
+	return c
+}
 
 // Status is a consumer's figures, for an operator.
 type Status struct {

@@ -34,6 +34,7 @@ func (r *Receiver) Subscribe(request *Request) (*Consumer, error) {
 		return nil, err
 	}
 	r.consumers[c] = struct{}{}
+	r.hub.Changed.Note(c)
 	c.changed()
 	return c, nil
 }

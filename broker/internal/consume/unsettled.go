@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/deque"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
@@ -26,10 +27,10 @@ type Unsettled struct {
 }
 
 // settle records the outcome of a delivery, in a stage or at once.
-func (u *Unsettled) settle(outcome dispatch.Outcome, reason string, stage fsm.StageID) {
+func (u *Unsettled) settle(by *caller.Caller, outcome dispatch.Outcome, reason string, stage fsm.StageID) {
 	switch kept := u.kept; {
 	case u.Queue != nil:
-		u.Queue.Settle(u.ID, outcome, reason, stage)
+		u.Queue.Settle(u.ID, outcome, reason, stage, by)
 	case kept == nil:
 	case outcome == dispatch.Released || outcome == dispatch.Failed || outcome == dispatch.Interrupted:
 		kept.Return(outcome != dispatch.Released)

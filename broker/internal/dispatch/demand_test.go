@@ -8,6 +8,8 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/commit/memlog"
 	"github.com/ferrymq/ferry/broker/internal/policy"
+	"github.com/ferrymq/ferry/broker/internal/routing"
+	config "github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -33,7 +35,7 @@ func (c *oneAtATime) Assign(q *Queue, _ fsm.Ref, _ uint64, _ bool) {
 func TestRoomForOneMessageWakesOneOfManyQueuesInRotation(t *testing.T) {
 	const queues, each = 500, 3
 	log, settings := memlog.NewStore().Lead(), new(policy.Settings)
-	settings.Replace(policy.Limits{}, nil)
+	settings.Replace(policy.Limits{}, nil, routing.NewTable(config.Routing{}), config.Plugins{})
 	var d *Dispatcher
 	term := commit.Begin(log, slog.Default(), time.Now, func(term *commit.Term) commit.Hooks {
 		d = New(term, settings, nil)

@@ -25,6 +25,8 @@ type Dispatcher struct {
 	settings *policy.Settings
 	reader   *stored.Reader
 
+	histories histories
+
 	woken   deque.Deque[*Queue]  // may have something to dispatch
 	waking  deque.Deque[*Demand] // may have room for more of the queues where they had to pass
 	resume  commit.Alarm         // continues a Run that used up its turn

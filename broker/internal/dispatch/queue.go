@@ -30,6 +30,7 @@ type Queue struct {
 	source     atomic.Pointer[stored.Source]
 	dropped    bool
 	changeMark changed.Mark
+	place      *fsm.Place // of its history
 
 	// held has the messages that no feed may hand out: delivered, delayed or on their way out.
 	held     idSet
@@ -60,6 +61,9 @@ type Queue struct {
 // NewQueue returns the leader's side of a queue that was declared in a batch, which is zero for one of an earlier term.
 func (d *Dispatcher) NewQueue(declaration fsm.Declaration, batch uint64) *Queue {
 	q := &Queue{dispatcher: d, term: d.term}
+	if q.ID = declaration.ID; batch == 0 {
+		q.place = q.Messages().Place()
+	}
 	q.adopt(declaration, batch)
 	if q.Messages().HasDeadlines() {
 		q.WatchDeadline(d.term.Now())
@@ -84,6 +88,7 @@ func (q *Queue) adopt(d fsm.Declaration, batch uint64) {
 	q.Declaration, q.DeclaredAt = d, batch
 	q.source.Store(stored.SourceOf(&d, q.dispatcher.settings.Routing()))
 	q.Policy = q.dispatcher.settings.For(q.Origin())
+	q.followHistoryPolicy()
 }
 
 // Reconfigure takes the policy that is now in force.
@@ -91,6 +96,7 @@ func (q *Queue) Reconfigure() {
 	q.noteChange()
 	q.source.Store(stored.SourceOf(&q.Declaration, q.dispatcher.settings.Routing()))
 	q.Policy = q.dispatcher.settings.For(q.Origin())
+	q.followHistoryPolicy()
 	q.room.Broadcast()
 }
 

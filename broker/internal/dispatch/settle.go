@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/fsm"
 )
@@ -15,6 +16,8 @@ const (
 	// maxSharedReason covers the commonest reasons, which dead letters share in memory. Longer ones stay in the journal.
 	maxSharedReason = 24
 )
+
+const expiredReason = "the message expired"
 
 // deadLetterRetry paces a consumer that keeps refusing a message which has nowhere further to go.
 const deadLetterRetry = time.Second
@@ -39,9 +42,10 @@ const (
 	Abandoned
 )
 
-// Settle records how a message's delivery ended, in a stage or at once. Offering a staged message again is up to the caller.
-func (q *Queue) Settle(id fsm.MessageID, outcome Outcome, reason string, stage fsm.StageID) {
+// Settle records how a message's delivery to a caller ended, in a stage or at once. Offering a staged message again is up to the caller.
+func (q *Queue) Settle(id fsm.MessageID, outcome Outcome, reason string, stage fsm.StageID, by *caller.Caller) {
 	if outcome == Accepted {
+		q.explainAccepted(stage, by)
 		q.term.Record(0).In(stage).Remove(q.ID, id) // it stays held until that is applied
 		return
 	}
@@ -55,7 +59,7 @@ func (q *Queue) Settle(id fsm.MessageID, outcome Outcome, reason string, stage f
 	case outcome == Expired:
 		q.Expire(&ref, stage)
 		return
-	case !q.fail(&ref, outcome, reason, stage):
+	case !q.fail(&ref, outcome, reason, stage, by):
 		return
 	case stage == 0:
 		q.PauseUntil(q.term.Last())
@@ -66,7 +70,7 @@ func (q *Queue) Settle(id fsm.MessageID, outcome Outcome, reason string, stage f
 }
 
 // fail counts a failed delivery or gives up on the message, and reports whether it stays in the queue.
-func (q *Queue) fail(ref *fsm.Ref, outcome Outcome, reason string, stage fsm.StageID) (stays bool) {
+func (q *Queue) fail(ref *fsm.Ref, outcome Outcome, reason string, stage fsm.StageID, by *caller.Caller) (stays bool) {
 	failures, limit := int(ref.Deliveries)+1, q.Policy.MaxDeliveries
 	reason = cmp.Or(reason, "refused by a consumer")
 	givesUp := outcome == Rejected || outcome == Refused && limit <= 0
@@ -78,13 +82,14 @@ func (q *Queue) fail(ref *fsm.Ref, outcome Outcome, reason string, stage fsm.Sta
 		givesUp, delay = false, max(delay, deadLetterRetry)
 	}
 	if givesUp {
-		q.DeadLetter(ref, reason, stage)
+		q.DeadLetter(ref, reason, stage, by)
 		return false
 	}
 	var notBefore int64
 	if delay > 0 {
 		notBefore = q.term.Now() + delay.Milliseconds()
 	}
+	q.Explain(stage, fsm.Unexplained, by, reason)
 	q.term.Record(0).In(stage).Fail(q.ID, ref.ID, notBefore)
 	return true
 }
@@ -93,15 +98,16 @@ func (q *Queue) fail(ref *fsm.Ref, outcome Outcome, reason string, stage fsm.Sta
 func (q *Queue) Expire(ref *fsm.Ref, stage fsm.StageID) {
 	q.Counters.Expired++
 	q.dispatcher.Counters.Expired++
-	q.DeadLetter(ref, "the message expired", stage)
+	q.DeadLetter(ref, expiredReason, stage, nil)
 }
 
-// DeadLetter moves a message to where its policy says, without reading it.
-func (q *Queue) DeadLetter(ref *fsm.Ref, reason string, stage fsm.StageID) {
+// DeadLetter moves a message to where its policy says, without reading it. The caller is nil if no consumer gave up on it.
+func (q *Queue) DeadLetter(ref *fsm.Ref, reason string, stage fsm.StageID, by *caller.Caller) {
 	q.held.add(ref.ID)
 	if q.Policy.DeadLetter == policy.Discard {
 		q.Counters.Discarded++
 		q.dispatcher.Counters.Discarded++
+		q.explainDiscarded(stage, by, reason)
 		q.term.Record(0).In(stage).Remove(q.ID, ref.ID)
 		return
 	}
@@ -111,6 +117,7 @@ func (q *Queue) DeadLetter(ref *fsm.Ref, reason string, stage fsm.StageID) {
 		reason = strings.ToValidUTF8(reason[:maxReasonLength], "")
 	}
 	target := q.dispatcher.DeadLetterQueue(q.Policy.DeadLetterTarget(q.Origin()))
+	q.Explain(stage, fsm.DeadLettered, by, reason)
 	move := &fsm.Move{
 		Queue: q.ID, ID: ref.ID, Targets: []fsm.Target{{Queue: target.ID}},
 		Death: fsm.Death{Origin: q.Destination, Queue: q.ID, Reason: reason},

@@ -258,6 +258,7 @@ func (c *change) take(ref *fsm.Ref) {
 	case c.targetOf != nil:
 		err = c.move(ref)
 	default:
+		q.Explain(0, fsm.Deleted, c.session.Caller, "")
 		c.Term.Record(0).Remove(q.ID, ref.ID)
 		err = nil
 	}
@@ -282,6 +283,7 @@ func (c *change) move(ref *fsm.Ref) error {
 	if death, dead := ref.Death(); dead && !c.replays && target.Destination != death.Origin {
 		move.Death = fsm.Death{Origin: death.Origin, Queue: death.Queue, Reason: dispatch.Parked}
 	}
+	c.queue.Explain(0, fsm.Moved, c.session.Caller, "")
 	c.Term.Record(len(move.Death.Origin.Name) + len(move.Death.Reason)).Move(move)
 	target.Expect(size)
 	return nil

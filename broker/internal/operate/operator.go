@@ -202,15 +202,17 @@ func (o *Operator) commit(ctx context.Context, change func() error) error {
 
 // SetPaused stops or resumes the deliveries of a queue or durable subscription.
 func (o *Operator) SetPaused(ctx context.Context, name string, paused bool) error {
-	return o.commit(ctx, func() error {
-		q, err := o.findQueue(name, false, access.Admin)
-		if err == nil && q.Paused != paused {
-			d := q.Declaration
-			d.Paused = paused
-			o.Catalog.Redeclare(q, d)
-		}
-		return err
-	})
+	return o.commit(ctx, func() error { return o.setPaused(name, paused) })
+}
+
+func (o *Operator) setPaused(name string, paused bool) error {
+	q, err := o.findQueue(name, false, access.Admin)
+	if err == nil && q.Paused != paused {
+		d := q.Declaration
+		d.Paused = paused
+		o.Catalog.Redeclare(q, d)
+	}
+	return err
 }
 
 // Disconnect closes a connection.

@@ -118,8 +118,12 @@ func (o *Operator) explainTopic(topic message.Destination, why *report.Explanati
 	r := (*reasons)(&why.Reasons)
 	queues, buffers := o.Catalog.FedBy(topic), o.Topics.Subscribers(topic)
 	for _, b := range buffers {
+		consumer := consume.Behind(b)
+		if consumer == nil {
+			continue
+		}
 		if why.Consumers++; b.HasWaiting() && len(*r) < maxNamed {
-			explainFull(consume.Behind(b), r)
+			explainFull(consumer, r)
 		}
 		if b.IsFull() && len(*r) < 2*maxNamed {
 			r.add(report.AtLimit, "One that stops reading is disconnected. The setting is max_subscriber_buffer.",

@@ -38,7 +38,8 @@ type Policy struct {
 	DeadLetterQueue  string
 	DeadLetterPrefix string
 
-	Ageing time.Duration
+	Ageing  time.Duration
+	History time.Duration
 
 	settings.Handling
 }
@@ -67,9 +68,15 @@ func (p *Policy) fillFrom(wider *Policy) {
 		DeadLetterQueue:    cmp.Or(p.DeadLetterQueue, wider.DeadLetterQueue),
 		DeadLetterPrefix:   cmp.Or(p.DeadLetterPrefix, wider.DeadLetterPrefix),
 		Ageing:             cmp.Or(p.Ageing, wider.Ageing),
+		History:            cmp.Or(p.History, wider.History),
 		Handling:           p.Handling,
 	}
 	p.FillFrom(&wider.Handling)
+}
+
+// HistoryWithin returns how long what happens to a message is kept.
+func (p *Policy) HistoryWithin(limits *Limits) time.Duration {
+	return max(cmp.Or(p.History, limits.History), 0)
 }
 
 // DelayAfter returns the wait after a message's nth failed delivery.

@@ -30,6 +30,11 @@ type Limits struct {
 	ResendWindow time.Duration
 	// DuplicateIDs is how many _AMQ_DUPL_ID values each destination remembers.
 	DuplicateIDs int
+
+	// History is the Policy.History of destinations whose policies give none.
+	History time.Duration
+	// MaxHistorySize bounds the history on each node's disk.
+	MaxHistorySize int64
 }
 
 // Settings is the limits, policies, routing and plug-ins in force. It needs no lock.

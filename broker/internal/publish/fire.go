@@ -67,11 +67,12 @@ func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m 
 		o, err := r.routeFiring(q.Destination, m, int64(len(m.Body)+large.Size()), move.Again != 0)
 		switch {
 		case err != nil:
-			q.DeadLetter(ref, err.Error(), 0)
+			q.DeadLetter(ref, err.Error(), 0, nil)
 			return nil
 		case o == nil:
 			r.resolveTargets(0)
 			move.Targets = r.targets
+			q.Explain(0, fsm.FellDue, nil, "")
 			p.Term.Record(r.size()).Move(&move)
 			for _, target := range r.queues {
 				target.Expect(size)

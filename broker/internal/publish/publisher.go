@@ -29,6 +29,7 @@ type Publisher struct {
 	Topics     *live.Topics
 	Retained   *retained.Messages
 	Counters   Counters
+	Tallies    Tallies
 	// Routed, while a migration needs it, hears of each stored message with its queues.
 	Routed func([]*dispatch.Queue, *message.Message)
 

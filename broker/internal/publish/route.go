@@ -85,6 +85,16 @@ func (r *route) addDirect(d message.Destination, m *message.Message, sender *cal
 	return nil
 }
 
+// addOnly leads to one queue, past all routing.
+func (r *route) addOnly(q *dispatch.Queue) error {
+	if q.Dropped() {
+		return refusal.NotFound.Errorf("%s has been deleted", q)
+	}
+	r.queues = append(r.queues, q)
+	r.endLeg(q.Destination)
+	return nil
+}
+
 // addScheduled is add for a message that is not due yet.
 func (r *route) addScheduled(d message.Destination) error {
 	queues := r.publisher.Catalog

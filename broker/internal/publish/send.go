@@ -28,13 +28,18 @@ type Send struct {
 	NoHold  bool
 	// Urgent is for a will, which has no connection left to hold back.
 	Urgent bool
+	// Fresh stores the message even if ferry knows its ids.
+	Fresh bool
+	// Into, if set, is the one queue to store it in, as it is. The caller has checked the right to that.
+	Into *dispatch.Queue
 	// Relay is set for a message from another broker.
 	Relay *Relay
 
-	invalid error
-	parts   []message.Destination // of a composite only, so that other sends allocate nothing
-	record  fsm.Send
-	due     int64 // zero unless it is scheduled
+	invalid  error
+	parts    []message.Destination // of a composite only, so that other sends allocate nothing
+	record   fsm.Send
+	due      int64               // zero unless it is scheduled
+	repeated message.Destination // where it is a resend, if anywhere
 }
 
 // Prepare does the part of a send that needs no lock. Publish reports what it finds wrong.
@@ -69,6 +74,11 @@ func (s *Send) prepare(p *Publisher) error {
 	if len(m.Producer) > commit.MaxIdentifier {
 		return refusal.Invalid.Errorf("a producer id of %d bytes is over the limit of %d", len(m.Producer), commit.MaxIdentifier)
 	}
+	if s.Into != nil {
+		m.Serial = uint64(p.Term.NextSerial(now))
+		s.record = stored.Record(m)
+		return nil
+	}
 	if err := s.By.VouchFor(m); err != nil {
 		return err
 	}
@@ -87,13 +97,13 @@ func (s *Send) prepare(p *Publisher) error {
 	}
 	s.record = stored.Record(m)
 	s.record.KeepDuplicateIDs = limits.DuplicateIDs
-	if m.Producer != "" {
+	if m.Producer != "" && !s.Fresh {
 		s.record.Identity = fsm.Identity{Producer: ownProducer(s.By, m.Producer), Sequence: m.Sequence}
 	}
 	if len(m.Properties) == 0 {
 		return nil
 	}
-	if id, _ := m.Properties.Get(message.DuplicateID); id.String() != "" {
+	if id, _ := m.Properties.Get(message.DuplicateID); id.String() != "" && !s.Fresh {
 		sum := sha256.Sum256([]byte(id.String()))
 		s.record.Identity.Duplicate = fsm.DuplicateID(sum[:])
 	}
@@ -118,11 +128,13 @@ func (s *Send) run(w commit.Waiter, r *route) error {
 	if err := s.admit(w, r); err != nil {
 		return err
 	}
+	s.sign(r)
 	r.header = m.AppendHeader(r.header[:0])
 	err := commit.CheckHeader(r.header)
 	if err != nil {
 		return err
 	}
+	s.noteRepeat(r)
 	size, head := int64(len(r.header)+s.bodySize()), m.Body
 	if s.Large != nil || size > commit.MaxBlobSize {
 		defer func(body []byte) { m.Body = body }(m.Body)
@@ -140,7 +152,9 @@ func (s *Send) run(w commit.Waiter, r *route) error {
 
 func (s *Send) route(r *route) (err error) {
 	p := r.publisher
-	r.reset()
+	if r.reset(); s.Into != nil {
+		return r.addOnly(s.Into)
+	}
 	parts := s.parts
 	if parts == nil {
 		parts = []message.Destination{s.Message.Destination}
@@ -150,6 +164,7 @@ func (s *Send) route(r *route) (err error) {
 		case s.identified() && p.Term.State.Resent(&s.record.Identity, d):
 			p.Counters.Repeated++ // and confirmed, even at a limit
 			s.By.Cover(p.Term.Committed())
+			s.repeated = d
 		case s.due != 0:
 			err = r.addScheduled(d)
 		case s.Relay != nil:
@@ -185,6 +200,7 @@ func (s *Send) store(r *route, head []byte, size int64) error {
 	if s.due != 0 {
 		return nil
 	}
+	r.countTopics()
 	if s.Tx == nil {
 		r.publishLive(m, s.Large, gate)
 	} else if topics := r.topics(); len(topics) > 0 {

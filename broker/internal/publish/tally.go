@@ -64,3 +64,14 @@ func (t *Tallies) Count(topic message.Destination, stored, live uint64) {
 	tally.Published, tally.Copies = tally.Published+1, tally.Copies+stored+live
 	t.Changed.Add(tally, &tally.mark)
 }
+
+// countTopics counts a routed message for each topic that it was sent to.
+func (r *route) countTopics() {
+	t, before := &r.publisher.Tallies, leg{}
+	for _, l := range r.legs {
+		if l.destination.Kind.IsTopic() {
+			t.Count(l.destination, uint64(l.queues-before.queues), uint64(l.live-before.live))
+		}
+		before = l
+	}
+}

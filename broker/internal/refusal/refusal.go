@@ -37,13 +37,15 @@ var (
 type Error struct {
 	Code Code
 	Text string
+	// Action and Target, if set, are the right that the caller lacks and the destination. The audit names them.
+	Action, Target string
 }
 
 func (e *Error) Error() string { return e.Text }
 
 // Errorf returns an Error of this kind.
 func (c Code) Errorf(format string, args ...any) error {
-	return &Error{c, fmt.Sprintf(format, args...)}
+	return &Error{Code: c, Text: fmt.Sprintf(format, args...)}
 }
 
 // CodeOf returns the Code of the Error in err's chain, or zero.

@@ -11,9 +11,11 @@ import (
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
+	"github.com/ferrymq/ferry/broker/internal/changed"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/consume"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -42,6 +44,9 @@ const maxClaimedUser = 256
 
 // Directory knows the open sessions.
 type Directory struct {
+	// Changed has the sessions that have opened or closed.
+	Changed changed.List[*Session]
+
 	term    *commit.Term
 	access  *access.Control
 	catalog *catalog.Catalog
@@ -62,13 +67,15 @@ func NewDirectory(term *commit.Term, control *access.Control, queues *catalog.Ca
 	}
 }
 
-// Login checks credentials. That takes long, so it is never called with the lock.
+// Login checks credentials. That takes long, so it takes the lock itself, and only to record a failure.
 func (d *Directory) Login(ctx context.Context, credentials access.Credentials) (*access.User, error) {
 	user, err := d.access.Login(ctx, credentials)
 	switch {
 	case err == nil:
 		return user, nil
 	case errors.Is(err, access.ErrDenied):
+		by := caller.Sign(report.Client{Address: credentials.RemoteAddress, User: credentials.User})
+		d.term.Do(func() { d.term.Audit(commit.Act{By: by, Action: "log in", Refused: true, Detail: err.Error()}) })
 		return nil, refusal.Unauthenticated.Errorf("%v", err)
 	default:
 		return nil, refusal.LimitReached.Errorf("%v", err)
@@ -100,6 +107,7 @@ func (d *Directory) admit(client *Client, user *access.User) (*Session, error) {
 	}
 	s := d.Unlisted(client, user)
 	d.sessions[s.Caller] = s
+	d.Changed.Note(s)
 	if s.ClientID != "" {
 		d.byClientID[s.ClientID] = s
 		s.CoverAll() // so that it sees all that the id's last holder did
@@ -147,6 +155,7 @@ func (d *Directory) Unlisted(client *Client, user *access.User) *Session {
 
 func (d *Directory) forget(s *Session) {
 	delete(d.sessions, s.Caller)
+	d.Changed.Note(s)
 	if d.byClientID[s.ClientID] == s {
 		delete(d.byClientID, s.ClientID)
 	}

@@ -16,7 +16,7 @@ import (
 func Advice(successor membership.Lineage) string {
 	fork := successor.Latest()
 	return fmt.Sprintf("the standby site (%s) was promoted by force at %s, so this node serves no more and keeps its files: "+
-		"stop it, save what only it holds with 'ferry export', and then run 'ferry make-standby'",
+		"stop it, save what only it holds with 'ferry salvage', and then run 'ferry make-standby'",
 		fork.Members.Names(), time.UnixMilli(fork.Generation).UTC().Format(time.RFC3339))
 }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
@@ -24,7 +25,28 @@ func policySettings(p *broker.Policy) []setting {
 		{key: "dead_letter_queue", value: queueName(&p.DeadLetterQueue)},
 		{key: "dead_letter_prefix", value: queueName(&p.DeadLetterPrefix)},
 		{key: "ageing", value: duration(&p.Ageing, time.Millisecond)},
+		{key: "history", value: switchable(&p.History)},
 	}
+}
+
+// switchable is a length of time for which "off" or 0 overrides a wider policy's.
+func switchable(target *time.Duration) value {
+	v := duration(target, time.Second)
+	read, show := v.read, v.show
+	v.read = func(r *reader, n *node) error {
+		if d, err := ParseDuration(n.text); err == nil && d == 0 || strings.EqualFold(n.text, "off") || strings.EqualFold(n.text, "false") {
+			*target = -1
+			return nil
+		}
+		return read(r, n)
+	}
+	v.show = func() string {
+		if *target < 0 {
+			return `"off"`
+		}
+		return show()
+	}
+	return v
 }
 
 func (c *Config) readPolicies(r *reader, pattern string, table *node) {

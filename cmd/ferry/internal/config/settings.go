@@ -46,6 +46,7 @@ func (c *Config) sections() []section {
 		{"LDAP", c.ldapSettings()},
 		{"Destinations", []setting{
 			{"policies", "limits, redelivery and dead letters by destination pattern", tables(c.readPolicies)},
+			{"history", "how long to keep what happened to messages, where no policy says (default: off)", switchable(&c.Broker.Limits.History)},
 		}},
 		{"Clients", c.clientSettings()},
 		{"Limits", c.limitSettings()},
@@ -119,6 +120,7 @@ func (c *Config) limitSettings() []setting {
 		{"limits.max_frame_size", "one frame or packet (default: 100 MiB, or what the largest message needs)", size(&t.MaxFrameSize, 1<<10, math.MaxInt32)},
 		{"limits.max_header_size", "a frame's headers, and any frame before login", size(&t.MaxHeaderSize, 1<<10, largestMessage)},
 		{"limits.max_store_size", "all waiting messages together; 0 leaves only the disk's limit", size(&l.MaxStoreSize, 0, manyBytes)},
+		{"limits.max_history_size", "the history on each node's disk; the oldest goes first", size(&l.MaxHistorySize, 1<<20, manyBytes)},
 		{"limits.free_space_reserve", "disk space at which sends stop, so that consuming can go on (default: 1 GiB, or a tenth of a small volume)", size(&c.Cluster.FreeSpaceReserve, 1, manyBytes)},
 		{"limits.cache_size", "memory for recently written messages (default: 32 MiB)", size(&c.Cluster.CacheSize, 1<<20, manyBytes)},
 		{"limits.page_size", "messages read from disk at a time", number(&l.PageSize, 1, 1<<16)},

@@ -69,8 +69,8 @@ var timeUnits = map[string]time.Duration{
 	"d": 24 * time.Hour, "day": 24 * time.Hour, "days": 24 * time.Hour,
 }
 
-// parseDuration reads 500ms, "5 min", 1h30m or "2 days". Only zero may go without a unit.
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration reads 500ms, "5 min", 1h30m or "2 days". Only zero may go without a unit.
+func ParseDuration(text string) (time.Duration, error) {
 	rest := strings.ToLower(strings.TrimSpace(text))
 	if rest == "0" {
 		return 0, nil

@@ -154,7 +154,7 @@ func size[T int | int64](target *T, least, most T) value {
 
 func duration(target *time.Duration, least time.Duration) value {
 	return scalar("TIME", func(_ *reader, text string) error {
-		d, err := parseDuration(text)
+		d, err := ParseDuration(text)
 		if err == nil && d < least {
 			err = fmt.Errorf("%q is too short; the least is %s", text, formatDuration(least))
 		}

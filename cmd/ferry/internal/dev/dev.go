@@ -33,7 +33,9 @@ type Options struct {
 	Dir    string // if empty, a temporary one that is removed at the end
 	Port   int    // the first of three client ports
 	Config string // a config file for the nodes, if any
-	Out    io.Writer
+	// History is how long it is kept where no policy says.
+	History string
+	Out     io.Writer
 }
 
 type cluster struct {

@@ -88,6 +88,7 @@ func (n *node) arguments() []string {
 		"serve", "--exit-with-stdin", "--killable", "--id", n.name, "--data", n.dir,
 		"--listen", n.client, "--cluster", n.link, "--admin", n.admin,
 		"--join", n.cluster.list(func(n *node) string { return n.link }), "--expect", strconv.Itoa(size),
+		"--history", n.cluster.History,
 	}
 	if n.cluster.Config != "" {
 		arguments = append(arguments, "--config", n.cluster.Config)

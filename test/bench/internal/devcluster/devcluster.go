@@ -54,6 +54,7 @@ func (f Ferry) Run(ctx context.Context, port int, config string, work func(addre
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	dev := exec.CommandContext(ctx, string(f), "dev", "--data", data, "--config", file, "--port", strconv.Itoa(port))
+	dev.Env = append(os.Environ(), "FERRY_HISTORY=off") // as on a server. Earlier releases have no flag for it.
 	dev.Cancel, dev.WaitDelay, dev.Stderr = func() error { return dev.Process.Signal(os.Interrupt) }, patience, os.Stderr
 	output, err := dev.StdoutPipe()
 	if err != nil {
