@@ -8,6 +8,7 @@ import { clients } from "./pages/clients.js";
 import { cluster } from "./pages/cluster.js";
 import { destination } from "./pages/destination.js";
 import { destinations } from "./pages/destinations.js";
+import { messageHistory } from "./pages/history.js";
 import { overview } from "./pages/overview.js";
 import { signIn } from "./pages/sign-in.js";
 import { transactions } from "./pages/transactions.js";
@@ -23,6 +24,7 @@ const pages = {
   "/destinations": { open: destinations, label: "Destinations" },
   "/destination": { open: destination, under: "/destinations" },
   "/clients": { open: clients, label: "Clients" },
+  "/trace": { open: messageHistory, label: "Trace" },
   "/transactions": { open: transactions, label: "Transactions" },
   "/cluster": { open: cluster, label: "Cluster" },
 };

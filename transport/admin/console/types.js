@@ -47,8 +47,15 @@
  * @typedef {{destination: string, ids?: string[], selector?: string, origin?: string, reason?: string,
  *   through?: string, limit?: number, all?: boolean}} Selection
  * @typedef {{total: number, examined: number, changed: number, skipped?: Record<string, number>, through?: string,
- *   scheduled?: number, created?: string, finished: boolean, error?: string}} Step
+ *   scheduled?: number, messages?: number, created?: string, finished: boolean, error?: string}} Step
  * @typedef {{destination: string, messages: number, scheduled: number, refusal?: string}} Removal
+ */
+
+/**
+ * @typedef {{from?: string, to?: string, gaps?: {from: string, to: string}[], note?: string}} Coverage
+ * @typedef {{messageId: string, correlationId?: string, bodySize: number, omitted?: number,
+ *   steps: {time: string, what: string, text: string}[]}} Story
+ * @typedef {{stories?: Story[], covers: Coverage, more?: boolean}} Trace
  */
 
 /**

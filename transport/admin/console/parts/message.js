@@ -68,7 +68,7 @@ export const showMessage = (destination, id) => attempt(async () => {
       ["Group", m.group], ["Content type", m.contentType],
     ]),
     properties(m), body(m),
-    bar(button("Download body", () => save(destination, m)), el("button", { class: "primary", autofocus: true }, "Close")));
+    bar(el("a", { class: "button", href: view.link("/trace", { messageId: m.messageId }) }, "Trace"), button("Download body", () => save(destination, m)), el("button", { class: "primary", autofocus: true }, "Close")));
   view.set({ message: id });
   const opened = location.hash;
   open(`Message ${id}`, form, "wide").addEventListener("close", () => location.hash === opened && view.set({ message: "" }));
