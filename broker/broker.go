@@ -7,8 +7,10 @@ package broker
 import (
 	"cmp"
 	"log/slog"
+	"sync"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/advise"
 	"github.com/ferrymq/ferry/broker/internal/bridging"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
 	"github.com/ferrymq/ferry/broker/internal/commit"
@@ -26,6 +28,7 @@ import (
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/fsm"
+	"github.com/ferrymq/ferry/fsm/message"
 )
 
 // Broker serves clients for one term of leadership.
@@ -33,6 +36,7 @@ type Broker struct {
 	parts     operate.Parts
 	bridges   *bridging.Bridges
 	retained  *retained.Messages
+	advisor   *advise.Advisor
 	watermark *commit.Watermark
 	archive   recall.Archive
 	cluster   identity
@@ -90,8 +94,10 @@ func (b *Broker) assemble(term *commit.Term, config *Config) {
 		Term: term, Settings: p.Settings, Reader: p.Reader, Dispatcher: p.Dispatcher, Catalog: p.Catalog, Topics: p.Topics, Retained: b.retained,
 	}
 	p.Sessions = session.NewDirectory(term, config.Access, p.Catalog, p.Hub)
-	p.Dispatcher.Hooks = dispatch.Hooks{DeadLetterQueue: p.Catalog.Ensure, Fire: p.Publisher.Fire}
 	b.bridges = bridging.New(p)
+	p.Catalog.KeepForProducers(func(d message.Destination) bool { return p.Sessions.ProducerCount(d) > 0 })
+	b.advisor = advise.New(p, sync.OnceValue(b.origin))
+	p.Dispatcher.Hooks = dispatch.Hooks{DeadLetterQueue: p.Catalog.Ensure, DeadLetterSchedule: p.Catalog.EnsureSchedule, Fire: p.Publisher.Fire}
 }
 
 // takeOver picks up what earlier leaders left in the replicated state.
@@ -103,6 +109,7 @@ func (b *Broker) takeOver(config *Config) {
 	p.Catalog.Load()
 	p.Transactions.Recover(p.Catalog)
 	p.Publisher.AgeProducers()
+	b.advisor.Reconfigure()
 }
 
 // applied runs after each batch is committed and applied.
@@ -117,6 +124,9 @@ func (b *Broker) applied(effects []fsm.Effect) {
 // dispatch runs whenever the lock is about to be released, and hands out what its holder made available.
 func (b *Broker) dispatch() {
 	b.parts.Dispatcher.Run()
+	for b.advisor.Run() {
+		b.parts.Dispatcher.Run()
+	}
 	b.parts.Hub.FinishDrains()
 }
 
@@ -125,6 +135,12 @@ func (b *Broker) Reconfigure(config Config) {
 	b.parts.Term.Do(func() {
 		config.putInForce(b.parts.Settings)
 		b.parts.Catalog.Reconfigure()
+		b.advisor.Reconfigure()
+		for _, s := range b.parts.Sessions.All() {
+			for c := range s.Receiver.Consumers() {
+				c.FollowPolicy()
+			}
+		}
 	})
 }
 

@@ -44,9 +44,11 @@ func (s *Session) subscribe(options Subscription, filter MessageFilter) (*Consum
 		request.Narrow(filter.Name, filter.Accept)
 	}
 	if err == nil {
-		err = s.paced(func(commit.Waiter) (err error) {
-			c.inner, err = s.inner.Receiver.Subscribe(request)
-			return err
+		err = s.paced(func(w commit.Waiter) (err error) {
+			if c.inner, err = s.inner.Receiver.Subscribe(request); err != nil {
+				return err
+			}
+			return c.inner.Recover(w, request)
 		})
 	}
 	if err != nil {

@@ -1,9 +1,15 @@
 package broker
 
 import (
+	"errors"
+	"strings"
+
+	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/publish"
+	"github.com/ferrymq/ferry/broker/internal/request"
 	"github.com/ferrymq/ferry/broker/memory"
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -40,15 +46,29 @@ func (s *Session) send(m *message.Message, options SendOptions, urgent bool) err
 	if options.Tx != nil {
 		send.Tx = options.Tx.inner
 	}
-	s.parts.Publisher.Prepare(&send)
+	if strings.HasPrefix(m.Destination.Name, request.Prefix) && request.Is(m, s.parts.Settings.Plugins()) {
+		return s.answer(m)
+	}
+	err := s.publish(&send)
+	if s.logs(settings.LogMessages) && !errors.Is(err, ErrWouldHold) {
+		s.log("a message was sent", err, "destination", m.Destination.String(), "id", m.MessageID())
+	}
+	return err
+}
+
+func (s *Session) publish(send *publish.Send) error {
+	s.parts.Publisher.Prepare(send)
 	return s.refused(s.parts.Term.DoAndWait(func(w commit.Waiter) error {
 		s.parts.Sessions.CheckAccess()
-		return s.parts.Publisher.Publish(w, &send)
+		return s.parts.Publisher.Publish(w, send)
 	}))
 }
 
 // CheckSend says whether the session could send to d, and creates the queues it names.
 func (s *Session) CheckSend(d message.Destination) error {
+	if request.Is(&message.Message{Destination: d, ReplyTo: d}, s.parts.Settings.Plugins()) {
+		return public(s.inner.Require(access.Write, d))
+	}
 	return s.do(func() error { return s.parts.Publisher.CheckSend(s.inner.Caller, d) })
 }
 

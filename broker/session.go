@@ -2,11 +2,13 @@ package broker
 
 import (
 	"context"
+	"sync"
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/operate"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/internal/request"
 	"github.com/ferrymq/ferry/broker/internal/session"
 )
 
@@ -19,6 +21,10 @@ type Client session.Client
 type Session struct {
 	parts *operate.Parts
 	inner *session.Session
+
+	broker *Broker
+	asking sync.Mutex
+	desk   *request.Desk // nil until its first request
 }
 
 // Authenticate checks credentials, for protocols that must answer before they can Connect.
@@ -39,7 +45,7 @@ func (b *Broker) Connect(ctx context.Context, client Client) (*Session, error) {
 	if err != nil {
 		return nil, public(err)
 	}
-	return &Session{&b.parts, inner}, nil
+	return &Session{parts: &b.parts, inner: inner, broker: b}, nil
 }
 
 // Internal returns a session with all rights for the node's own work. It acts under a client id without
@@ -47,7 +53,7 @@ func (b *Broker) Connect(ctx context.Context, client Client) (*Session, error) {
 func (b *Broker) Internal(clientID string) *Session { return b.unlisted(clientID, nil) }
 
 func (b *Broker) unlisted(clientID string, user *access.User) *Session {
-	s := &Session{parts: &b.parts}
+	s := &Session{parts: &b.parts, broker: b}
 	b.parts.Term.Do(func() { s.inner = b.parts.Sessions.Unlisted(&session.Client{ClientID: clientID}, user) })
 	return s
 }

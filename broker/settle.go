@@ -4,6 +4,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/catalog"
 	"github.com/ferrymq/ferry/broker/internal/consume"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -45,6 +46,9 @@ func (c *Consumer) Ack(r Range, tx *Tx) error { return c.Return(r, Outcome(dispa
 
 // Return gives deliveries back, at once or with a transaction. A dead letter carries the reason.
 func (c *Consumer) Return(r Range, outcome Outcome, reason string, tx *Tx) error {
+	if c.session.logs(settings.LogMessages) {
+		c.session.log("messages were settled", nil, "destination", c.inner.Options.Destination.String(), "up_to", r.Last, "accepted", outcome == Outcome(dispatch.Accepted))
+	}
 	return c.session.do(func() error {
 		if err := c.inner.Err(); err != nil {
 			return err

@@ -72,12 +72,12 @@ func (t *Tx) Prepare() (readOnly bool, err error) {
 		readOnly, err = t.inner.Prepare(w, t.session.inner.Caller)
 		return err
 	})
-	return readOnly, public(err)
+	return readOnly, t.logged("prepared", public(err))
 }
 
 // Commit makes all of the transaction take effect at once. A very large one keeps the caller waiting, and nobody else.
 func (t *Tx) Commit() error {
-	return public(t.session.inner.DoAndWait(func(w commit.Waiter) error { return t.inner.Commit(w, t.session.inner.Caller) }))
+	return t.logged("committed", public(t.session.inner.DoAndWait(func(w commit.Waiter) error { return t.inner.Commit(w, t.session.inner.Caller) })))
 }
 
 // Rollback discards the transaction. What it settled is unsettled again, with the same consumer if that is still open.
@@ -87,6 +87,7 @@ func (t *Tx) Rollback() {
 		defer t.inner.Rollback(t.session.inner.Caller)
 		return t.inner.AwaitOutcome(w)
 	})
+	_ = t.logged("rolled back", nil)
 }
 
 // Prepared reports whether the transaction is a prepared XA branch.

@@ -45,7 +45,7 @@ func contentsOf(h archive.Header, state *fsm.State) BackupContents {
 			c.Scheduled += int64(q.Len())
 		case q.Role == fsm.Subscription:
 			c.Subscriptions, c.Messages = c.Subscriptions+1, c.Messages+int64(q.Len())
-		case !q.Destination.Kind.IsTemporary():
+		case q.Role == fsm.Plain && !q.Destination.Kind.IsTemporary():
 			c.Queues, c.Messages = c.Queues+1, c.Messages+int64(q.Len())
 		}
 	}

@@ -21,6 +21,8 @@ const (
 	Subscription
 	// Schedule holds the messages for a destination that are not yet due.
 	Schedule
+	// Recent holds a topic's last messages, for retroactive consumers. It needs rules 2.
+	Recent
 )
 
 // Filter is one topic pattern of a subscription.

@@ -68,9 +68,11 @@ type Send struct {
 	Priority  uint8
 	Group     uint32
 	EndsGroup bool
-	Deadline  int64
-	Routes    []Route
-	Identity  Identity
+	// NonPersistent needs rules 2.
+	NonPersistent bool
+	Deadline      int64
+	Routes        []Route
+	Identity      Identity
 	// KeepDuplicateIDs is how many ids each destination is to remember.
 	KeepDuplicateIDs int
 	// Upload is the stage whose parts continue the body, or zero.
@@ -96,6 +98,7 @@ const (
 	sendHasDeadline
 	sendHasProducer
 	sendHasDuplicateID
+	sendIsNonPersistent
 )
 
 func bitIf[T ~uint8 | ~uint64](set bool, bit T) T {
@@ -108,7 +111,7 @@ func bitIf[T ~uint8 | ~uint64](set bool, bit T) T {
 func (s *Send) append(dst []byte) []byte {
 	present := bitIf[byte](s.Group != 0, sendHasGroup) | bitIf[byte](s.EndsGroup, sendEndsGroup) |
 		bitIf[byte](s.Deadline != 0, sendHasDeadline) | bitIf[byte](s.Identity.Producer != "", sendHasProducer) |
-		bitIf[byte](s.Identity.Duplicate != DuplicateID{}, sendHasDuplicateID)
+		bitIf[byte](s.Identity.Duplicate != DuplicateID{}, sendHasDuplicateID) | bitIf[byte](s.NonPersistent, sendIsNonPersistent)
 	dst = append(dst, s.Priority, present)
 	if present&sendHasGroup != 0 {
 		dst = appendNumbers(dst, uint64(s.Group))
@@ -138,7 +141,7 @@ func (s *Send) read(r *wire.Reader) {
 		r.Fail()
 	}
 	present := r.Byte()
-	s.EndsGroup = present&sendEndsGroup != 0
+	s.EndsGroup, s.NonPersistent = present&sendEndsGroup != 0, present&sendIsNonPersistent != 0
 	if present&sendHasGroup != 0 {
 		s.Group = uint32(r.Uvarint())
 	}

@@ -48,6 +48,8 @@ const (
 	Retained
 	// Fired means it was released by the scheduler.
 	Fired
+	// NonPersistent is set, under rules 2, where a policy treats such messages differently.
+	NonPersistent
 
 	// Bits 12 to 14 hold Ref.Suspicions.
 

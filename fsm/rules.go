@@ -65,6 +65,9 @@ func (s *State) send(send *Send, rec *record) {
 	if send.EndsGroup {
 		ref.Flags |= EndsGroup
 	}
+	if send.NonPersistent {
+		ref.Flags |= NonPersistent
+	}
 	if len(rec.parts) > 0 {
 		ref.Flags |= Large
 		s.large[ref.Blob.At] = newLargeBody(rec.parts)
@@ -204,7 +207,7 @@ func (s *State) move(m *Move, reason Blob) {
 	}
 	old := l.get(p)
 	moved := Ref{
-		ID: s.nextID(m.ID.Priority()), Blob: old.Blob, Flags: old.Flags & (Large | EndsGroup | Fired),
+		ID: s.nextID(m.ID.Priority()), Blob: old.Blob, Flags: old.Flags & (Large | EndsGroup | Fired | NonPersistent),
 		Group: old.Group, Deadline: m.Deadline, death: internDeath(m.Death), reasonAt: reason.At, reasonSize: reason.Size,
 	}
 	if q.Role == Schedule {

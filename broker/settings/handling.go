@@ -37,6 +37,7 @@ type Handling struct {
 	NoDeadLetterPrefix      Optional[bool]
 	DeadLetterSuffix        Optional[string]
 	DeadLetterPerSubscriber Optional[bool]
+	DeadLetterPerTopic      Optional[bool]
 	DeadLetterToTopic       Optional[bool]
 	DeadLetterTTL           Optional[time.Duration]
 

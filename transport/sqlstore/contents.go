@@ -31,7 +31,7 @@ func contentsOf(checkpoint *broker.Checkpoint) *contents {
 			c.addSubscription(q)
 		case q.Role == fsm.Schedule:
 			c.omitted.Scheduled += q.Len()
-		case !endsWithItsClient(q):
+		case !endsWithItsClient(q) && q.Role != fsm.Recent:
 			c.omitted.Messages += q.Len()
 			if q.Role == fsm.Subscription {
 				c.omitted.Subscriptions++

@@ -100,3 +100,6 @@ func (c *Caller) String() string {
 	}
 	return who + ", connection " + c.ID + ")"
 }
+
+// Name returns the connection's id as the client knows it, if it has one.
+func (c *Caller) Name() string { return cmp.Or(c.ConnectionID, c.ID) }

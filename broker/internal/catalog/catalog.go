@@ -5,8 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
+	"github.com/ferrymq/ferry/broker/internal/notice"
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/fsm"
@@ -30,6 +32,10 @@ type Catalog struct {
 	wildcards   map[*Wildcard]struct{}
 	temporaries temporaries
 	abandoned   abandoned
+	reaper      reaper
+
+	recents        map[message.Destination]*recent
+	warnedOfRecent bool
 }
 
 // New returns a term's Catalog, which is empty until Load.
@@ -42,6 +48,7 @@ func New(term *commit.Term, settings *policy.Settings, dispatcher *dispatch.Disp
 		durables:    durables{byKey: map[DurableKey]*durable{}},
 		virtual:     consumerQueues{byQueue: map[*dispatch.Queue][]*consumerQueue{}},
 		wildcards:   map[*Wildcard]struct{}{},
+		recents:     map[message.Destination]*recent{},
 		temporaries: newTemporaries(),
 	}
 }
@@ -53,6 +60,7 @@ func (c *Catalog) Load() {
 	}
 	c.dropOrphansLater()
 	c.declareConfigured()
+	c.reapLater()
 }
 
 // Applied tells the queues what a committed batch did to them.
@@ -67,7 +75,9 @@ func (c *Catalog) Applied(effects []fsm.Effect) {
 		}
 		switch e.Kind {
 		case fsm.Stored:
-			q.Stored(e)
+			if q.Stored(e); q.Role == fsm.Recent {
+				c.recentStored(q, e.ID)
+			}
 		case fsm.Removed:
 			if q.Removed(e.ID); q.Role == fsm.Schedule {
 				c.retireLater(c.schedules[q.Destination])
@@ -84,6 +94,10 @@ func (c *Catalog) Reconfigure() {
 	}
 	c.rebindVirtual()
 	c.declareConfigured()
+	c.reapLater()
+	for _, r := range c.recents {
+		c.trim(r)
+	}
 }
 
 // All returns every queue, in no order.
@@ -156,9 +170,12 @@ func (c *Catalog) Redeclare(q *dispatch.Queue, d fsm.Declaration) {
 func (c *Catalog) register(d fsm.Declaration, batch uint64) *dispatch.Queue {
 	q := c.dispatcher.NewQueue(d, batch)
 	c.queues[d.ID], q.Inflow.NamedAt = q, batch
+	c.announce(q)
 	switch d.Role {
 	case fsm.Subscription:
 		c.indexDurable(q)
+	case fsm.Recent:
+		c.addRecent(q)
 	case fsm.Schedule:
 		c.addSchedule(q)
 	case fsm.Plain:
@@ -172,4 +189,10 @@ func (c *Catalog) register(d fsm.Declaration, batch uint64) *dispatch.Queue {
 		c.temporaries.orphans[q] = c.term.Now()
 	}
 	return q
+}
+
+func (c *Catalog) announce(q *dispatch.Queue) {
+	if c.term.Notices.Wants(advisory.Queues | advisory.TempQueues | advisory.TempTopics | advisory.Consumers) {
+		c.term.Notices.Post(&notice.Notice{Subject: q, Ended: q.Dropped()}, 0)
+	}
 }

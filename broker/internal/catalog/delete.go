@@ -67,11 +67,15 @@ func (c *Catalog) dropFor(by *caller.Caller, q *dispatch.Queue) {
 	q.Explain(0, fsm.QueueRemoved, by, "")
 	c.term.Record(0).Drop(q.ID)
 	q.Drop()
+	c.announce(q)
+	c.forgetDisuse(q)
 	delete(c.queues, q.ID)
 	delete(c.temporaries.orphans, q)
 	switch q.Role {
 	case fsm.Subscription:
 		c.removeDurable(q)
+	case fsm.Recent:
+		c.removeRecent(q)
 	case fsm.Schedule:
 		c.removeSchedule(q)
 	case fsm.Plain:

@@ -155,6 +155,7 @@ func (c *Catalog) OpenDurable(by *caller.Caller, wanted fsm.Declaration, resume 
 		q = c.declare(wanted)
 	}
 	delete(c.temporaries.orphans, q)
+	c.forgetDisuse(q)
 	if len(q.Filters) > 0 && q.Filters[0].NoLocal {
 		if c.durables.subscribedBy == nil {
 			c.durables.subscribedBy = map[*dispatch.Queue]string{}

@@ -34,7 +34,15 @@ func (c *Catalog) OpenSchedule(d message.Destination) (*dispatch.Queue, error) {
 	if err := c.checkRoom(); err != nil {
 		return nil, err
 	}
-	return c.declare(fsm.Declaration{Role: fsm.Schedule, Destination: d.Clone()}), nil
+	return c.EnsureSchedule(d), nil
+}
+
+// EnsureSchedule is OpenSchedule where the broker itself has a message to keep, which no limit may stop.
+func (c *Catalog) EnsureSchedule(d message.Destination) *dispatch.Queue {
+	if q := c.Schedule(d); q != nil {
+		return q
+	}
+	return c.declare(fsm.Declaration{Role: fsm.Schedule, Destination: d.Clone()})
 }
 
 func (c *Catalog) addSchedule(q *dispatch.Queue) {

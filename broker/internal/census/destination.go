@@ -73,6 +73,9 @@ func (v *View) row(name string, guards ...message.Destination) *Destination {
 }
 
 func (c *Census) readQueue(q *dispatch.Queue) {
+	if q.Role == fsm.Recent {
+		return // It is no backlog.
+	}
 	v := &c.view
 	d := v.byQueue[q]
 	if d == nil {

@@ -106,7 +106,7 @@ func (t *trend) inspect(q *dispatch.Queue, c *report.Counts) {
 		t.limit = obstacle.Err
 	}
 	if t.deadLettered != q.Counters.DeadLettered {
-		t.deadLettered, t.deadLetters = q.Counters.DeadLettered, q.Policy.DeadLetterTarget(q.Origin()).String()
+		t.deadLettered, t.deadLetters = q.Counters.DeadLettered, q.Policy.DeadLetterTarget(q.Origin(), "").String()
 	}
 }
 

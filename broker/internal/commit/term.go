@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/notice"
 	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 )
@@ -26,7 +27,9 @@ import (
 type Term struct {
 	State  *fsm.State
 	Logger *slog.Logger
-	Memory *memory.Budget // needs no lock
+	// Notices takes what has happened, for advisories.
+	Notices notice.Board
+	Memory  *memory.Budget // needs no lock
 
 	log     Log
 	clock   func() time.Time

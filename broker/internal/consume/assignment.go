@@ -1,6 +1,7 @@
 package consume
 
 import (
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/internal/stored"
@@ -16,6 +17,7 @@ type assignment struct {
 	queue *dispatch.Queue
 	ref   fsm.Ref
 	parts []fsm.Blob
+	from  *stored.Source // of a topic's recent message
 	live  *live.Message
 
 	firstOfGroup bool
@@ -28,7 +30,7 @@ func (a *assignment) isEndOfBrowse() bool { return a.live == nil && a.ref.ID == 
 
 func (a *assignment) source() *stored.Source {
 	if a.queue == nil {
-		return nil
+		return a.from
 	}
 	return a.queue.Source()
 }
@@ -67,6 +69,9 @@ func (a *assignment) claim(now int64) bool {
 	default:
 		c.sentTag = a.tag
 		c.writing++
+		if a.queue != nil && c.browser == nil && a.queue.Advises(advisory.Dispatched) {
+			a.queue.Advise(advisory.Dispatched, a.ref.ID, c, 0)
+		}
 		if a.live != nil && c.Options.KeepUnsettled {
 			if u := c.unsettled.find(a.tag); u != nil {
 				u.kept = c.live.Keep(a.live, uint64(a.tag))

@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
@@ -32,9 +33,13 @@ type Consumer struct {
 	Number   uint64 // among its receiver's consumers
 	Options  Options
 
-	hub      *Hub
-	selector *selector.Selector
-	closed   bool
+	hub        *Hub
+	selector   *selector.Selector
+	closed     bool
+	hears      advisory.Kinds
+	pace       *pace // nil unless its policy minds slow consumers
+	lost       int   // topic messages, at its pending limit
+	recovering bool  // its topics' recent messages are about to come first
 
 	// Where its messages come from.
 	demand   dispatch.Demand
@@ -114,13 +119,13 @@ func (c *Consumer) Assign(q *dispatch.Queue, ref fsm.Ref, gate uint64, firstOfGr
 
 // TakeLive makes a Consumer a live.Consumer.
 func (c *Consumer) TakeLive() {
-	if c.retained != nil && !c.retained.deliver() {
+	if c.retained != nil && c.durable == nil && !c.retained.deliver() || c.recovering {
 		return
 	}
 	for c.live.HasWaiting() && c.HasRoom() {
 		if m := c.live.Pop(); m.Retained != nil {
 			c.live.Release(m)
-			c.assign(assignment{ref: m.Retained.Ref, parts: m.Retained.Parts}, 0)
+			c.assign(assignment{ref: m.Retained.Ref, parts: m.Retained.Parts, from: m.Retained.From}, 0)
 		} else {
 			c.assign(assignment{live: m}, m.Gate)
 		}
@@ -154,7 +159,8 @@ func (c *Consumer) occupy(n int) {
 
 // SetPrefetch changes how many deliveries may be unsettled. With zero they flow only by Grant.
 func (c *Consumer) SetPrefetch(n int) {
-	c.prefetch = min(max(n, 0), c.hub.Settings.Limits().MaxPrefetch)
+	c.prefetch = c.prefetchFor(n)
+	c.FollowPolicy()
 	c.flowChanged()
 }
 
@@ -184,6 +190,8 @@ func (c *Consumer) close(seen Tag, outcome dispatch.Outcome) {
 	c.closed = true
 	c.hub.Changed.Note(c)
 	delete(c.Receiver.consumers, c)
+	c.watchPace(nil)
+	c.announce()
 	c.hub.Catalog.Unfollow(c.wildcard)
 	c.endDrain()
 	c.demand.DetachAll()

@@ -14,7 +14,7 @@ func (c *Consumer) SetFilters(filters []fsm.Filter) error {
 	c.hub.Changed.Note(c)
 	defer c.changed()
 	switch q := c.durable; {
-	case c.live != nil:
+	case c.live != nil && q == nil:
 		c.live.SetFilters(filters)
 	case q == nil || q.Dropped():
 		return errNoTopics
@@ -27,6 +27,7 @@ func (c *Consumer) SetFilters(filters []fsm.Filter) error {
 		c.Receiver.Caller.Cover(q.DeclaredAt)
 	}
 	c.retained.forgetUnwanted(filters)
+	c.subscribed(filters)
 	return nil
 }
 
@@ -35,7 +36,7 @@ func (c *Consumer) ChangeFilters(put []fsm.Filter, drop []string) (err error) {
 	c.hub.Changed.Note(c)
 	defer c.changed()
 	switch q := c.durable; {
-	case c.live != nil:
+	case c.live != nil && q == nil:
 		err = c.live.ChangeFilters(put, drop)
 	case q == nil || q.Dropped():
 		return errNoTopics
@@ -46,6 +47,7 @@ func (c *Consumer) ChangeFilters(put []fsm.Filter, drop []string) (err error) {
 	if len(drop) > 0 {
 		c.retained.forgetUnwanted(c.filters())
 	}
+	c.subscribed(put)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
@@ -49,6 +50,13 @@ type Options struct {
 	// LimitsDeliveries says that the client may give up on a message by its count of deliveries.
 	// Suspects then come one at a time even where no policy has MaxDeliveries.
 	LimitsDeliveries bool
+	// Retroactive first brings the topics' retained messages, and those that their policy keeps.
+	Retroactive bool
+	// ID and Network are what advisories say of a consumer that has an id of ActiveMQ's form.
+	ID      string
+	Network advisory.Network
+	// Aborted is called on the pump when a policy has closed the consumer for being slow. Without it the connection is closed.
+	Aborted func() error
 	// Context comes back in each Delivery.
 	Context any
 }
@@ -66,6 +74,7 @@ type Request struct {
 func NewRequest(by *caller.Caller, o Options) (*Request, error) {
 	o.Destination, o.Filters = o.Destination.Clone(), cloneFilters(o.Filters)
 	o.Selector, o.Durable = strings.Clone(strings.TrimSpace(o.Selector)), strings.Clone(o.Durable)
+	o.ID = strings.Clone(o.ID)
 	parsed, err := selector.Parse(o.Selector)
 	if err != nil {
 		return nil, refusal.BadSelector.Errorf("%v", err)

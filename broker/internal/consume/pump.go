@@ -183,7 +183,10 @@ func (a *assignment) load(m *message.Message, payload []byte) (wanted bool, err 
 		return false, err
 	}
 	c := a.consumer
-	if c.Options.Browse && !c.selector.Matches(m, stored.Deliveries(&a.ref)) {
+	if a.ref.Is(fsm.Retained) && !c.Options.Destination.IsZero() {
+		m.Properties.Set(retainedProperty, message.Bool(true))
+	}
+	if (c.Options.Browse || a.queue == nil) && !c.selector.Matches(m, stored.Deliveries(&a.ref)) {
 		return false, nil
 	}
 	if err = c.hub.Reader.Parts(m, a.parts); errors.Is(err, stored.ErrGone) {

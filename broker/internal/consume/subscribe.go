@@ -23,7 +23,8 @@ func (r *Receiver) Subscribe(request *Request) (*Consumer, error) {
 		r.proveLeadership()
 	}
 	c := &Consumer{Receiver: r, Number: r.lastConsumer, Options: *o, hub: r.hub, selector: request.selector}
-	c.prefetch = min(max(o.Prefetch, 0), limits.MaxPrefetch)
+	c.listenTo(request.filters)
+	c.prefetch = c.prefetchFor(o.Prefetch)
 	c.demand = dispatch.Demand{Consumer: c, Priority: o.Priority, Exclusive: o.Exclusive}
 	c.demand.SetReach(c.prefetch)
 	attach := c.attach
@@ -36,6 +37,7 @@ func (r *Receiver) Subscribe(request *Request) (*Consumer, error) {
 	r.consumers[c] = struct{}{}
 	r.hub.Changed.Note(c)
 	c.changed()
+	c.subscribed(nil)
 	return c, nil
 }
 

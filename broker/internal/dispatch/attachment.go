@@ -61,7 +61,7 @@ func (a *Attachment) wake() {
 	}
 	if !a.inLine {
 		q.dispatcher.turns++
-		a.inLine, a.rank = true, rank{a.Demand.Priority, q.dispatcher.turns}
+		a.inLine, a.rank = true, a.rankAt(q.dispatcher.turns)
 		place := f.line.Len()
 		for place > 0 && a.rank.before(f.line.Items()[place-1].rank) {
 			place--
@@ -116,7 +116,7 @@ func (q *Queue) chooseExclusive() {
 		return
 	}
 	for _, a := range q.attachments {
-		if a.Demand.Exclusive && (q.exclusive == nil || a.seniority().before(q.exclusive.seniority())) {
+		if a.isExclusive() && (q.exclusive == nil || a.seniority().before(q.exclusive.seniority())) {
 			q.exclusive = a
 		}
 	}

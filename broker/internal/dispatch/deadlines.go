@@ -35,7 +35,7 @@ func (q *Queue) IsSweeping() bool { return q.deadlines.sweeping }
 // WatchDeadline has the queue swept no later than about then.
 func (q *Queue) WatchDeadline(deadline int64) {
 	w := &q.deadlines
-	if deadline == 0 || w.next != 0 && w.next <= deadline || q.dropped {
+	if deadline == 0 || w.next != 0 && w.next <= deadline || q.dropped || q.Role == fsm.Recent {
 		return
 	}
 	if w.next = deadline; w.sweeping {

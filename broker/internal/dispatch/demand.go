@@ -42,7 +42,9 @@ func (d *Demand) Attach(q *Queue, byPattern bool) {
 	q.attachments, d.attachments = append(q.attachments, a), append(d.attachments, a)
 	q.noteChange()
 	a.updateReach()
-	if d.Exclusive {
+	q.Counters.Attached++
+	q.awaitConsumers()
+	if a.isExclusive() {
 		q.chooseExclusive()
 	}
 	a.wake()

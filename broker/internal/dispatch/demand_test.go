@@ -8,8 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/commit/memlog"
 	"github.com/ferrymq/ferry/broker/internal/policy"
-	"github.com/ferrymq/ferry/broker/internal/routing"
-	config "github.com/ferrymq/ferry/broker/settings"
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -34,11 +33,11 @@ func (c *oneAtATime) Assign(q *Queue, _ fsm.Ref, _ uint64, _ bool) {
 
 func TestRoomForOneMessageWakesOneOfManyQueuesInRotation(t *testing.T) {
 	const queues, each = 500, 3
-	log, settings := memlog.NewStore().Lead(), new(policy.Settings)
-	settings.Replace(policy.Limits{}, nil, routing.NewTable(config.Routing{}), config.Plugins{})
+	log, inForce := memlog.NewStore().Lead(), new(policy.Settings)
+	inForce.Replace(policy.Limits{}, nil, nil, settings.Plugins{})
 	var d *Dispatcher
 	term := commit.Begin(log, slog.Default(), time.Now, func(term *commit.Term) commit.Hooks {
-		d = New(term, settings, nil)
+		d = New(term, inForce, nil)
 		return commit.Hooks{BeforeRelease: d.Run}
 	})
 	defer term.Wait()

@@ -38,6 +38,8 @@ type Dispatcher struct {
 type Hooks struct {
 	// DeadLetterQueue returns the queue of that name, and creates it if need be.
 	DeadLetterQueue func(message.Destination) *Queue
+	// DeadLetterSchedule does the same for the schedule of a destination.
+	DeadLetterSchedule func(message.Destination) *Queue
 	// Fire delivers the due messages of a schedule. It is called without the lock, because it has to read them.
 	Fire func(schedule *Queue, due []fsm.Ref)
 }
@@ -45,6 +47,8 @@ type Hooks struct {
 // Counters count what happened to messages in this term.
 type Counters struct {
 	Stored, Delivered, Removed, Expired, DeadLettered, Discarded uint64
+	// Attached counts the consumers that a queue has had.
+	Attached uint64
 }
 
 // New returns a term's Dispatcher.
@@ -83,7 +87,7 @@ func (d *Dispatcher) Run() {
 
 // step deals with one message or attachment, and reports whether there may be more to do.
 func (q *Queue) step() bool {
-	if q.gate != 0 || q.suspensions > 0 || q.Paused || q.dropped {
+	if q.gate != 0 || q.suspensions > 0 || q.Paused || q.dropped || q.start != nil {
 		return false
 	}
 	if q.owed.Len() > 0 {

@@ -128,7 +128,7 @@ func (o *Obstacle) Await(ctx context.Context, w commit.Waiter, longest time.Dura
 // ObstacleTo returns the queue's own limit that keeps out a message of that size, or nil.
 func (q *Queue) ObstacleTo(size int64) *Obstacle {
 	p := q.Policy
-	if p.MaxMessages <= 0 && p.MaxBytes <= 0 {
+	if p.MaxMessages <= 0 && p.MaxBytes <= 0 || q.Role == fsm.Recent {
 		return nil
 	}
 	promised := q.Inflow.Total(q.term.Committed())

@@ -52,6 +52,7 @@ type Queue struct {
 	gate        uint64
 	suspensions int32
 	woken       bool
+	start       *start // nil unless dispatch waits for more consumers
 
 	room      commit.Signal // a message has left
 	deadlines deadlineWatch
@@ -97,6 +98,7 @@ func (q *Queue) Reconfigure() {
 	q.source.Store(stored.SourceOf(&q.Declaration, q.dispatcher.settings.Routing()))
 	q.Policy = q.dispatcher.settings.For(q.Origin())
 	q.followHistoryPolicy()
+	q.reconsiderExclusive()
 	q.room.Broadcast()
 }
 
@@ -138,6 +140,8 @@ func (q *Queue) String() string {
 	switch q.Role {
 	case fsm.Subscription:
 		return fmt.Sprintf("subscription %.100q", q.Name)
+	case fsm.Recent:
+		return fmt.Sprintf("the recent messages of %.200q", q.Destination)
 	case fsm.Schedule:
 		return fmt.Sprintf("the schedule of %.200q", q.Destination)
 	default:

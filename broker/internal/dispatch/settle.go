@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/internal/caller"
-	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -15,9 +15,8 @@ const (
 	maxReasonLength = 1024
 	// maxSharedReason covers the commonest reasons, which dead letters share in memory. Longer ones stay in the journal.
 	maxSharedReason = 24
+	expiredReason   = "the message expired"
 )
-
-const expiredReason = "the message expired"
 
 // deadLetterRetry paces a consumer that keeps refusing a message which has nowhere further to go.
 const deadLetterRetry = time.Second
@@ -45,6 +44,9 @@ const (
 // Settle records how a message's delivery to a caller ended, in a stage or at once. Offering a staged message again is up to the caller.
 func (q *Queue) Settle(id fsm.MessageID, outcome Outcome, reason string, stage fsm.StageID, by *caller.Caller) {
 	if outcome == Accepted {
+		if q.Advises(advisory.Consumed) {
+			q.Advise(advisory.Consumed, id, nil, stage)
+		}
 		q.explainAccepted(stage, by)
 		q.term.Record(0).In(stage).Remove(q.ID, id) // it stays held until that is applied
 		return
@@ -78,7 +80,7 @@ func (q *Queue) fail(ref *fsm.Ref, outcome Outcome, reason string, stage fsm.Sta
 		givesUp, reason = true, fmt.Sprintf("the limit of %d deliveries was reached: %s", limit, reason)
 	}
 	delay := q.Policy.DelayAfter(failures)
-	if death, dead := ref.Death(); dead && death.Reason != Parked && givesUp && q.Policy.DeadLetter != policy.Discard {
+	if death, dead := ref.Death(); dead && death.Reason != Parked && givesUp && !q.discards(ref, false) {
 		givesUp, delay = false, max(delay, deadLetterRetry)
 	}
 	if givesUp {
@@ -98,13 +100,16 @@ func (q *Queue) fail(ref *fsm.Ref, outcome Outcome, reason string, stage fsm.Sta
 func (q *Queue) Expire(ref *fsm.Ref, stage fsm.StageID) {
 	q.Counters.Expired++
 	q.dispatcher.Counters.Expired++
+	if q.Advises(advisory.Expired) {
+		q.Advise(advisory.Expired, ref.ID, nil, stage)
+	}
 	q.DeadLetter(ref, expiredReason, stage, nil)
 }
 
 // DeadLetter moves a message to where its policy says, without reading it. The caller is nil if no consumer gave up on it.
 func (q *Queue) DeadLetter(ref *fsm.Ref, reason string, stage fsm.StageID, by *caller.Caller) {
 	q.held.add(ref.ID)
-	if q.Policy.DeadLetter == policy.Discard {
+	if q.discards(ref, reason == expiredReason) {
 		q.Counters.Discarded++
 		q.dispatcher.Counters.Discarded++
 		q.explainDiscarded(stage, by, reason)
@@ -116,10 +121,13 @@ func (q *Queue) DeadLetter(ref *fsm.Ref, reason string, stage fsm.StageID, by *c
 	if len(reason) > maxReasonLength {
 		reason = strings.ToValidUTF8(reason[:maxReasonLength], "")
 	}
-	target := q.dispatcher.DeadLetterQueue(q.Policy.DeadLetterTarget(q.Origin()))
+	if q.Advises(advisory.DeadLettered) {
+		q.Advise(advisory.DeadLettered, ref.ID, nil, stage)
+	}
+	target, deadline := q.deadLetterMove(ref)
 	q.Explain(stage, fsm.DeadLettered, by, reason)
 	move := &fsm.Move{
-		Queue: q.ID, ID: ref.ID, Targets: []fsm.Target{{Queue: target.ID}},
+		Queue: q.ID, ID: ref.ID, Targets: []fsm.Target{{Queue: target.ID}}, Deadline: deadline,
 		Death: fsm.Death{Origin: q.Destination, Queue: q.ID, Reason: reason},
 	}
 	apart := len(reason) > maxSharedReason && q.term.Rules() >= 2

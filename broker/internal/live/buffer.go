@@ -29,7 +29,8 @@ type Buffer struct {
 	Owner    *caller.Caller
 	Consumer Consumer
 	// Room signals that the buffer is well below its limit.
-	Room commit.Signal
+	Room  commit.Signal
+	Rules Rules
 
 	topics     *Topics
 	subscriber routing.Subscriber[*Buffer]
@@ -75,10 +76,19 @@ func (b *Buffer) Push(m *Message, priority int) {
 	if b.closed {
 		return
 	}
+	if b.Rules.IgnorePriority {
+		priority = message.DefaultPriority
+	}
+	if m.order == 0 {
+		b.topics.pushed++
+		m.order = b.topics.pushed
+	}
 	b.hold(m)
 	b.waiting[priority].Push(m)
 	b.lanes |= 1 << priority
-	b.Consumer.TakeLive()
+	if b.Consumer.TakeLive(); b.Rules.Lossy {
+		b.shed()
+	}
 }
 
 func (b *Buffer) hold(m *Message) {

@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/routing"
+	"github.com/ferrymq/ferry/broker/internal/stored"
 	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -31,12 +32,14 @@ type Message struct {
 	firstTag   uint64
 
 	holders int
+	order   uint64 // of publication
 }
 
-// Retained is where a topic's retained message is stored.
+// Retained is where one of a topic's recent messages is stored.
 type Retained struct {
 	Ref   fsm.Ref
 	Parts []fsm.Blob
+	From  *stored.Source
 }
 
 // size is what the message takes of memory, and weight what it counts for in a subscriber's buffer.
@@ -52,6 +55,10 @@ func Encode(m *message.Message) []byte {
 
 // Topics finds the buffers that a topic message goes to, and bounds the memory of them all.
 type Topics struct {
+	// Dropped counts the messages that subscribers have lost at their pending limit.
+	Dropped uint64
+
+	pushed   uint64
 	term     *commit.Term
 	settings *policy.Settings
 	index    routing.Index[*Buffer]
@@ -104,7 +111,7 @@ func (t *Topics) MakeRoom() error {
 			worst = b
 		}
 	}
-	if worst != nil {
+	if worst != nil && !worst.shedAll() {
 		worst.DropIfStalled()
 	}
 	if t.memory < limit {

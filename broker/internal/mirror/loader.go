@@ -71,7 +71,11 @@ func (l *Loader) applied(effects []fsm.Effect) {
 // Declare creates a queue or a subscription.
 func (l *Loader) Declare(d fsm.Declaration) (fsm.QueueID, error) {
 	if d.Role == fsm.Plain {
-		if err := routing.CheckName(d.Destination); err != nil {
+		check := routing.CheckName
+		if !d.Destination.IsComposite() {
+			check = routing.CheckPattern // A virtual topic's consumer queue may have a wildcard.
+		}
+		if err := check(d.Destination); err != nil {
 			return 0, err
 		}
 	}

@@ -38,25 +38,23 @@ func Read(reader *stored.Reader, items []fsm.Item, visit func(item *fsm.Item, m 
 }
 
 func present(reader *stored.Reader, m *message.Message, payload []byte, item *fsm.Item) error {
-	from := stored.Source{Role: item.Queues[0].Role, Destination: item.Queues[0].Destination}
+	from := *stored.SourceOf(&item.Queues[0].Declaration, reader.Routing())
 	if from.Role == fsm.Subscription {
 		if err := m.Decode(payload); err != nil {
 			return err
 		}
-		from.Filters = commonTopic(m.Destination, item.Queues)
+		from.Filters = commonTopic(m.Destination, item.Queues, reader.Routing())
 	}
 	return reader.Present(m, payload, &item.Ref, &from)
 }
 
-// commonTopic returns a part of a composite that reaches all of the subscriptions.
-func commonTopic(sent message.Destination, subscriptions []*fsm.Queue) []fsm.Filter {
-	if !sent.IsComposite() {
-		return nil
+// commonTopic returns a topic through which a message reaches all of the subscriptions.
+func commonTopic(sent message.Destination, subscriptions []*fsm.Queue, table *routing.Table) []fsm.Filter {
+	topic, _, ok := table.Trace(sent, func(d message.Destination) bool {
+		return !d.IsComposite() && !slices.ContainsFunc(subscriptions, func(q *fsm.Queue) bool { return !routing.AnyFilterCovers(q.Filters, d) })
+	})
+	if !ok {
+		return subscriptions[0].Filters
 	}
-	for _, part := range sent.Parts() {
-		if !slices.ContainsFunc(subscriptions, func(q *fsm.Queue) bool { return !routing.AnyFilterCovers(q.Filters, part) }) {
-			return []fsm.Filter{{Pattern: part.Name}}
-		}
-	}
-	return nil
+	return []fsm.Filter{{Pattern: topic.Name}}
 }

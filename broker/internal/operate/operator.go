@@ -90,7 +90,7 @@ func (o *Operator) find(name string, rights ...access.Right) (place, error) {
 	if rest, ok := strings.CutPrefix(name, subscriptionPrefix); ok {
 		return o.findSubscription(rest, rights)
 	}
-	d, check := message.ParseDestination(name), routing.CheckName
+	d, check := message.ParseDestination(name), o.Catalog.CheckName
 	if d.Kind == message.Topic && len(rights) == 0 && !d.IsComposite() { // The pattern of a live subscriber has figures too.
 		check = routing.CheckPattern
 	}

@@ -3,7 +3,7 @@ package policy
 import (
 	"cmp"
 	"math"
-	"strings"
+	"math/rand/v2"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/settings"
@@ -55,6 +55,9 @@ var Default = Policy{
 }
 
 func (p *Policy) fillFrom(wider *Policy) {
+	if p.DeadLetterPrefix != "" {
+		p.NoDeadLetterPrefix = settings.Given(false)
+	}
 	*p = Policy{
 		MaxMessages:        cmp.Or(p.MaxMessages, wider.MaxMessages),
 		MaxBytes:           cmp.Or(p.MaxBytes, wider.MaxBytes),
@@ -85,24 +88,12 @@ func (p *Policy) DelayAfter(failures int) time.Duration {
 		return 0
 	}
 	delay := float64(p.RedeliveryDelay) * math.Pow(max(p.RedeliveryBackOff, 1), float64(failures-1))
-	return time.Duration(min(delay, float64(max(p.MaxRedeliveryDelay, 0))))
-}
-
-// DeadLetterTarget returns where the dead letters of origin go.
-func (p *Policy) DeadLetterTarget(origin message.Destination) message.Destination {
-	name := p.DeadLetterQueue
-	if p.DeadLetter == Individual && !origin.Kind.IsTemporary() {
-		prefix := "ActiveMQ.DLQ.Queue."
-		if origin.Kind == message.Topic {
-			prefix = "ActiveMQ.DLQ.Topic."
-		}
-		if origin.Kind == message.Queue && strings.HasPrefix(origin.Name, cmp.Or(p.DeadLetterPrefix, "ActiveMQ.DLQ.")) {
-			return origin // As in the shared queue, what expires in a dead letter queue stays there.
-		}
-		name = cmp.Or(p.DeadLetterPrefix, prefix) + withoutWildcards.Replace(origin.Name)
+	if later := p.LaterRedeliveryDelay.Value; later > 0 && failures > 1 {
+		delay = float64(later) * math.Pow(max(p.RedeliveryBackOff, 1), float64(failures-2))
 	}
-	return message.Destination{Kind: message.Queue, Name: name}
+	delay = min(delay, float64(max(p.MaxRedeliveryDelay, 0)))
+	if percent := p.RedeliveryJitter.Value; percent > 0 && failures > 1 {
+		delay *= 1 + float64(percent)/100*(2*rand.Float64()-1)
+	}
+	return time.Duration(delay)
 }
-
-// A subscription's pattern must not turn the name of its dead letter queue into one.
-var withoutWildcards = strings.NewReplacer("*", "_", ">", "_")

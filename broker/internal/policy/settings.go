@@ -45,13 +45,14 @@ type edition struct {
 	policies []Policy // in order of precedence
 	routing  *routing.Table
 	plugins  settings.Plugins
+	uses
 }
 
 // Replace puts other settings in force. It keeps the memory of policies.
 func (s *Settings) Replace(limits Limits, policies []Policy, table *routing.Table, plugins settings.Plugins) {
 	slices.Reverse(policies) // of two equal patterns, the later wins
 	slices.SortStableFunc(policies, func(a, b Policy) int { return slices.Compare(specificity(b.Match), specificity(a.Match)) })
-	s.current.Store(&edition{limits, policies, table, plugins})
+	s.current.Store(&edition{limits, policies, table, plugins, usesOf(policies)})
 }
 
 // Limits returns the limits, which must not be changed.
@@ -66,8 +67,11 @@ func (s *Settings) Plugins() *settings.Plugins { return &s.current.Load().plugin
 // For merges the policies that cover d. The result must not be changed.
 func (s *Settings) For(d message.Destination) *Policy {
 	var merged *Policy
+	if names := s.Plugins().DiscardDeadLettersOf; names != nil && names.MatchString(d.Name) {
+		merged = &Policy{DeadLetter: Discard}
+	}
 	for all, i := s.current.Load().policies, 0; i < len(all); i++ {
-		if all[i].Match.Covers(d) {
+		if covers(all[i].Match, d) {
 			if merged == nil {
 				merged = new(Policy)
 			}

@@ -51,6 +51,7 @@ func (s *Send) admit(w commit.Waiter, r *route) error {
 			return ErrWouldHold
 		case since.IsZero():
 			since = time.Now()
+			s.announceFull(r.publisher, o)
 		}
 		// The timeout lets the acknowledgements behind this send on the same connection through.
 		left := o.Policy.HoldTimeout - time.Since(since)
@@ -80,10 +81,7 @@ func (r *route) obstacle(size int64, addsToStore bool) *dispatch.Obstacle {
 		}
 	}
 	for _, b := range r.live {
-		if b.IsFull() {
-			b.DropIfStalled()
-		}
-		if b.IsFull() {
+		if b.HoldsBack() {
 			return &dispatch.Obstacle{Err: b.FullError(), Policy: &policy.Default, Eased: &b.Room}
 		}
 	}

@@ -53,18 +53,26 @@ func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m 
 	if m.Expiration != 0 {
 		life = min(max(m.Expiration-m.Timestamp, 1), schedule.MaxDelay)
 	}
-	stored.PresentFired(m, &fsm.Ref{ID: p.Term.NextSerial(p.Term.Now())}, false)
+	to, move := q.Destination, fsm.Move{Queue: q.ID, ID: ref.ID}
+	_, dead := ref.Death()
+	if dead {
+		to = p.routeDeadLetter(&move, q.Destination, ref, m)
+	} else {
+		stored.PresentFired(m, &fsm.Ref{ID: p.Term.NextSerial(p.Term.Now())}, false)
+	}
 	for {
 		if _, ok := q.Messages().Find(ref.ID); !ok || q.IsHeld(ref.ID) {
 			return nil
 		}
 		now, size := p.Term.Now(), p.Term.State.Size(ref)
-		move := fsm.Move{Queue: q.ID, ID: ref.ID, Again: plan.Again(ref, now)}
-		if life != 0 {
+		if !dead {
+			m.Timestamp, move.Again = now, plan.Again(ref, now)
+		}
+		if life != 0 && !dead {
 			move.Deadline = now + life
 		}
-		m.Timestamp, m.Expiration = now, move.Deadline
-		o, err := r.routeFiring(q.Destination, m, int64(len(m.Body)+large.Size()), move.Again != 0)
+		m.Expiration = move.Deadline
+		o, err := r.routeFiring(to, m, int64(len(m.Body)+large.Size()), move.Again != 0)
 		switch {
 		case err != nil:
 			q.DeadLetter(ref, err.Error(), 0, nil)
@@ -72,13 +80,19 @@ func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m 
 		case o == nil:
 			r.resolveTargets(0)
 			move.Targets = r.targets
-			q.Explain(0, fsm.FellDue, nil, "")
-			p.Term.Record(r.size()).Move(&move)
+			if dead {
+				q.Explain(0, fsm.DeadLettered, nil, move.Death.Reason)
+			} else {
+				q.Explain(0, fsm.FellDue, nil, "")
+			}
+			p.Term.Record(r.size() + len(move.Death.Reason) + len(move.Death.Origin.Name)).Move(&move)
 			for _, target := range r.queues {
 				target.Expect(size)
 			}
 			r.publishLive(m, large, p.Term.Last())
-			q.WatchDeadline(move.Again)
+			if q.WatchDeadline(move.Again); p.Term.Notices.Wants(arrivalKinds) {
+				r.announce(m, 0)
+			}
 			return nil
 		}
 		if err := o.Await(context.Background(), w, holdRecheck); err != nil {
@@ -101,4 +115,19 @@ func (r *route) routeFiring(to message.Destination, m *message.Message, size int
 	// A subscription may just have gone with a stalled client, and a move to nothing but that would not happen.
 	r.queues = slices.DeleteFunc(r.queues, (*dispatch.Queue).Dropped)
 	return o, nil
+}
+
+// routeDeadLetter returns where a dead letter goes that waits in a schedule to be read, and keeps it one in the move.
+func (p *Publisher) routeDeadLetter(move *fsm.Move, to message.Destination, ref *fsm.Ref, m *message.Message) message.Destination {
+	move.Death, _ = ref.Death()
+	cause, _ := m.Properties.Get(message.FailureCause)
+	move.Death.Reason = cause.String()
+	rules := p.Settings.For(m.OriginalDestination)
+	if from := p.Catalog.ByID(move.Death.Queue); from != nil {
+		if rules = from.Policy; from.NamesDeadLettersByTopic() && m.OriginalDestination.Kind == message.Topic {
+			to = rules.DeadLetterTarget(m.OriginalDestination, from.Subscriber())
+		}
+	}
+	move.Deadline, m.Destination = rules.DeadLetterDeadline(p.Term.Now()), to
+	return to
 }

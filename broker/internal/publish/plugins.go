@@ -60,3 +60,18 @@ func (s *Send) readRetainProperty() {
 		m.Properties.Delete(retainProperty)
 	}
 }
+
+// followPolicies puts in the record what the policies of the message's queues make of its priority and persistence.
+// All copies share a record, so priority counts for all if it does for one.
+func (s *Send) followPolicies(r *route) {
+	ignoresPriority, discards := len(r.queues) > 0, false
+	for _, q := range r.queues {
+		ignoresPriority = ignoresPriority && q.Policy.IgnorePriority.Value
+		discards = discards || q.Policy.DiscardNonPersistent.Value
+	}
+	if ignoresPriority {
+		s.record.Priority = message.DefaultPriority
+	}
+	// Until all members have rules 2 such a message is dead-lettered like any other.
+	s.record.NonPersistent = discards && !s.Message.Persistent && r.publisher.Term.NeedRules(2) == nil
+}

@@ -72,7 +72,7 @@ func (r *route) addDirect(d message.Destination, m *message.Message, sender *cal
 	p := r.publisher
 	if d.Kind == message.Topic {
 		r.queues = p.Catalog.AppendConsumerQueues(r.queues, d, m, sender != nil && sender.IsBridge())
-		r.queues = p.Catalog.AppendDurables(r.queues, d, m, sender)
+		r.queues = p.Catalog.AppendRecent(p.Catalog.AppendDurables(r.queues, d, m, sender), d)
 	} else if q, err := p.Catalog.Open(d); err != nil {
 		return err
 	} else if !d.Kind.IsTopic() {

@@ -34,6 +34,8 @@ type Send struct {
 	Into *dispatch.Queue
 	// Relay is set for a message from another broker.
 	Relay *Relay
+	// AsItIs is for the broker's answer to the caller, whose properties ask for nothing.
+	AsItIs bool
 
 	invalid  error
 	parts    []message.Destination // of a composite only, so that other sends allocate nothing
@@ -79,7 +81,7 @@ func (s *Send) prepare(p *Publisher) error {
 		s.record = stored.Record(m)
 		return nil
 	}
-	if err := s.By.VouchFor(m); err != nil {
+	if err := s.By.VouchFor(m); err != nil && !s.AsItIs {
 		return err
 	}
 	parts, err := s.By.SendableParts(make([]message.Destination, 0, 1), m.Destination)
@@ -100,7 +102,7 @@ func (s *Send) prepare(p *Publisher) error {
 	if m.Producer != "" && !s.Fresh {
 		s.record.Identity = fsm.Identity{Producer: ownProducer(s.By, m.Producer), Sequence: m.Sequence}
 	}
-	if len(m.Properties) == 0 {
+	if len(m.Properties) == 0 || s.AsItIs {
 		return nil
 	}
 	if id, _ := m.Properties.Get(message.DuplicateID); id.String() != "" && !s.Fresh {
@@ -182,6 +184,9 @@ func (s *Send) route(r *route) (err error) {
 func (s *Send) store(r *route, head []byte, size int64) error {
 	p, m, stage := r.publisher, s.Message, s.Tx.Stage()
 	var gate uint64
+	if !m.Persistent || m.Priority != message.DefaultPriority {
+		s.followPolicies(r)
+	}
 	if s.record.Routes = r.resolveRoutes(stage, s.identified(), s.retains()); len(s.record.Routes) > 0 {
 		s.By.Record(r.size()+len(s.record.Identity.Producer)+len(r.header)+len(head)).In(stage).Send(&s.record, r.header, head)
 		s.noteRouted(r, stage)
@@ -201,6 +206,9 @@ func (s *Send) store(r *route, head []byte, size int64) error {
 		return nil
 	}
 	r.countTopics()
+	if p.Term.Notices.Wants(arrivalKinds) {
+		r.announce(m, stage)
+	}
 	if s.Tx == nil {
 		r.publishLive(m, s.Large, gate)
 	} else if topics := r.topics(); len(topics) > 0 {

@@ -55,6 +55,7 @@ type Directory struct {
 	sessions      map[*caller.Caller]*Session
 	byClientID    map[string]*Session
 	byConnection  map[string]*Session
+	producers     map[message.Destination]int
 	last          uint64
 	accessVersion uint64
 }
@@ -64,6 +65,7 @@ func NewDirectory(term *commit.Term, control *access.Control, queues *catalog.Ca
 	return &Directory{
 		term: term, access: control, catalog: queues, hub: hub, accessVersion: control.Generation(),
 		sessions: map[*caller.Caller]*Session{}, byClientID: map[string]*Session{}, byConnection: map[string]*Session{},
+		producers: map[message.Destination]int{},
 	}
 }
 
@@ -106,7 +108,8 @@ func (d *Directory) admit(client *Client, user *access.User) (*Session, error) {
 		return nil, err
 	}
 	s := d.Unlisted(client, user)
-	d.sessions[s.Caller] = s
+	d.sessions[s.Caller], s.listed = s, true
+	s.announce()
 	d.Changed.Note(s)
 	if s.ClientID != "" {
 		d.byClientID[s.ClientID] = s

@@ -20,6 +20,8 @@ type Session struct {
 
 	directory *Directory
 	interrupt func()
+	listed    bool
+	producers map[string]*Producer
 }
 
 // Do takes the lock and runs work, unless the session can do no more.
@@ -92,6 +94,10 @@ func (s *Session) release(cause error) {
 	held := s.Transactions.Count()+s.Receiver.ConsumerCount() > 0
 	s.Transactions.RollbackAll()
 	s.Receiver.CloseConsumers()
+	for id := range s.producers {
+		s.CloseProducer(id)
+	}
+	s.announce()
 	if d.catalog.DropTemporaries(s.Caller) || held {
 		s.CoverAll()
 	}

@@ -48,11 +48,11 @@ func Present(m *message.Message, payload []byte, ref *fsm.Ref, from *Source) err
 	if err := m.Decode(payload); err != nil {
 		return err
 	}
-	if from != nil && from.Role == fsm.Schedule {
+	death, dead := ref.Death()
+	if from != nil && from.Role == fsm.Schedule && !dead {
 		m.Destination = from.Destination
 		return nil
 	}
-	death, dead := ref.Death()
 	if ref.Is(fsm.Fired) {
 		PresentFired(m, ref, dead)
 	}
@@ -66,7 +66,7 @@ func Present(m *message.Message, payload []byte, ref *fsm.Ref, from *Source) err
 	}
 	m.Expiration = ref.Deadline
 	switch {
-	case from == nil:
+	case from == nil, from.Role == fsm.Subscription && len(from.Filters) == 0:
 		m.Destination = firstTopic(m.Destination)
 	case from.Role == fsm.Subscription && dead:
 		m.Destination = from.anyTopic(message.Destination{})
@@ -74,6 +74,8 @@ func Present(m *message.Message, payload []byte, ref *fsm.Ref, from *Source) err
 		from.arriveAtSubscription(m)
 	case dead:
 		m.Destination = from.Destination
+	case from.Role == fsm.Recent:
+		ArriveAt(m, from.Destination, from.Routing)
 	default:
 		from.arriveAtQueue(m)
 	}
@@ -82,6 +84,9 @@ func Present(m *message.Message, payload []byte, ref *fsm.Ref, from *Source) err
 
 // PresentFired turns a scheduled message into the one that its firing delivers.
 func PresentFired(m *message.Message, ref *fsm.Ref, dead bool) {
+	if dead && !slices.ContainsFunc(m.Properties, func(p message.Property) bool { return schedule.IsProperty(p.Name) }) {
+		return // It only passed through a schedule on its way to be routed.
+	}
 	plan, _ := schedule.Of(m)
 	m.Properties.Set(message.ScheduledJobID, message.String(m.MessageID()))
 	m.Properties = slices.DeleteFunc(m.Properties, func(p message.Property) bool { return schedule.IsProperty(p.Name) })

@@ -7,6 +7,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -147,3 +148,6 @@ func (r *Reader) Unreadable(err error) error {
 		return refusal.Unavailable.Errorf("a stored message cannot be read: %v", err)
 	}
 }
+
+// Routing returns the routing in force, for a Source.
+func (r *Reader) Routing() *routing.Table { return r.settings.Routing() }

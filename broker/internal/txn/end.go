@@ -105,6 +105,7 @@ func (t *Transaction) Ended() (ended, committed bool) { return t.state == finish
 
 func (t *Transaction) finish() {
 	t.unjoin()
+	t.manager.term.Notices.EndStage(t.stage, t.committed)
 	for _, p := range t.publications {
 		t.manager.topics.Charge(-len(p.data))
 	}

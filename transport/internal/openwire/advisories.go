@@ -2,33 +2,26 @@ package openwire
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
 
-const advisoryPrefix = "ActiveMQ.Advisory."
-
-// advisoryTopics are the two that ferry publishes on. A client refuses to send to a temporary
-// destination until it has heard of it there. All other advisory topics exist and stay silent.
+// advisoryTopics are the two that every Java connection listens to. A client refuses to send to a temporary
+// destination until it has heard of it there.
 var advisoryTopics = map[message.DestinationKind]message.Destination{
-	message.TempQueue: {Kind: message.Topic, Name: advisoryPrefix + "TempQueue"},
-	message.TempTopic: {Kind: message.Topic, Name: advisoryPrefix + "TempTopic"},
+	message.TempQueue: {Kind: message.Topic, Name: advisory.Prefix + "TempQueue"},
+	message.TempTopic: {Kind: message.Topic, Name: advisory.Prefix + "TempTopic"},
 }
 
-func isAdvisory(d message.Destination) bool {
-	if !strings.Contains(d.Name, advisoryPrefix) || len(d.Name) > maxIDLength {
-		return false
-	}
-	for _, part := range d.Parts() {
-		if part.Kind != message.Topic || !strings.HasPrefix(part.Name, advisoryPrefix) {
-			return false
-		}
-	}
-	return true
+// isAboutTemporaries reports whether a consumer wants nothing but advisoryTopics. Any other is an ordinary consumer.
+func isAboutTemporaries(d message.Destination) bool {
+	return len(d.Name) <= maxIDLength && advisory.IsTopic(d) && !slices.ContainsFunc(d.Parts(), func(part message.Destination) bool {
+		return part != advisoryTopics[message.TempQueue] && part != advisoryTopics[message.TempTopic]
+	})
 }
 
 // maxListeners bounds a connection's consumers of temporary destinations. A client needs one.

@@ -58,19 +58,21 @@ func (c *connection) openConsumer(info *codec.ConsumerInfo) error {
 		opened.temporary = info.Destination.Clone()
 	}
 	var err error
-	if isAdvisory(info.Destination) {
+	if isAboutTemporaries(info.Destination) {
 		err = c.listen(opened, info.Destination)
 	} else {
 		opened.source, err = c.session.Subscribe(broker.Subscription{
 			Destination: info.Destination, Selector: info.Selector, NoLocal: info.NoLocal, Durable: info.SubscriptionName,
 			Exclusive: info.Exclusive, Browse: info.Browser, Priority: int(int8(info.Priority)),
 			Prefetch: opened.prefetch, Context: opened, LimitsDeliveries: true,
+			Retroactive: info.Retroactive, ID: codec.ProducerID(opened.id).String(), Aborted: c.output.abort(opened),
 		})
 	}
 	if err != nil {
 		return err
 	}
 	c.consumers[k] = opened
+	c.followPrefetch(opened)
 	return nil
 }
 
@@ -81,9 +83,10 @@ func (c *connection) controlConsumer(control *codec.ConsumerControl) {
 		return
 	}
 	consumer.lock.Lock()
-	defer consumer.lock.Unlock()
 	consumer.prefetch = int(max(control.Prefetch, 0))
 	consumer.source.SetPrefetch(consumer.prefetch)
+	consumer.lock.Unlock()
+	c.followPrefetch(consumer)
 }
 
 func (c *connection) closeConsumer(k key, lastDelivered int64) {

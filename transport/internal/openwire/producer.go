@@ -13,6 +13,7 @@ type producer struct {
 	// windowed producers wait for a ProducerAck instead of a response.
 	windowed bool
 	hasSent  bool
+	named    bool // it has a destination of its own
 }
 
 func (c *connection) openProducer(info *codec.ProducerInfo) error {
@@ -25,13 +26,19 @@ func (c *connection) openProducer(info *codec.ProducerInfo) error {
 			return err
 		}
 	}
-	c.producers[k] = &producer{id: codec.ProducerID{Connection: c.id, Session: k.session, Value: k.value}, windowed: info.WindowSize > 0}
+	p := &producer{id: codec.ProducerID{Connection: c.id, Session: k.session, Value: k.value}, windowed: info.WindowSize > 0, named: !info.Destination.IsZero()}
+	if c.producers[k] = p; p.named {
+		c.session.ProducerOpened(p.id.String(), info.Destination)
+	}
 	return nil
 }
 
 func (c *connection) closeProducer(k key) {
 	if p := c.producers[k]; p != nil && p.hasSent {
 		c.session.ProducerClosed(p.id.String())
+	}
+	if p := c.producers[k]; p != nil && p.named {
+		c.session.ProducerGone(p.id.String())
 	}
 	delete(c.producers, k)
 }

@@ -25,13 +25,15 @@ func (d *document) table(path ...string) *table {
 	if i := slices.IndexFunc(d.tables, func(t *table) bool { return t.header == header }); i >= 0 {
 		return d.tables[i]
 	}
-	t, place := &table{header: header, values: map[string]string{}}, len(d.tables)
-	if header == "" {
+	t, place := newTable(), len(d.tables)
+	if t.header = header; header == "" {
 		place = 0
 	}
 	d.tables = slices.Insert(d.tables, place, t)
 	return t
 }
+
+func newTable() *table { return &table{values: map[string]string{}} }
 
 // set takes a value that is TOML already.
 func (t *table) set(key, value string) {

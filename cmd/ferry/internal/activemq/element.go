@@ -117,6 +117,11 @@ func (e *element) attribute(name string) *attribute {
 // peek returns an attribute and leaves it to be listed.
 func (e *element) peek(name string) string { return e.attribute(name).value }
 
+// peekChild reports whether there is an element at the end of a path, and marks nothing.
+func (e *element) peekChild(path ...string) bool {
+	return len(path) == 0 || slices.ContainsFunc(e.children, func(child *element) bool { return child.name == path[0] && child.peekChild(path[1:]...) })
+}
+
 // take returns an attribute, which then counts as carried over.
 func (e *element) take(name string) string {
 	a := e.attribute(name)

@@ -29,7 +29,6 @@ type importer struct {
 	root       *element
 	properties map[string]string
 	out        document
-	policies   []*policy
 	findings   []finding
 	toDo       []string
 }
@@ -39,7 +38,11 @@ var steps = []func(*importer, *element){
 	(*importer).connectors,
 	(*importer).limits,
 	(*importer).store,
-	(*importer).destinations,
+	(*importer).origins,
+	(*importer).policies,
+	(*importer).redeliveryPlugin,
+	(*importer).routing,
+	(*importer).plugins,
 	(*importer).security,
 	(*importer).keyStores,
 }

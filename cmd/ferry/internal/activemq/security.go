@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
@@ -92,9 +91,6 @@ func (im *importer) authorization(broker *element) grants {
 	granted, authorizationMap := grants{}, plugin.first("map", "authorizationMap")
 	for _, entry := range slices.Concat(authorizationMap.all("defaultEntry", "authorizationEntry"), authorizationMap.all("authorizationEntries", "authorizationEntry")) {
 		patterns := im.patternsOf(entry)
-		if strings.HasPrefix(entry.peek("queue"), "Consumer.") && entry.peek("read") != "" {
-			im.toDo = append(im.toDo, "check that the readers of "+entry.peek("queue")+" may also read the virtual topic, as ferry requires")
-		}
 		for _, right := range rights {
 			for _, group := range splitNames(im.value(entry, right)) {
 				granted.add(group, right, patterns)

@@ -15,7 +15,7 @@ import (
 // finish works out what follows from the settings, and checks that they fit together.
 func (c *Config) finish() problems {
 	found := c.resolveUsers()
-	for _, step := range []func() error{c.readSecrets, c.resolveLDAP, c.checkMembers, c.checkPorts, c.checkAnonymous, c.checkTLS, c.checkFrames} {
+	for _, step := range []func() error{c.readSecrets, c.resolveLDAP, c.checkMembers, c.checkPorts, c.checkAnonymous, c.checkTLS, c.checkFrames, c.checkRouting} {
 		if err := step(); err != nil {
 			found = append(found, err)
 		}

@@ -12,7 +12,7 @@ import (
 
 func policySettings(p *broker.Policy) []setting {
 	queueName := func(target *string) value { return checked(text(target, ""), checkQueueName) }
-	return []setting{
+	return append([]setting{
 		{key: "max_messages", value: liftable(&p.MaxMessages, number(&p.MaxMessages, 1, manyBytes))},
 		{key: "max_bytes", value: liftable(&p.MaxBytes, size(&p.MaxBytes, 1, manyBytes))},
 		{key: "when_full", value: choice(&p.WhenFull, string(broker.WhenFullHold), string(broker.WhenFullRefuse))},
@@ -23,10 +23,10 @@ func policySettings(p *broker.Policy) []setting {
 		{key: "max_redelivery_delay", value: duration(&p.MaxRedeliveryDelay, time.Millisecond)},
 		{key: "dead_letter", value: choice(&p.DeadLetter, string(broker.DeadLetterShared), string(broker.DeadLetterIndividual), string(broker.DeadLetterDiscard))},
 		{key: "dead_letter_queue", value: queueName(&p.DeadLetterQueue)},
-		{key: "dead_letter_prefix", value: queueName(&p.DeadLetterPrefix)},
+		{key: "dead_letter_prefix", value: deadLetterPrefix(p)},
 		{key: "ageing", value: duration(&p.Ageing, time.Millisecond)},
 		{key: "history", value: switchable(&p.History)},
-	}
+	}, handlingSettings(&p.Handling)...)
 }
 
 // switchable is a length of time for which "off" or 0 overrides a wider policy's.
@@ -51,7 +51,9 @@ func switchable(target *time.Duration) value {
 
 func (c *Config) readPolicies(r *reader, pattern string, table *node) {
 	var policy broker.Policy
-	r.report(table, CheckPattern(pattern))
+	if pattern != "temp-queue://>" {
+		r.report(table, CheckPattern(pattern))
+	}
 	r.readTable(table, policySettings(&policy))
 	for _, policy.Match = range patterns(pattern) {
 		if slices.ContainsFunc(c.Broker.Policies, func(p broker.Policy) bool { return p.Match == policy.Match }) {

@@ -35,6 +35,7 @@ func (c *Config) text() string {
 	for _, policy := range c.Broker.Policies {
 		writeTable(&out, "policies", policy.Match.String(), policySettings(&policy), policySettings(&broker.Policy{}))
 	}
+	c.writeRouting(&out)
 	for _, name := range slices.Sorted(maps.Keys(c.groups)) {
 		writeTable(&out, "groups", name, c.groups[name].settings(), (&grants{}).settings())
 	}

@@ -48,6 +48,8 @@ func (c *Config) sections() []section {
 			{"policies", "limits, redelivery and dead letters by destination pattern", tables(c.readPolicies)},
 			{"history", "how long to keep what happened to messages, where no policy says (default: off)", switchable(&c.Broker.Limits.History)},
 		}},
+		{"Routing", c.routingSettings()},
+		{"Plug-ins", c.pluginSettings()},
 		{"Clients", c.clientSettings()},
 		{"Limits", c.limitSettings()},
 		{"SQL store", c.sqlSettings()},

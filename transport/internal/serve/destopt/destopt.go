@@ -56,7 +56,9 @@ func Set(s *broker.Subscription, name, value string) (err error) {
 			err = fmt.Errorf("is %d, and cannot be negative", s.Prefetch)
 		}
 		s.Prefetch = max(s.Prefetch, 1) // Only OpenWire can pull, so 0 would deliver nothing.
-	case "retroactive", "maximumPendingMessageLimit":
+	case "retroactive":
+		s.Retroactive = IsTrue(value)
+	case "maximumPendingMessageLimit": // The policy's pending_limit applies.
 	case "dispatchAsync", "optimizedAcknowledge", "noRangeAcks":
 		// These tune ActiveMQ's threads and its Java client, and change no delivery.
 	default:

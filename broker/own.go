@@ -1,0 +1,70 @@
+package broker
+
+import (
+	"github.com/ferrymq/ferry/broker/advisory"
+	"github.com/ferrymq/ferry/broker/internal/advise"
+	"github.com/ferrymq/ferry/broker/internal/publish"
+	"github.com/ferrymq/ferry/broker/internal/request"
+	"github.com/ferrymq/ferry/broker/settings"
+	"github.com/ferrymq/ferry/fsm/message"
+)
+
+// ProducerOpened tells advisories, statistics and policies of a producer that names a destination. Its id has ActiveMQ's form.
+func (s *Session) ProducerOpened(id string, d message.Destination) {
+	s.ifOpen(func() { s.inner.OpenProducer(id, d) })
+}
+
+// ProducerGone undoes ProducerOpened.
+func (s *Session) ProducerGone(id string) { s.ifOpen(func() { s.inner.CloseProducer(id) }) }
+
+// AdviseBridge publishes that a bridge to another broker has started or stopped.
+func (b *Broker) AdviseBridge(bridge advisory.Bridge) {
+	b.parts.Term.Do(func() { b.advisor.Bridge(bridge) })
+}
+
+// Prefetch returns how many deliveries may be unsettled, which a policy or a limit may have changed from what was asked.
+func (c *Consumer) Prefetch() (n int) {
+	c.ifOpen(func() { n = c.inner.Status().Prefetch })
+	return n
+}
+
+func (b *Broker) origin() advise.Origin {
+	o := advise.Origin{ID: b.BrokerID(), Name: b.Name()}
+	if urls := b.ClientURLs(); len(urls) > 0 {
+		o.URL = urls[0]
+	}
+	return o
+}
+
+// answer carries out a request to one of the broker's own destinations.
+func (s *Session) answer(m *message.Message) error {
+	s.asking.Lock()
+	defer s.asking.Unlock()
+	if s.desk == nil {
+		s.desk = &request.Desk{
+			Operator: s.parts.For(s.inner), Session: s.inner, BrokerID: s.broker.BrokerID(), BrokerName: s.broker.Name(),
+			Send: func(answer *message.Message) error {
+				return s.publish(&publish.Send{By: s.inner.Caller, Message: answer, AsItIs: true})
+			},
+		}
+	}
+	return public(s.desk.Answer(m))
+}
+
+// logs reports whether the settings have such events logged, which is all that they cost otherwise.
+func (s *Session) logs(event settings.Events) bool { return s.parts.Settings.Plugins().Log&event != 0 }
+
+func (s *Session) log(what string, err error, details ...any) {
+	if details = append(details, "client", s.inner.String(), "user", s.inner.NamedUser()); err != nil {
+		details = append(details, "error", err)
+	}
+	s.parts.Term.Logger.Info(what, details...)
+}
+
+// logged returns the outcome of a transaction's step, which it logs if the settings say so.
+func (t *Tx) logged(step string, err error) error {
+	if t.session.logs(settings.LogTransactions) {
+		t.session.log("a transaction was "+step, err, "xid", t.inner.XID)
+	}
+	return err
+}
