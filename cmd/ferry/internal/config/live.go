@@ -21,7 +21,7 @@ var liveKeys = []string{
 	"limits.max_transactions", "limits.max_transaction_size", "limits.max_transaction_steps", "limits.max_subscriber_buffer",
 	"limits.max_topic_memory", "limits.resend_window", "limits.duplicate_ids",
 	"log.level",
-	"policies",
+	"policies", "destinations", "virtual_topics", "default_virtual_topic", "forwards", "mirrors", "plugins",
 	"users",
 }
 
