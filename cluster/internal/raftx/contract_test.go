@@ -89,7 +89,7 @@ func TestRaftRemembersTheLogThatASnapshotDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBare(t, 19, voter("b")).start()
 		b.install(10)
-		if stored, _ := b.InmemStore.LastIndex(); stored != 0 || b.raft.LastIndex() != 20 {
+		if stored, _ := b.LastIndex(); stored != 0 || b.raft.LastIndex() != 20 {
 			t.Fatalf("the log ends at %d, and Raft believes at %d", stored, b.raft.LastIndex())
 		}
 		b.must(b.StoreLog(&raft.Log{Index: 11, Type: raft.LogNoop}))
