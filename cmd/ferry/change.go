@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,7 +63,10 @@ func changeCommand(cmd *cobra.Command, action api.Action, past string, change *a
 		if result.Created != "" {
 			lines = append(lines, result.Created+" is a new queue.")
 		}
-		return r.print(result, lines...)
+		if err := r.print(result, lines...); err != nil || action != api.Replay || len(result.Skipped) == 0 {
+			return err
+		}
+		return errors.New("not every message was replayed")
 	})
 }
 

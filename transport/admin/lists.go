@@ -76,5 +76,3 @@ func listDeadLetters(r *request) (any, error) {
 	groups, err := r.admin.DeadLetters(r.Context(), r.parameter("destination"))
 	return api.List[report.DeadLetters]{Items: append([]report.DeadLetters{}, groups[:min(len(groups), limit)]...), Total: len(groups)}, err
 }
-
-func why(r *request) (any, error) { return r.admin.Why(r.parameter("destination")) }

@@ -44,6 +44,7 @@ func (s *Server) metrics() http.HandlerFunc {
 		if b != nil {
 			now.members(status.Members)
 			now.totals(b.Totals())
+			now.bridges(s.bridgesFor(nil))
 			now.lastBackup(b.LastBackup())
 		}
 		if store := s.sqlStatus(); store != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/transport/admin/internal/rest"
+	"github.com/ferrymq/ferry/transport/bridge"
 )
 
 const (
@@ -40,6 +41,8 @@ type Config struct {
 	AllowedHosts []string
 	// SQL reports on the SQL store, if there is one. It returns nil unless this node leads.
 	SQL func() *report.SQL
+	// Bridges are the node's bridges to other brokers, if it has any.
+	Bridges *bridge.Network
 	// CertificateEnd says when the node's TLS certificate expires, or returns the zero time if it has none.
 	CertificateEnd func() time.Time
 	// Memory is the node's budget, if it has one, and CacheSize the part of it for recent log entries.
@@ -89,6 +92,7 @@ func New(config Config) *Server {
 	s.watchStandbys()
 	s.watchMemory()
 	s.watchHistory()
+	s.showBridges()
 	s.startWatching()
 	return s
 }

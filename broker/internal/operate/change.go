@@ -45,6 +45,7 @@ type change struct {
 	rights    []access.Right
 	// targetOf says where a message goes. Without it messages are deleted.
 	targetOf func(*fsm.Ref) (*dispatch.Queue, error)
+	foreign  foreignOrigins // nil unless it is a replay
 
 	queue       *dispatch.Queue
 	filter      *selector.Selector
@@ -90,7 +91,9 @@ func (o *Operator) Move(ctx context.Context, selection report.Selection, to stri
 
 // Replay moves the selected dead letters back to the queue or durable subscription where each failed.
 func (o *Operator) Replay(ctx context.Context, selection report.Selection, tell func(report.Progress)) (report.Progress, error) {
-	return (&change{Operator: o, selection: selection, targetOf: o.originOf, replays: true}).run(ctx, tell)
+	c := &change{Operator: o, selection: selection, replays: true, foreign: foreignOrigins{}}
+	c.targetOf = c.replayTarget
+	return c.run(ctx, tell)
 }
 
 func (o *Operator) originOf(ref *fsm.Ref) (*dispatch.Queue, error) {
@@ -124,7 +127,10 @@ func (c *change) run(ctx context.Context, tell func(report.Progress)) (report.Pr
 		if err = c.session.Do(func() error { refs = c.nextPage(); return nil }); err != nil || len(refs) == 0 {
 			break
 		}
-		if refs, err = c.matching(refs); err == nil {
+		if refs, err = c.matching(refs); err == nil && c.foreign != nil {
+			err = c.readForeignOrigins(refs)
+		}
+		if err == nil {
 			err = cmp.Or(c.carryOut(refs), ctx.Err())
 		}
 		if err == nil && tell != nil {

@@ -43,6 +43,7 @@ var steps = []func(*importer, *element){
 	(*importer).redeliveryPlugin,
 	(*importer).routing,
 	(*importer).plugins,
+	(*importer).networks,
 	(*importer).security,
 	(*importer).keyStores,
 }

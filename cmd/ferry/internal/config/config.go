@@ -38,6 +38,7 @@ type Config struct {
 	otherSecretFile  string
 	ldapPasswordFile string
 	users            []user
+	bridges          []*bridgeTable
 	groups           map[string]*grants
 	origins          map[string]string // where each setting that was given came from, by key
 }

@@ -13,6 +13,7 @@ import (
 // liveKeys are the keys and tables that a running node takes over when its file changes.
 var liveKeys = []string{
 	"allow_anonymous",
+	"bridges",
 	"cluster_secret", "cluster_secret_file", "other_cluster_secret", "other_cluster_secret_file",
 	"groups",
 	"handshake_timeout", "max_inactivity", "update_cluster_clients",

@@ -155,7 +155,7 @@ func (s *Sources) readKeys(c *Config, settings []setting, r *reader, table *node
 
 // warnOfMisspeltVariables only warns: Kubernetes and ferry's client commands use FERRY_ too.
 func (s *Sources) warnOfMisspeltVariables(c *Config, settings []setting) {
-	known := []string{"FERRY_CONFIG", "FERRY_URL", "FERRY_USER", "FERRY_PASSWORD", "FERRY_CA", "FERRY_CERT", "FERRY_KEY"}
+	known := []string{"FERRY_CONFIG", "FERRY_URL", "FERRY_USER", "FERRY_PASSWORD", "FERRY_FROM_PASSWORD", "FERRY_TO_PASSWORD", "FERRY_CA", "FERRY_CERT", "FERRY_KEY"}
 	for _, setting := range settings {
 		known = append(known, setting.variable())
 	}

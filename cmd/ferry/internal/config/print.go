@@ -36,6 +36,7 @@ func (c *Config) text() string {
 		writeTable(&out, "policies", policy.Match.String(), policySettings(&policy), policySettings(&broker.Policy{}))
 	}
 	c.writeRouting(&out)
+	c.writeBridges(&out)
 	for _, name := range slices.Sorted(maps.Keys(c.groups)) {
 		writeTable(&out, "groups", name, c.groups[name].settings(), (&grants{}).settings())
 	}

@@ -50,6 +50,9 @@ func (c *Config) sections() []section {
 		}},
 		{"Routing", c.routingSettings()},
 		{"Plug-ins", c.pluginSettings()},
+		{"Networks of brokers", []setting{
+			{"bridges", "bridges to other brokers, by name", tables(c.readBridges)},
+		}},
 		{"Clients", c.clientSettings()},
 		{"Limits", c.limitSettings()},
 		{"SQL store", c.sqlSettings()},

@@ -69,8 +69,10 @@ func prepare(options Options) (n *node, err error) {
 	if n.access, err = access.New(n.Config.Access); err != nil {
 		return nil, err
 	}
-	n.clients, err = n.Config.NewTransport(n.Logger)
-	return n, err
+	if n.clients, err = n.Config.NewTransport(n.Logger); err != nil {
+		return nil, err
+	}
+	return n, n.prepareBridges()
 }
 
 // Run serves until ctx ends, which is no error, or until the node fails.
@@ -180,6 +182,7 @@ func (n *node) adminConfig() admin.Config {
 	c := admin.Config{
 		Memory: n.memory, CacheSize: n.cacheSize(),
 		Node: n.member, Access: n.access, Logger: n.Logger, Version: n.Version, CertificateEnd: n.certificateEnd,
+		Bridges:      n.clients.Bridges(),
 		AllowedHosts: append(slices.Clone(n.Config.AdminHosts), n.Config.AdvertisedHost("")),
 	}
 	for _, address := range append([]string{n.Config.Admin}, n.Config.Cluster.Join...) {
