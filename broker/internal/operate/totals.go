@@ -26,7 +26,7 @@ func (p *Parts) Totals() report.Totals {
 	p.Term.Do(func() {
 		all := &p.Dispatcher.Counters // which include queues that are gone
 		totals.Enqueued, totals.Dequeued, totals.Expired, totals.DeadLettered = all.Stored, all.Removed, all.Expired, all.DeadLettered+all.Discarded
-		totals.Traffic, totals.Branches, sessions = p.traffic(), len(p.Transactions.Prepared()), p.Sessions.All()
+		totals.Traffic, totals.Branches, sessions = p.traffic(), p.Transactions.PreparedCount(), p.Sessions.All()
 	})
 	for _, s := range sessions {
 		totals.Connections[s.Protocol]++
