@@ -147,6 +147,16 @@ public final class Site {
         }
     }
 
+    /** A branch would send what is under way to its next broker too, so its producer pauses. */
+    private static NetworkConnector redial(BrokerService branch, NetworkConnector old, String url, App producer) throws Exception {
+        producer.stop();
+        var sales = branch.getDestination(new org.apache.activemq.command.ActiveMQQueue("sales")).getDestinationStatistics();
+        Common.eventually("the branch to be empty", () -> sales.getMessages().getCount() == 0);
+        NetworkConnector connector = dial(branch, old, url);
+        producer.start("vm://branch?create=false");
+        return connector;
+    }
+
     private static NetworkConnector dial(BrokerService branch, NetworkConnector old, String url) throws Exception {
         if (old != null) {
             old.stop();
@@ -243,7 +253,7 @@ public final class Site {
         awaitTraffic("prices");
         Common.ask("move the subscription");
         subscriber.start(ferry);
-        connector = dial(branch, connector, ferry);
+        connector = redial(branch, connector, ferry, salesOut);
         for (App app : List.of(ordersOut, mail, requester, jobsIn)) {
             app.move(ferry);
             awaitTraffic();
@@ -259,7 +269,7 @@ public final class Site {
         awaitTraffic("prices");
         Common.ask("move the subscription back");
         subscriber.start(old);
-        dial(branch, connector, old);
+        redial(branch, connector, old, salesOut);
         for (App app : List.of(ordersIn, events, responder, salesIn)) {
             app.move(old);
             awaitTraffic();
