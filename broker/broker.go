@@ -91,7 +91,8 @@ func (b *Broker) assemble(term *commit.Term, config *Config) {
 	p.Hub = &consume.Hub{Term: term, Settings: p.Settings, Reader: p.Reader, Catalog: p.Catalog, Topics: p.Topics, Retained: b.retained}
 	p.Transactions = txn.NewManager(term, p.Settings, p.Topics, b.retained)
 	p.Publisher = &publish.Publisher{
-		Term: term, Settings: p.Settings, Reader: p.Reader, Dispatcher: p.Dispatcher, Catalog: p.Catalog, Topics: p.Topics, Retained: b.retained,
+		Access: config.Access,
+		Term:   term, Settings: p.Settings, Reader: p.Reader, Dispatcher: p.Dispatcher, Catalog: p.Catalog, Topics: p.Topics, Retained: b.retained,
 	}
 	p.Sessions = session.NewDirectory(term, config.Access, p.Catalog, p.Hub)
 	b.bridges = bridging.New(p)
@@ -105,6 +106,9 @@ func (b *Broker) takeOver(config *Config) {
 	p := &b.parts
 	if config.AwaitCheckpoints {
 		b.watermark = p.Term.NewWatermark()
+	}
+	if config.TieClientIDs {
+		p.Catalog.TieClientIDs()
 	}
 	p.Catalog.Load()
 	p.Transactions.Recover(p.Catalog)

@@ -24,6 +24,8 @@ type Config struct {
 	// Access decides who may do what. With none, everybody may do everything.
 	Access *access.Control
 	Logger *slog.Logger
+	// TieClientIDs keeps a client id that has durable subscriptions, and those, for the user who made them.
+	TieClientIDs bool
 	// Memory is the node's budget. With none, only the Limits bound memory.
 	Memory *memory.Budget
 	// AwaitCheckpoints makes confirmations wait also for a Checkpoint that covers them to be confirmed.

@@ -54,6 +54,7 @@ func (c *Catalog) indexDurable(q *dispatch.Queue) {
 			c.term.Logger.Error("ignoring the selector of a durable subscription", "subscription", q.Name, "error", err)
 		}
 		c.durables.byKey[key] = &durable{Target: q, Selector: parsed}
+		c.addOwned(q)
 	}
 	c.durables.byTopic.Replace(c.durables.byKey[key], q.Filters)
 }
@@ -86,6 +87,7 @@ func (c *Catalog) removeDurable(q *dispatch.Queue) {
 	key := DurableKey{q.Owner, q.Name}
 	c.durables.byTopic.Remove(c.durables.byKey[key])
 	delete(c.durables.byKey, key)
+	c.removeOwned(q)
 	c.noteDurable(q, false)
 	delete(c.durables.subscribedBy, q)
 }
@@ -121,11 +123,11 @@ func (c *Catalog) FedBy(topic message.Destination) []*dispatch.Queue {
 	return slices.Concat(c.consumerQueuesOf(topic), c.durables.byTopic.Subscribers(topic))
 }
 
-// findDurable returns a subscription, or nil, unless it holds topics that the caller may not read.
+// findDurable returns a subscription, or nil, unless it is another user's or holds topics that the caller may not read.
 func (c *Catalog) findDurable(by *caller.Caller, name string, shared bool) (DurableKey, *dispatch.Queue, error) {
 	key, err := KeyFor(by, name, shared)
 	if q := c.Durable(key); err == nil && q != nil {
-		return key, q, by.RequireFilters(q.Filters)
+		return key, q, cmp.Or(c.checkOwner(by, key, q), by.RequireFilters(q.Filters))
 	}
 	return key, nil, err
 }
@@ -137,7 +139,7 @@ func (c *Catalog) OpenDurable(by *caller.Caller, wanted fsm.Declaration, resume 
 	if err != nil {
 		return nil, err
 	}
-	same := q != nil && (resume || q.Selector == wanted.Selector && slices.Equal(q.Filters, wanted.Filters))
+	same := q != nil && (resume || selector.AsWritten(q.Selector) == selector.AsWritten(wanted.Selector) && slices.Equal(q.Filters, wanted.Filters))
 	switch {
 	case q == nil && resume:
 		return nil, refusal.NotFound.Errorf("there is no durable subscription %.100q", wanted.Name)
@@ -148,6 +150,8 @@ func (c *Catalog) OpenDurable(by *caller.Caller, wanted fsm.Declaration, resume 
 			return nil, err
 		}
 	case !same:
+		c.trace("replaced a durable subscription, which was asked for with other topics or another selector", by, q, q.Messages().Len(),
+			"selector", selector.AsWritten(q.Selector), "new_selector", selector.AsWritten(wanted.Selector))
 		c.dropFor(by, q)
 	}
 	if !same {
@@ -176,6 +180,6 @@ func (c *Catalog) Unsubscribe(by *caller.Caller, name string, shared bool) error
 		by.CoverAll() // its removal may be under way
 		return refusal.NotFound.Errorf("there is no durable subscription %.100q", name)
 	default:
-		return c.Delete(by, q)
+		return c.deleteFor(by, q)
 	}
 }

@@ -54,10 +54,12 @@ func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m 
 		life = min(max(m.Expiration-m.Timestamp, 1), schedule.MaxDelay)
 	}
 	to, move := q.Destination, fsm.Move{Queue: q.ID, ID: ref.ID}
+	var refused error
 	_, dead := ref.Death()
 	if dead {
 		to = p.routeDeadLetter(&move, q.Destination, ref, m)
 	} else {
+		refused = p.checkStanding(m, q.Destination)
 		stored.PresentFired(m, &fsm.Ref{ID: p.Term.NextSerial(p.Term.Now())}, false)
 	}
 	for {
@@ -73,7 +75,7 @@ func (p *Publisher) fireOne(w commit.Waiter, q *dispatch.Queue, ref *fsm.Ref, m 
 		}
 		m.Expiration = move.Deadline
 		o, err := r.routeFiring(to, m, int64(len(m.Body)+large.Size()), move.Again != 0)
-		switch {
+		switch err = cmp.Or(refused, err); {
 		case err != nil:
 			q.DeadLetter(ref, err.Error(), 0, nil)
 			return nil

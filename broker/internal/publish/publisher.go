@@ -4,6 +4,7 @@ package publish
 import (
 	"time"
 
+	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/catalog"
 	"github.com/ferrymq/ferry/broker/internal/commit"
@@ -22,6 +23,7 @@ const resendTick = 10 * time.Second
 // Publisher sends messages, for clients and for schedules.
 type Publisher struct {
 	Term       *commit.Term
+	Access     *access.Control
 	Settings   *policy.Settings
 	Reader     *stored.Reader
 	Dispatcher *dispatch.Dispatcher

@@ -131,6 +131,9 @@ func (s *Send) run(w commit.Waiter, r *route) error {
 		return err
 	}
 	s.sign(r)
+	if s.due != 0 {
+		s.signSchedule(r.publisher)
+	}
 	r.header = m.AppendHeader(r.header[:0])
 	err := commit.CheckHeader(r.header)
 	if err != nil {

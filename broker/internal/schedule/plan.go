@@ -27,10 +27,13 @@ type Plan struct {
 	cron                  cron.Schedule
 }
 
+// UserProperty names the user who sent a message that repeats. Like the rest of a Plan, consumers do not see it.
+const UserProperty = "ferryScheduledBy"
+
 // IsProperty reports whether a message property belongs to a Plan.
 func IsProperty(property string) bool {
 	switch property {
-	case message.ScheduledDelay, message.ScheduledPeriod, message.ScheduledRepeat, message.ScheduledCron:
+	case message.ScheduledDelay, message.ScheduledPeriod, message.ScheduledRepeat, message.ScheduledCron, UserProperty:
 		return true
 	}
 	return false

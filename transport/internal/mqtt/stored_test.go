@@ -86,3 +86,23 @@ func TestTheWillOfARemovedUserIsNotPublished(t *testing.T) {
 	s.connect("p", as("ann")).publish("common", 1, "the first")
 	watcher.take("the first")
 }
+
+func TestAnotherUserCannotTakeASessionByAnotherProtocol(t *testing.T) {
+	s := start(t, accounts(t))
+	s.connect("c", resume, as("ann")).subscribe("common", 1).disconnect()
+	s.connect("p", as("ann")).publish("common", 1, "kept")
+	var thief *broker.Session
+	eventually(t, "the client id is free", func() bool {
+		thief, _ = s.node.Broker.Connect(t.Context(), broker.Client{
+			Protocol: message.STOMP, ClientID: "c", Credentials: access.Credentials{User: "bob", Password: "secret"},
+		})
+		return thief != nil
+	})
+	_, drain := thief.Subscribe(broker.Subscription{Durable: durableName, Resume: true})
+	_, replace := thief.Subscribe(broker.Subscription{Durable: durableName, Destination: topicNamed("bob.x")})
+	for _, err := range []error{drain, replace, thief.Unsubscribe(durableName, false)} {
+		same(t, "refusal", broker.CodeOf(err), broker.Forbidden)
+	}
+	thief.Close(nil)
+	s.connect("c", resume, as("ann")).take("kept")
+}

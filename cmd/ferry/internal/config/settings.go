@@ -113,6 +113,7 @@ func (c *Config) clientSettings() []setting {
 		{"handshake_timeout", "how long a client has to log in", duration(&t.HandshakeTimeout, time.Millisecond)},
 		{"max_inactivity", "the silence that OpenWire and AMQP clients are asked not to exceed", duration(&t.MaxInactivity, 0)},
 		{"proxy_protocol", "the addresses or networks of load balancers that send a PROXY protocol header", list(&t.ProxyProtocol, "A,B", nil)},
+		{"tie_client_ids", "keep a client id that has durable subscriptions for the user who made them", boolean(&c.Broker.TieClientIDs)},
 		{"update_cluster_clients", "tell OpenWire clients the addresses of all nodes", boolean(&t.UpdateClusterClients)},
 	}
 }
