@@ -210,15 +210,19 @@ func consumeOnce() job {
 }
 
 // consumeRiskily crashes on some messages every time, with others in its prefetch. Its queue has a limit on deliveries.
-func consumeRiskily() job {
+// It lets a backlog form before it starts, so that the first of those has company in every run.
+func consumeRiskily(producer *client) job {
+	const backlog = 5
 	var o openWire
-	return func(_ context.Context, c *client, conn net.Conn) error {
+	return func(ctx context.Context, c *client, conn net.Conn) error {
+		for producer.confirmed.Load() < backlog && !c.draining.Load() && c.rest(ctx) {
+		}
 		o.logIn(c, conn)
 		o.subscribe()
 		o.startFlow()
 		for taken := o.take(1); o.err == nil; taken = o.take(1) {
 			id := taken[0].ID
-			if c.note(history.Handling, id, ""); id.Number%poisonEvery == 0 {
+			if c.note(history.Handling, id, ""); id.Number%poisonEvery == 1 {
 				return errWhim
 			}
 			c.note(history.Acking, id, "")

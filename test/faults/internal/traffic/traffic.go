@@ -88,14 +88,16 @@ func Start(ctx context.Context, addresses []string, recorder *history.Recorder, 
 	t.consumers.ctx, t.consumers.cancel = context.WithCancel(context.Background())
 	for name, work := range map[string]job{
 		"go": sendByClient, "stomp": sendBySTOMP(), "amqp": sendByAMQP(), "mqtt": sendByMQTT(),
-		"shop": sendByOpenWire("orders"), "gambler": sendByOpenWire("risky"),
+		"shop": sendByOpenWire("orders"),
 	} {
 		t.senders = append(t.senders, t.employ(&t.producers, name, work))
 	}
+	gambler := t.employ(&t.producers, "gambler", sendByOpenWire("risky"))
+	t.senders = append(t.senders, gambler)
 	for name, work := range map[string]job{
 		"backlog": consumeSlowly, "work": moveInTransactions, "left": consumeByAMQP, "right": consumeQueue,
 		"misc": consumeQueue, "audit": consumeDurable, "device": consumeByMQTT,
-		"orders": moveByOpenWire(), "invoices": consumeOnce(), "risky": consumeRiskily(), deadLetters: consumeQueue,
+		"orders": moveByOpenWire(), "invoices": consumeOnce(), "risky": consumeRiskily(gambler), deadLetters: consumeQueue,
 	} {
 		t.employ(&t.consumers, name, work)
 	}

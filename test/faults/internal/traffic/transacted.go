@@ -83,6 +83,9 @@ func (m *mover) work(taken []dispatch) {
 		m.note(history.Acking, d.ID, m.tx)
 	}
 	m.post(m.ack(standardAck, taken, m.id, null))
+	if number%20 == 2 && m.err == nil { // so that even a short run has a replay that lacks its acknowledgement
+		m.err = errWhim
+	}
 }
 
 // finish takes the remaining steps, and reports whether the transaction is known to have committed.
