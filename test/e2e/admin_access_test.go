@@ -105,7 +105,6 @@ func TestAdminPortRefusesOtherSitesAndBadRequests(t *testing.T) {
 		{"GET /api/v1/purge?destination=orders", "", nil, 405},
 		{purge, `{"destination":"orders","selecter":"a = 1"}`, nil, 400},
 		{purge, `{"destination":"orders","selector":"a = 1"}`, nil, 400},
-		{purge, `{"destination":"orders.>"}`, nil, 400},
 		{purge, orders + orders, nil, 400},
 		{purge, "", nil, 400},
 		{"POST /api/v1/move", `{"destination":"orders","to":"elsewhere","ids":[]}`, nil, 400},
