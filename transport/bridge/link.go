@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 )
@@ -34,6 +35,7 @@ type link struct {
 	// peerLogin is the client id with which the other side has logged in.
 	peerLogin string
 	begun     bool
+	advised   bool
 
 	output    *output
 	announcer *announcer
@@ -102,10 +104,21 @@ func (l *link) begin() error {
 	l.session.WatchDemand(func(d broker.Demand) error { return l.observe(localDemand(d)) })
 	l.hub.join(l)
 	l.record.cameUp(l)
+	l.advise(true)
 	if l.forwards {
 		return l.forwarder.begin()
 	}
 	return nil
+}
+
+// advise tells the listeners to advisories of a bridge that sends from here.
+func (l *link) advise(started bool) {
+	if !l.forwards || l.advised == started {
+		return
+	}
+	l.advised = started
+	other := l.conn.Broker
+	l.broker.AdviseBridge(advisory.Bridge{ID: other.ID, Name: other.Name, Address: l.conn.RemoteAddr().String(), Started: started, Duplex: other.Duplex})
 }
 
 // observe takes in, on the pump, a change of what is wanted here or beyond another link.
@@ -131,6 +144,7 @@ func (l *link) run(ctx context.Context) error {
 	}
 	l.conn.Input.Release()
 	l.hub.leave(l)
+	l.advise(false)
 	l.session.Close(nil)
 	helpers.Wait()
 	l.hub.stopCarryingReplies(l)
@@ -185,8 +199,8 @@ func (l *link) serve(object codec.Object) error {
 		}
 		return cmp.Or(l.begin(), l.receiver.receive(c))
 	case *codec.MessageDispatch:
-		if advisory, ok := c.Message.(*codec.Message); ok {
-			return l.heard(advisory)
+		if m, ok := c.Message.(*codec.Message); ok {
+			return l.heard(m)
 		}
 	case *codec.Response:
 		if c.CorrelationID == loginCommand {
@@ -224,9 +238,9 @@ func (l *link) serve(object codec.Object) error {
 	return nil
 }
 
-func (l *link) heard(advisory *codec.Message) error {
+func (l *link) heard(m *codec.Message) error {
 	if !l.forwards {
 		return nil
 	}
-	return cmp.Or(l.begin(), l.forwarder.advisories.heard(advisory))
+	return cmp.Or(l.begin(), l.forwarder.advisories.heard(m))
 }

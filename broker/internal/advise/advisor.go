@@ -117,8 +117,9 @@ func (a *Advisor) handle(n *notice.Notice) {
 
 // Bridge announces that a bridge has started or stopped.
 func (a *Advisor) Bridge(b advisory.Bridge) {
-	if delete(a.bridges, b.ID); b.Started {
-		a.bridges[b.ID] = b
+	key := b.ID + " " + b.Address // several bridges may lead to one broker
+	if delete(a.bridges, key); b.Started {
+		a.bridges[key] = b
 	}
 	a.publish(bridgeAdvice(b))
 	a.catchUp()
