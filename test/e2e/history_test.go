@@ -81,25 +81,25 @@ func TestTraceTellsEveryKindOfStory(t *testing.T) {
 	}
 
 	send("orders", "paid")
-	awaitStory(t, c, "paid", "sent waiting")
+	awaitStory(t, c, "paid", "sent stored waiting")
 	m := adminNext(t, adminConsume(t, c, "billing", "orders"))
-	awaitStory(t, c, "paid", "sent in-flight")
+	awaitStory(t, c, "paid", "sent stored in-flight")
 	must(t, m.Ack(ctx))
-	awaitStory(t, c, "paid", "sent acknowledged")
+	awaitStory(t, c, "paid", "sent stored acknowledged")
 	adminExpect(t, c.Ferry("trace", "--id", m.Header("message-id")), `"shop"`, `"billing"`, "127.0.0.1", "stomp", "This covers")
 
 	send("retried", "poison")
 	worker := adminConsume(t, c, "worker", "retried")
 	must(t, adminNext(t, worker).Nack(ctx))
 	must(t, adminNext(t, worker).Nack(ctx))
-	awaitStory(t, c, "poison", "sent failed dead-lettered waiting")
+	awaitStory(t, c, "poison", "sent stored failed dead-lettered waiting")
 	c.Ferry("move", "ActiveMQ.DLQ", "parked")
 	c.Ferry("purge", "parked")
-	awaitStory(t, c, "poison", "sent failed dead-lettered moved deleted")
+	awaitStory(t, c, "poison", "sent stored failed dead-lettered moved deleted")
 	adminExpect(t, c.Ferry("trace", "--selector", "JMSCorrelationID = 'poison'"), "limit of 2 deliveries", "queue://parked")
 
 	send("fleeting", "stale", client.Expires(time.Now().Add(time.Millisecond)))
-	awaitStory(t, c, "stale", "sent expired")
+	awaitStory(t, c, "stale", "sent stored expired")
 
 	send("later", "reminder", client.Delay(time.Millisecond))
 	harness.Eventually(t, func() error { return adminLacks(storyOf(t, c, "reminder"), "fell-due", "waiting") })
@@ -109,7 +109,7 @@ func TestTraceTellsEveryKindOfStory(t *testing.T) {
 	send("invoices", "again", once)
 	awaitStory(t, c, "again", "dropped-as-duplicate")
 	c.Ferry("remove", "invoices", "--force")
-	awaitStory(t, c, "first", "sent removed")
+	awaitStory(t, c, "first", "sent stored removed")
 
 	adminConsume(t, c, "ledger", "/topic/prices", client.Durable("all"))
 	send("/topic/prices", "quote")
@@ -191,7 +191,7 @@ func TestHistoryOutlivesEveryNodeAndErasureReachesAll(t *testing.T) {
 		c.AwaitReady()
 		awaitOnDisk(t, n, "private-order", true)
 	}
-	awaitStory(t, c, "private-order", "sent acknowledged")
+	awaitStory(t, c, "private-order", "sent stored acknowledged")
 
 	away := c.Followers()[0]
 	away.Kill()
@@ -234,7 +234,7 @@ func TestHistoryIsUnderTheDestinationsRightsAndRefusalsAreAudited(t *testing.T) 
 	adminAwait(t, c, []string{"audit", "--refused"}, "burglar")
 	c.KillLeader()
 	adminAwait(t, c, []string{"audit", "--refused"}, "burglar", "intruder", "log in", "stomp", "no write right", "POST rewind")
-	if seen := c.Try("audit", "--user", "shop"); strings.Contains(seen.Stdout, "payroll") || strings.Contains(seen.Stdout, "burglar") {
+	if seen := c.Try("audit", "--user", "shop"); strings.Contains(seen.Stdout, "root") || strings.Contains(seen.Stdout, "burglar") {
 		t.Errorf("shop sees:\n%s", seen.Stdout)
 	}
 }

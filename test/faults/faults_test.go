@@ -72,7 +72,11 @@ func TestRandomFaults(t *testing.T) {
 				t.Logf("to replay: go test ./test/faults -run 'RandomFaults/seed=%d$' -seed %d -clusters %d -faults %d -kinds '%s'",
 					seed, *firstSeed, *clusters, *faults, *only)
 				// In every other cluster the followers relay, and clients pick any node.
-				r := startRun(t, seed, harness.Options{Args: []string{fmt.Sprint("--relay=", seed%2 == 0)}}, &all)
+				args := []string{fmt.Sprint("--relay=", seed%2 == 0)}
+				if seed%3 != 0 {
+					args = append(args, keepHistory)
+				}
+				r := startRun(t, seed, harness.Options{Args: args}, &all)
 				for _, round := range scheduleOf(i, chosen) {
 					if time.Since(began) < *limit {
 						r.play(round)

@@ -28,6 +28,7 @@ type run struct {
 	*rig
 	traffic *traffic.Traffic
 	tally   *tally
+	traces  bool // the cluster keeps a history
 	// inFlight is what each queue has had in flight during the drain, and since when.
 	inFlight map[string]standstill
 }
@@ -44,6 +45,7 @@ const strandedAfter = 10 * time.Second
 func startRun(t *testing.T, seed uint64, options harness.Options, tally *tally) *run {
 	options.Nodes = sizeOf(seed)
 	r := startTraffic(newRigWithStandbys(t, options, 256<<10<<(seed%3), standbysOf(seed)), seed, tally)
+	r.traces = slices.Contains(options.Args, keepHistory)
 	for _, n := range r.nodes {
 		r.eventually(func() error {
 			if status, err := n.status(); err != nil || status.SnapshotIndex == 0 {
@@ -132,7 +134,9 @@ func (r *run) finish() history.Result {
 	r.notef("draining")
 	r.traffic.Drain()
 	r.eventually(r.drained)
-	r.traffic.Stop()
+	if r.traffic.Stop(); r.traces {
+		r.checkTraces()
+	}
 	r.eventually(r.sampleDigests)
 	for _, n := range r.nodes {
 		n.Stop()

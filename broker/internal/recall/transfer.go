@@ -1,6 +1,7 @@
 package recall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -30,7 +31,7 @@ func (r *Reader) ExportHistory(ctx context.Context, ask report.Search, visit fun
 		return report.Coverage{}, err
 	}
 	store := r.archive.History.Messages()
-	s.query.Until = s.until()
+	s.query.Until = cmp.Or(s.query.Until, s.now)
 	return s.coverage(store), s.eachDeparture(ctx, store, "", func(e *cluster.Event, _ bool) error {
 		return visit(&report.Stored{ID: strconv.FormatUint(uint64(e.ID), 10), Deliveries: e.Deliveries, Message: &e.Message, BodySize: e.BodySize})
 	})

@@ -153,7 +153,9 @@ func TestHistoryGivesWayToAFullDiskAndComesBack(t *testing.T) {
 	}
 	fs.Set(faulty.Faults{})
 	n.pass(100)
-	n.wantStory(700)
+	if n.wantStory(700); !n.Copying() {
+		t.Error("it does not ask the others for what it gave up")
+	}
 }
 
 func TestAFailedWriteIsAGapAndNoMore(t *testing.T) {

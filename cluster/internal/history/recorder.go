@@ -226,8 +226,12 @@ func (r *Recorder) limit(configured int64, measures bool) int64 {
 		return configured
 	}
 	room := space.Free + size - 2*r.options.Reserve
-	if short := room <= 0; r.short.Swap(short) != short && short {
+	switch short := room <= 0; {
+	case r.short.Swap(short) == short:
+	case short:
 		r.options.Logger.Warn("the disk is short of space, so no history is kept for now", "free", space.Free)
+	default:
+		r.copier.want()
 	}
 	return max(min(configured, room), 0)
 }

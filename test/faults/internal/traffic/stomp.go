@@ -71,7 +71,7 @@ func (s *stomp) receive(f *frame.Frame) history.ID {
 	if s.name != deadLetters {
 		return s.deliver(f.Body, f.Header.Get("redelivered") == "true")
 	}
-	id, origin := identify(f.Body), path.Base(f.Header.Get("original-destination"))
+	id, origin := Identify(f.Body), path.Base(f.Header.Get("original-destination"))
 	s.history.Record(history.Event{Kind: history.DeadLettered, Queue: origin, Message: id, Text: f.Header.Get("dlqDeliveryFailureCause")})
 	return id
 }

@@ -264,8 +264,8 @@ func (c *client) confirm(m message) {
 	c.confirmed.Store(int64(m.Number))
 }
 
-// identify gives a body without a label an id that nobody sent.
-func identify(body []byte) history.ID {
+// Identify gives a body without a label an id that nobody sent.
+func Identify(body []byte) history.ID {
 	label, _, _ := bytes.Cut(bytes.TrimPrefix(body, []byte("<")), []byte(">"))
 	stream, digits, _ := bytes.Cut(label, []byte("#"))
 	number, _ := strconv.Atoi(string(digits))
@@ -274,7 +274,7 @@ func identify(body []byte) history.ID {
 
 // deliver records a delivery.
 func (c *client) deliver(body []byte, redelivered bool) history.ID {
-	id := identify(body)
+	id := Identify(body)
 	c.history.Record(history.Event{Kind: history.Delivered, Queue: c.name, Message: id, Sum: sum(body), Redelivered: redelivered})
 	return id
 }
