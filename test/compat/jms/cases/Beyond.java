@@ -62,12 +62,12 @@ class Beyond extends Fixture {
         expect(deadLetters(), "stale");
     }
 
-    @Case void other_advisory_topics_are_silent() throws Exception {
+    @Case void advisories_reach_a_consumer_that_pulls() throws Exception {
         ActiveMQConnection connection = connect("jms.prefetchPolicy.all=0", "jms.watchTopicAdvisories=false");
         Session session = auto(connection);
         MessageConsumer advisories = session.createConsumer(session.createTopic("ActiveMQ.Advisory.Consumer.>"));
         consumer(queue);
-        equal(null, advisories.receive(50), "advisory");
+        take(advisories);
         connect().getDestinationSource().stop();
     }
 
