@@ -52,7 +52,7 @@ func (b *Batch) In(stage StageID) *Batch {
 }
 
 // begin starts a record, and returns the offset of its fields for end.
-func (b *Batch) begin(k kind, upload StageID) int { return b.beginWith(k, 0, upload) }
+func (b *Batch) begin(k kind) int { return b.beginWith(k, 0, 0) }
 
 // beginWithBlob is begin for a record whose end is followed by addBlob.
 func (b *Batch) beginWithBlob(k kind, upload StageID) int { return b.beginWith(k, withBlob, upload) }
@@ -96,18 +96,18 @@ func (b *Batch) addBlob(header, body []byte) {
 }
 
 func (b *Batch) addNumbers(k kind, numbers ...uint64) {
-	at := b.begin(k, 0)
+	at := b.begin(k)
 	b.end(at, appendNumbers(b.data, numbers...))
 }
 
 func (b *Batch) addStrings(k kind, texts ...string) {
-	at := b.begin(k, 0)
+	at := b.begin(k)
 	b.end(at, appendStrings(b.data, texts...))
 }
 
 // Declare creates a queue, or changes the declaration of one that keeps its messages.
 func (b *Batch) Declare(d Declaration) {
-	at := b.begin(declareRecord, 0)
+	at := b.begin(declareRecord)
 	b.end(at, d.append(b.data))
 }
 
@@ -132,31 +132,31 @@ func (b *Batch) Part(upload StageID, part []byte) {
 
 // Remove settles a message.
 func (b *Batch) Remove(queue QueueID, id MessageID) {
-	at := b.begin(removeRecord, 0)
+	at := b.begin(removeRecord)
 	b.end(at, appendMessage(b.data, queue, id))
 }
 
 // Mark allows the delivery of the messages from first to last, which have one priority.
 func (b *Batch) Mark(queue QueueID, first, last MessageID) {
-	at := b.begin(markRecord, 0)
+	at := b.begin(markRecord)
 	b.end(at, appendNumbers(appendMessage(b.data, queue, first), uint64(last-first)))
 }
 
 // Fail counts a failed delivery, and holds the next one back until notBefore.
 func (b *Batch) Fail(queue QueueID, id MessageID, notBefore int64) {
-	at := b.begin(failRecord, 0)
+	at := b.begin(failRecord)
 	b.end(at, binary.AppendVarint(appendMessage(b.data, queue, id), notBefore))
 }
 
 // Move moves a message.
 func (b *Batch) Move(m *Move) {
-	at := b.begin(moveRecord, 0)
+	at := b.begin(moveRecord)
 	b.end(at, m.append(b.data))
 }
 
 // Prepare makes a stage outlive its leader, as the XA branch xid of that user.
 func (b *Batch) Prepare(stage StageID, xid, user string) {
-	at := b.begin(prepareRecord, 0)
+	at := b.begin(prepareRecord)
 	b.end(at, appendStrings(appendNumbers(b.data, uint64(stage)), xid, user))
 }
 
@@ -174,7 +174,7 @@ func (b *Batch) DropNotes(space string) { b.addStrings(dropNotesRecord, space) }
 
 // CopyRetained adds a topic's retained message, if it has one, to a queue.
 func (b *Batch) CopyRetained(topic string, queue QueueID) {
-	at := b.begin(copyRetainedRecord, 0)
+	at := b.begin(copyRetainedRecord)
 	b.end(at, appendNumbers(wire.AppendString(b.data, topic), uint64(queue)))
 }
 

@@ -47,7 +47,7 @@ func (c *FilterChange) Applied(filters []Filter) []Filter {
 
 // ChangeFilters changes some filters of a subscription without naming the others. It needs version 2 of the rules.
 func (b *Batch) ChangeFilters(queue QueueID, c *FilterChange) {
-	at := b.begin(changeFiltersRecord, 0)
+	at := b.begin(changeFiltersRecord)
 	data := appendStrings(appendNumbers(b.data, uint64(queue), uint64(len(c.Drop))), c.Drop...)
 	b.end(at, appendFilters(appendFilters(data, c.Replace), c.Add))
 }

@@ -12,7 +12,7 @@ const (
 // HandOver is Move for a message that is to stay what it is, with its deadline, its failed deliveries and its death.
 // It takes a message to a bridge's outbox, or back. It needs version 2 of the rules.
 func (b *Batch) HandOver(queue QueueID, id MessageID, to Target) {
-	at := b.begin(handOverRecord, 0)
+	at := b.begin(handOverRecord)
 	b.end(at, appendNumbers(appendMessage(b.data, queue, id), uint64(to.Queue)<<1|bitIf[uint64](to.Marked, 1)))
 }
 

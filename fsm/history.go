@@ -27,7 +27,7 @@ const (
 
 // KeepHistory has the events of a queue kept under a name for so many milliseconds. Zero ends that.
 func (b *Batch) KeepHistory(queue QueueID, name string, keep int64) {
-	at := b.begin(keepHistoryRecord, 0)
+	at := b.begin(keepHistoryRecord)
 	b.end(at, appendStrings(appendNumbers(b.data, uint64(queue), uint64(keep)), name))
 }
 
@@ -44,7 +44,7 @@ func (b *Batch) Because(c Cause) {
 		}
 		k, b.cause, b.explained = causeRecord, c, true
 	}
-	at := b.begin(k, 0)
+	at := b.begin(k)
 	b.end(at, c.append(b.data))
 }
 

@@ -22,7 +22,7 @@ func (r *Ref) SetSuspicions(n int) {
 
 // Suspect stores SetSuspicions. It needs version 2 of the rules.
 func (b *Batch) Suspect(queue QueueID, id MessageID, suspicions int) {
-	at := b.begin(suspectRecord, 0)
+	at := b.begin(suspectRecord)
 	b.end(at, append(appendMessage(b.data, queue, id), byte(min(suspicions, maxSuspicions))))
 }
 
