@@ -12,7 +12,7 @@ import (
 func TestAMessageIsTracedAndBroughtBack(t *testing.T) {
 	c := harness.Start(t, harness.Options{Config: `history = "1h"`})
 	conn := stomptest.Dial(t, c.Leader().Address)
-	fill(conn, "orders", 0, 2)
+	fill(conn, "orders", 2)
 	b := open(t, "http://"+c.Leader().AdminAddress+"/"+pageOf("orders"))
 	b.press(row("order-000") + "//button")
 	b.click("//dialog", "Trace")

@@ -22,7 +22,7 @@ type large struct {
 func TestEveryActionAndAFailoverOnALargeSite(t *testing.T) {
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	s := large{c: c, sender: stomptest.Dial(t, c.Leader().Address)}
-	fill(s.sender, "zz.invoices", 0, 500)
+	fill(s.sender, "zz.invoices", 500)
 	stomptest.Dial(t, c.Leader().Address, "client-id:billing").Subscribe("/queue/zz.invoices", "ack:client", "activemq.prefetchSize:20")
 	populate(t, c)
 	s.tab = open(t, "http://"+c.Leader().AdminAddress+"/")
@@ -62,7 +62,7 @@ func (s *large) findInLists() {
 
 func (s *large) takeOnlyWhatIsShown() {
 	messages := card("Messages")
-	fill(s.sender, "orders", 0, 60)
+	fill(s.sender, "orders", 60)
 	s.sender.Send("/queue/orders", "tomorrow", "AMQ_SCHEDULED_DELAY:86400000")
 	s.visit(pageOf("orders"))
 	s.shows("order-024")
@@ -157,7 +157,7 @@ func (s *large) followSchedules() {
 
 func (s *large) replayDeadLetters() {
 	for queue, count := range map[string]int{"payments": 3, "mail": 2} {
-		fill(s.sender, queue, 0, count)
+		fill(s.sender, queue, count)
 		worker := stomptest.Dial(s.t, s.c.Leader().Address).Subscribe("/queue/"+queue, "ack:client-individual")
 		for _, m := range worker.Receive([]string{"order-000", "order-001", "order-002"}[:count]...) {
 			worker.Settle("NACK", m)
@@ -196,7 +196,7 @@ func (s *large) removeMany() {
 	s.click("", "Send a message…")
 	s.confirm("Send", "destination", "old."+markup, "body", markup)
 	s.shows("is a new queue")
-	fill(s.sender, "old.reports", 0, 2)
+	fill(s.sender, "old.reports", 2)
 	stomptest.Dial(s.t, s.c.Leader().Address).Subscribe("/queue/old.busy")
 	s.filter("Destinations", "old.>")
 	s.shows("1 to 3 of 3", markup)

@@ -43,8 +43,8 @@ func populate(t *testing.T, c *harness.Cluster) {
 }
 
 // fill sends numbered messages, each with its number as the property n.
-func fill(conn *stomptest.Conn, queue string, from, to int) {
-	for n := from; n < to; n++ {
+func fill(conn *stomptest.Conn, queue string, count int) {
+	for n := range count {
 		conn.Post("SEND", fmt.Sprintf("order-%03d", n), "destination:/queue/"+queue, fmt.Sprint("n:", n))
 	}
 	conn.Call("BEGIN", "transaction:sync")

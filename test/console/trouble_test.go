@@ -137,7 +137,7 @@ func TestLostAnswersBehindAProxyWithAPathPrefix(t *testing.T) {
 	b.shows("Sent ID:")
 	expectBodies(t, c, "once", "orders")
 
-	fill(stomptest.Dial(t, c.Leader().Address), "orders", 0, 99)
+	fill(stomptest.Dial(t, c.Leader().Address), "orders", 99)
 	b.click("", "queue://orders")
 	b.click("", "Choose all that match")
 	b.click("", "Move…")

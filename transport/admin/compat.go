@@ -81,8 +81,9 @@ func changing(serve endpoint) endpoint {
 
 func (s *Server) jolokia(r *request) (any, error) {
 	agent := &jolokia.Agent{Version: s.config.Version, StatusOf: statusOf}
-	call, err := jolokia.FromURL(r.PathValue("path"), r.URL.Query()), error(nil)
+	call := jolokia.FromURL(r.PathValue("path"), r.URL.Query())
 	if r.Method == http.MethodPost {
+		var err error
 		if call, err = jolokia.FromBody(r.body, r.URL.Query()); err != nil {
 			return agent.Failure(err), nil
 		}
