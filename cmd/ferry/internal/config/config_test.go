@@ -236,8 +236,13 @@ func TestAMisspeltVariableGetsAWarning(t *testing.T) {
 
 func TestEveryLimitAndPolicyFieldIsASetting(t *testing.T) {
 	c, policy := &Config{}, broker.Policy{Match: message.ParseDestination("a")}
-	for _, s := range append(c.limitSettings(), policySettings(&policy)...) {
-		if !slices.ContainsFunc([]string{"1000", "2000000", "1g", "1h", "hold", "shared"}, func(text string) bool { return s.read(&reader{}, &node{text: text}) == nil }) {
+	history := slices.DeleteFunc(c.settings(), func(s setting) bool { return s.key != "history" })
+	for _, s := range slices.Concat(c.limitSettings(), history, policySettings(&policy)) {
+		takes := func(text string) bool {
+			var found problems
+			return s.read(&reader{problems: &found}, &node{text: text}) == nil && len(found) == 0
+		}
+		if !slices.ContainsFunc([]string{"1000", "2000000", "50", "1g", "1h", "true", "hold", "shared", "always", "consumed"}, takes) {
 			t.Errorf("%s takes none of the sample values", s.key)
 		}
 	}

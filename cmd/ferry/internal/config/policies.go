@@ -25,17 +25,17 @@ func policySettings(p *broker.Policy) []setting {
 		{key: "dead_letter_queue", value: queueName(&p.DeadLetterQueue)},
 		{key: "dead_letter_prefix", value: deadLetterPrefix(p)},
 		{key: "ageing", value: duration(&p.Ageing, time.Millisecond)},
-		{key: "history", value: switchable(&p.History)},
+		{key: "history", value: switchable(&p.History, -1)},
 	}, handlingSettings(&p.Handling)...)
 }
 
-// switchable is a length of time for which "off" or 0 overrides a wider policy's.
-func switchable(target *time.Duration) value {
+// switchable is a length of time that "off" or 0 sets to off. A policy needs a negative one, to override a wider policy's.
+func switchable(target *time.Duration, off time.Duration) value {
 	v := duration(target, time.Second)
 	read, show := v.read, v.show
 	v.read = func(r *reader, n *node) error {
 		if d, err := ParseDuration(n.text); err == nil && d == 0 || strings.EqualFold(n.text, "off") || strings.EqualFold(n.text, "false") {
-			*target = -1
+			*target = off
 			return nil
 		}
 		return read(r, n)

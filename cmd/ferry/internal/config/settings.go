@@ -46,7 +46,7 @@ func (c *Config) sections() []section {
 		{"LDAP", c.ldapSettings()},
 		{"Destinations", []setting{
 			{"policies", "limits, redelivery and dead letters by destination pattern", tables(c.readPolicies)},
-			{"history", "how long to keep what happened to messages, where no policy says (default: off)", switchable(&c.Broker.Limits.History)},
+			{"history", "how long to keep what happened to messages, where no policy says (default: off)", switchable(&c.Broker.Limits.History, 0)},
 		}},
 		{"Routing", c.routingSettings()},
 		{"Plug-ins", c.pluginSettings()},
