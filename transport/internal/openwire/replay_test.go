@@ -17,8 +17,8 @@ func xa(number uint32) codec.TransactionID {
 }
 
 // opened returns a consumer as a failover client restores it.
-func (c *client) opened(session int64, from string) *codec.ConsumerInfo {
-	info := &codec.ConsumerInfo{ID: codec.ConsumerID{Connection: c.id, Session: session, Value: 1}, Destination: queue(from), Prefetch: 10}
+func (c *client) opened(from string) *codec.ConsumerInfo {
+	info := &codec.ConsumerInfo{ID: codec.ConsumerID{Connection: c.id, Session: 1, Value: 1}, Destination: queue(from), Prefetch: 10}
 	c.ok(info)
 	info.ResponseRequired = false
 	return info
@@ -50,7 +50,7 @@ func TestLocalTransactionThatLostItsAcksRollsBack(t *testing.T) {
 			s := start(t)
 			c := s.connect()
 			c.send("in", "order")
-			info := c.opened(1, "in")
+			info := c.opened("in")
 			ids := c.expect("order")
 			// The commands of a transaction that only sends must not fill the gap, and must commit.
 			other := c.sendIn(local(1), 2, "other", "a", "b", "c")
@@ -106,7 +106,7 @@ func TestSuppressedRepeatComesAgainIfTheApplicationAcknowledges(t *testing.T) {
 	c := s.dial(usual)
 	c.ok(&codec.ConnectionInfo{ID: codec.ConnectionID{Value: c.id}, ClientID: c.id, FaultTolerant: true})
 	c.send("q", "done", "held")
-	info := c.opened(1, "q")
+	info := c.opened("q")
 	c.ok(ackOf(info.ID, codec.IndividualAck, c.expect("done", "held")[0]))
 	c = s.failOver(c, []codec.Command{info})
 	held := c.expect("held*")[0]
@@ -138,7 +138,7 @@ func TestFirstTransactionAfterAFailoverIsExcusedOnce(t *testing.T) {
 	s := start(t)
 	c := s.connect()
 	c.send("q", "a", "b", "c")
-	info := c.opened(1, "q")
+	info := c.opened("q")
 	c.expect("a", "b", "c")
 	c = s.failOver(c, []codec.Command{info})
 	c.post(ackOf(info.ID, codec.PoisonAck, c.expect("a*", "b*", "c*")...))
@@ -151,7 +151,7 @@ func TestNextBranchDoesNotTakeASwallowedMessage(t *testing.T) {
 	s := start(t)
 	c := s.connect()
 	c.send("q", "a")
-	info := c.opened(1, "q")
+	info := c.opened("q")
 	old := c.expect("a")
 	c = s.failOver(c, append([]codec.Command{info}, c.sendIn(xa(1), 1, "out")...))
 	again := c.expect("a*")

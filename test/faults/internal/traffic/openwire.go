@@ -96,11 +96,6 @@ func (o *openWire) await(request command) error {
 	return o.err
 }
 
-func (o *openWire) call(request command) error {
-	o.post(request)
-	return o.await(request)
-}
-
 // read deals with one frame. If that is an answer, it returns the request's number and outcome.
 func (o *openWire) read() (request int32, outcome error) {
 	var kind byte
