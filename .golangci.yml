@@ -8,7 +8,7 @@ linters:
     depguard:
       rules:
         broker-leaves:
-          files: ["**/broker/internal/{refusal,deque,policy,routing,schedule}/**"]
+          files: ["**/broker/internal/{refusal,deque,changed,notice,listing,routing,schedule,policy}/**"]
           deny:
             - {pkg: github.com/ferrymq/ferry/broker/internal/commit, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/caller, desc: it is higher up}
@@ -22,7 +22,13 @@ linters:
             - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/resume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/census, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/advise, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/request, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/bridging, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/recall, desc: it is higher up}
         broker-log:
           files: ["**/broker/internal/{commit,caller,stored}/**"]
           deny:
@@ -35,7 +41,13 @@ linters:
             - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/resume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/census, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/advise, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/request, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/bridging, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/recall, desc: it is higher up}
         broker-queues:
           files: ["**/broker/internal/{dispatch,live,retained}/**"]
           deny:
@@ -45,7 +57,13 @@ linters:
             - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/resume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/census, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/advise, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/request, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/bridging, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/recall, desc: it is higher up}
         broker-catalog:
           files: ["**/broker/internal/{catalog,mirror}/**"]
           deny:
@@ -53,25 +71,63 @@ linters:
             - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/resume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/census, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/advise, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/request, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/bridging, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/recall, desc: it is higher up}
         broker-consumers:
           files: ["**/broker/internal/consume/**"]
           deny:
             - {pkg: github.com/ferrymq/ferry/broker/internal/txn, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/resume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/census, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/advise, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/request, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/bridging, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/recall, desc: it is higher up}
         broker-transactions:
           files: ["**/broker/internal/txn/**"]
           deny:
             - {pkg: github.com/ferrymq/ferry/broker/internal/publish, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/session, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/resume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/census, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
-        broker-producers:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/advise, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/request, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/bridging, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/recall, desc: it is higher up}
+        broker-clients:
           files: ["**/broker/internal/{publish,session}/**"]
           deny:
             - {pkg: github.com/ferrymq/ferry/broker/internal/resume, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/census, desc: it is higher up}
             - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/advise, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/request, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/bridging, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/recall, desc: it is higher up}
+        broker-overview:
+          files: ["**/broker/internal/{resume,census}/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/operate, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/advise, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/request, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/bridging, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/recall, desc: it is higher up}
+        broker-operators:
+          files: ["**/broker/internal/operate/**"]
+          deny:
+            - {pkg: github.com/ferrymq/ferry/broker/internal/advise, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/request, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/bridging, desc: it is higher up}
+            - {pkg: github.com/ferrymq/ferry/broker/internal/recall, desc: it is higher up}
         cluster-raft:
           files: ["**/cluster/**", "!**/cluster/internal/{raftx,rpc,journal,snapshots,datadir,membership}/**"]
           deny:
