@@ -3,13 +3,12 @@ package dev
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,17 +30,20 @@ const (
 // Options says where the cluster lives.
 type Options struct {
 	Dir    string // if empty, a temporary one that is removed at the end
-	Port   int    // the first of three client ports
+	Port   int    // the first of three client ports, or 0 for any that are free
 	Config string // a config file for the nodes, if any
 	// History is how long it is kept where no policy says.
 	History string
-	Out     io.Writer
+	Out     io.Writer // for people
+	// JSON, if set, gets the addresses in place of the greeting, and nothing else.
+	JSON io.Writer
 }
 
 type cluster struct {
 	Options
 	nodes    []*node
 	keeps    bool // its data
+	claims   ports
 	printing sync.Mutex
 }
 
@@ -54,6 +56,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		}
 		defer os.RemoveAll(c.Dir)
 	}
+	defer c.claims.release()
 	if err := errors.Join(os.MkdirAll(c.Dir, 0o700), c.layOut()); err != nil {
 		return err
 	}
@@ -71,61 +74,6 @@ func Run(ctx context.Context, options Options) (err error) {
 	return context.Cause(running)
 }
 
-// layOut gives each node its ports. Only the client ports must be the ones asked for.
-func (c *cluster) layOut() error {
-	if c.Port < 1 || c.Port+size-1 > 65535 {
-		return fmt.Errorf("--port must be from 1 to %d", 65536-size)
-	}
-	var held ports
-	defer held.release()
-	for i := range size {
-		address, err := held.take(c.Port + i)
-		if err != nil {
-			return fmt.Errorf("%w; choose other ports with --port", err)
-		}
-		name := fmt.Sprintf("n%d", i+1)
-		c.nodes = append(c.nodes, &node{cluster: c, name: name, dir: filepath.Join(c.Dir, name), client: address})
-	}
-	link, admin := c.Port+10, c.Port+20
-	if c.Port == DefaultPort {
-		link, admin = clusterPort, adminPort
-	}
-	for i, n := range c.nodes {
-		var linkErr, adminErr error
-		n.link, linkErr = held.takeOrAny(link + i)
-		n.admin, adminErr = held.takeOrAny(admin + i)
-		if err := errors.Join(linkErr, adminErr); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// ports are held open while the others are chosen, so that none is chosen twice.
-type ports []net.Listener
-
-func (p *ports) take(port int) (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
-	if err != nil {
-		return "", err
-	}
-	*p = append(*p, listener)
-	return listener.Addr().String(), nil
-}
-
-func (p *ports) takeOrAny(port int) (string, error) {
-	if address, err := p.take(port); err == nil {
-		return address, nil
-	}
-	return p.take(0)
-}
-
-func (p *ports) release() {
-	for _, listener := range *p {
-		_ = listener.Close()
-	}
-}
-
 // follow greets the user once the cluster serves, and then tells of each new leader.
 func (c *cluster) follow(ctx context.Context) error {
 	var leader *node
@@ -138,7 +86,11 @@ func (c *cluster) follow(ctx context.Context) error {
 		switch {
 		case leader == nil && next != nil && c.ready(ctx):
 			leader = next
-			c.greet(leader)
+			if c.JSON == nil {
+				c.greet(leader)
+			} else if err := json.NewEncoder(c.JSON).Encode(c.addresses(leader)); err != nil {
+				return err
+			}
 		case leader == nil && time.Now().After(deadline):
 			return fmt.Errorf("the cluster has not formed in %v; the log of %s ends:\n%s", startTimeout, c.nodes[0].name, c.nodes[0].lastWords())
 		case leader != nil && next != nil && next != leader:
@@ -176,7 +128,6 @@ func (c *cluster) list(field func(*node) string) string {
 }
 
 func (c *cluster) greet(leader *node) {
-	url := "failover:(" + c.list(func(n *node) string { return "tcp://" + n.client }) + ")"
 	data, admin := c.Dir, ""
 	if !c.keeps {
 		data += " (removed at the end; --data keeps it)"
@@ -198,7 +149,7 @@ The URL serves OpenWire, STOMP, AMQP and MQTT. In another terminal, try:
   %[6]s status%[5]s
 
 Ctrl-C stops the cluster.
-`, leader.name, url, c.nodes[0].admin, data, admin, program())
+`, leader.name, c.url(), c.nodes[0].admin, data, admin, program())
 }
 
 // program is how the user starts ferry. "go run" leaves its binary in Go's own directories.
