@@ -38,7 +38,7 @@ func anchors(text string) (names []string) {
 
 func TestRelativeLinksLeadSomewhere(t *testing.T) {
 	t.Chdir(harness.Root())
-	for _, pattern := range []string{"README.md", "docs/*.md", "docs/*/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
 		pages, err := filepath.Glob(pattern)
 		if err != nil || len(pages) == 0 {
 			t.Fatalf("found no %s: %v", pattern, err)
