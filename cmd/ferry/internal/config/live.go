@@ -21,6 +21,7 @@ var liveKeys = []string{
 	"limits.max_message_size", "limits.max_store_size", "limits.page_size", "limits.max_destinations", "limits.max_consumers", "limits.max_prefetch",
 	"limits.max_transactions", "limits.max_transaction_size", "limits.max_transaction_steps", "limits.max_subscriber_buffer",
 	"limits.max_topic_memory", "limits.resend_window", "limits.duplicate_ids",
+	"history", "limits.max_history_size",
 	"log.level",
 	"policies", "destinations", "virtual_topics", "default_virtual_topic", "forwards", "mirrors", "plugins",
 	"users",
