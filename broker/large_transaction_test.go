@@ -20,8 +20,8 @@ func beginLarge(c *client) *broker.Tx {
 	return tx
 }
 
-func depthOf(t testing.TB, n *node, queue string) int64 {
-	list, err := n.Broker.Admin(nil).Destinations(queue)
+func depthOf(t testing.TB, n *node) int64 {
+	list, err := n.Broker.Admin(nil).Destinations("q")
 	must(t, err)
 	return list[0].Messages
 }
@@ -35,8 +35,8 @@ func TestALargeTransactionCommitsInTurnsAndAppearsAtOnce(t *testing.T) {
 	_, before := n.Broker.Position()
 	must(t, tx.Commit())
 	c.expect("urgent")
-	if _, after := n.Broker.Position(); after-before < 10 || depthOf(t, n, "q") != largeTransaction {
-		t.Errorf("%d entries stored %d messages", after-before, depthOf(t, n, "q"))
+	if _, after := n.Broker.Position(); after-before < 10 || depthOf(t, n) != largeTransaction {
+		t.Errorf("%d entries stored %d messages", after-before, depthOf(t, n))
 	}
 }
 
@@ -46,10 +46,10 @@ func TestTheNextLeaderCompletesALargeCommit(t *testing.T) {
 	tx := beginLarge(c)
 	c.sync()
 	go func() { committed <- tx.Commit() }()
-	eventually(t, "a part is stored", func() bool { return depthOf(t, n, "q") > 0 })
+	eventually(t, "a part is stored", func() bool { return depthOf(t, n) > 0 })
 	n.Restart()
 	_ = within(t, committed) // It may have ended just before the term.
-	if depth := depthOf(t, n, "q"); depth != largeTransaction {
+	if depth := depthOf(t, n); depth != largeTransaction {
 		t.Errorf("%d messages are stored", depth)
 	}
 }

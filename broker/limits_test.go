@@ -54,7 +54,7 @@ func TestWideSendsWaitForEachOtherAndNobodyElseDoes(t *testing.T) {
 		must(t, within(t, sent))
 	}
 	other.post("q", "unrelated")
-	if published := n.Broker.Totals().Traffic.Sent; published != ahead+1 {
+	if published := n.Broker.Totals().Sent; published != ahead+1 {
 		t.Errorf("%d sends are on their way into the log", published)
 	}
 	n.Log.Stall(false)

@@ -143,7 +143,8 @@ func Of(m *message.Message) *Payload {
 	if !Is(m) {
 		return nil
 	}
-	p, err := new(Payload), error(nil)
+	var err error
+	p := new(Payload)
 	if stored := m.Native[1:]; len(stored) > 0 {
 		p.Message = new(message.Message)
 		err = p.Message.Decode(stored)

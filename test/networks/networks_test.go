@@ -61,7 +61,7 @@ func awaitBridges(t *testing.T, c *harness.Cluster, want int) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		if list := c.Try("bridge", "list"); len(regexp.MustCompile(`(?m) (in|out|both) +up `).FindAllString(list.Stdout, -1)) != want {
-			return fmt.Errorf("want %d bridges up: %s%v", want, list.Stdout, list.Err)
+			return fmt.Errorf("want %d bridges up: %s%s", want, list.Stdout, list.Stderr)
 		}
 		return nil
 	})
@@ -104,7 +104,7 @@ func TestBridgesWithActiveMQ(t *testing.T) {
 			old.Kill()
 			harness.Eventually(t, func() error {
 				if why := ferry.Try("why", "dialled.out.queue"); !strings.Contains(why.Stdout, `bridge "dialled" with old is down`) {
-					return fmt.Errorf("got %s%v", why.Stdout, why.Err)
+					return fmt.Errorf("got %s%s", why.Stdout, why.Stderr)
 				}
 				return nil
 			})

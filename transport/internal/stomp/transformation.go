@@ -52,7 +52,7 @@ func (c *connection) transform(m *message.Message, f *frame) {
 		return
 	}
 	size := len(m.Body) + f.large.Size()
-	var err error = refuse("a map may take %s, and this takes %s", memory.Size(maxTransformed), memory.Size(int64(size)))
+	err := refuse("a map may take %s, and this takes %s", memory.Size(maxTransformed), memory.Size(int64(size)))
 	if size <= maxTransformed {
 		err = c.conn.Memory.Work(int64(parseCost*size), func() (err error) {
 			body := m.Body
