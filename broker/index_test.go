@@ -52,7 +52,7 @@ func TestRepliesAreReadAFewTimesHoweverManyConsumersSelectThem(t *testing.T) {
 				delete(wanted, d.Consumer)
 			}
 		}
-		if reads := n.Log.Reads.Load(); reads > 6*requests {
+		if reads := n.Log.Reads.Load(); reads > 10*requests { // Up to seven each, by timing. Without the index it is hundreds.
 			t.Errorf("%s: %d replies took %d reads", order, requests, reads)
 		}
 	}

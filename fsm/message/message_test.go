@@ -10,7 +10,7 @@ import (
 
 func fullMessage() *Message {
 	return &Message{
-		ID: "id", Producer: "producer", Sequence: 7, Serial: 9,
+		ID: "id", Producer: "producer", Sequence: 7, Serial: 9, Sender: "stomp",
 		Destination: Destination{Topic, "a.b"}, ReplyTo: Destination{TempQueue, "r"}, OriginalDestination: Destination{Queue, "o"},
 		CorrelationID: "c", Type: "t", ContentType: "text/plain", UserID: "u", GroupID: "g", GroupSequence: -1,
 		Priority: 9, Persistent: true, Timestamp: 1, Expiration: 2, Origin: AMQP, Native: []byte{1},
