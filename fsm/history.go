@@ -172,7 +172,7 @@ func (h *history) restore(x *restorer, kind section, r *wire.Reader) {
 		if q := x.state.queues[id]; q != nil {
 			q.place = p
 			h.places.Set(id, p)
-		} else {
+		} else if x.skim == nil { // which reads no queues
 			r.Fail()
 		}
 	default:

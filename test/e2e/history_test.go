@@ -92,10 +92,10 @@ func TestTraceTellsEveryKindOfStory(t *testing.T) {
 	worker := adminConsume(t, c, "worker", "retried")
 	must(t, adminNext(t, worker).Nack(ctx))
 	must(t, adminNext(t, worker).Nack(ctx))
-	awaitStory(t, c, "poison", "sent stored failed dead-lettered waiting")
+	awaitStory(t, c, "poison", "sent stored failed dead-lettered stored waiting")
 	c.Ferry("move", "ActiveMQ.DLQ", "parked")
 	c.Ferry("purge", "parked")
-	awaitStory(t, c, "poison", "sent stored failed dead-lettered moved deleted")
+	awaitStory(t, c, "poison", "sent stored failed dead-lettered stored moved stored deleted")
 	adminExpect(t, c.Ferry("trace", "--selector", "JMSCorrelationID = 'poison'"), "limit of 2 deliveries", "queue://parked")
 
 	send("fleeting", "stale", client.Expires(time.Now().Add(time.Millisecond)))

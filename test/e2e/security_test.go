@@ -199,7 +199,7 @@ func TestUsersReloadWithoutARestart(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	c.WriteConfig("[limits]\npage_size = 7\n" + securedUser("bob", `write = "b"`) + securedUser("eve", `read = "a"`)) // with no signal
+	c.WriteConfig("[limits]\ncache_size = '7 MiB'\n" + securedUser("bob", `write = "b"`) + securedUser("eve", `read = "a"`)) // with no signal
 	if _, err := annClient.next(); !securedRefusal(err, "no longer exists") {
 		t.Errorf("the removed user got %v", err)
 	}
@@ -212,7 +212,7 @@ func TestUsersReloadWithoutARestart(t *testing.T) {
 	if err := bobClient.ask(frame.SEND, frame.Destination, "/queue/a"); !securedRefusal(err, "write right") {
 		t.Errorf("bob's old right gives %v", err)
 	}
-	node.AwaitLog("limits.page_size")
+	node.AwaitLog("limits.cache_size")
 }
 
 func TestGoodUsersGetThroughAFloodOfBadLogins(t *testing.T) {

@@ -137,12 +137,12 @@ func TestSettingsReachTheBroker(t *testing.T) {
 func TestAnImportedConfigWithANewUserServes(t *testing.T) {
 	t.Parallel()
 	xml := filepath.Join(t.TempDir(), "activemq.xml")
-	if err := os.WriteFile(xml, []byte(`<beans><broker><networkConnectors/><plugins><simpleAuthenticationPlugin><users>
+	if err := os.WriteFile(xml, []byte(`<beans><broker><ioExceptionHandlerOfOurOwn/><plugins><simpleAuthenticationPlugin><users>
 		<authenticationUser username="old" password="sesame" groups="users"/></users></simpleAuthenticationPlugin></plugins></broker></beans>`), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	imported := harness.Run(t, "config", "import", xml)
-	if !strings.Contains(imported.Stderr, "line 1: <networkConnectors>") {
+	if !strings.Contains(imported.Stderr, "line 1: <ioExceptionHandlerOfOurOwn>") {
 		t.Errorf("the import reports:\n%s", imported.Stderr)
 	}
 	passwd := harness.Command(t, "passwd", "new@example.com", "--read", "work")
