@@ -16,7 +16,7 @@ import (
 
 const (
 	// keepHistory outlasts every jump of a clock.
-	keepHistory = "--history=3650d"
+	keepHistory = "--history=36500d"
 	tracedEvery = 50
 )
 
@@ -59,7 +59,7 @@ func (r *run) checkTraces() {
 }
 
 // future lies behind every event, whatever the clock of the leader that stamped it.
-func future() time.Time { return time.Now().AddDate(5, 0, 0) }
+func future() time.Time { return time.Now().AddDate(30, 0, 0) }
 
 func (r *run) departures(queue string) (lines []api.Line, covers report.Coverage) {
 	var out bytes.Buffer

@@ -37,6 +37,24 @@ func TestAnAckBehindAHeldSendMakesItsRoom(t *testing.T) {
 	}
 }
 
+func TestAnAckDoesNotOvertakeAnAbortThatIsHeld(t *testing.T) {
+	address := start(t, holdAt(1, 100*time.Millisecond))
+	c := stomptest.Dial(t, address).Subscribe("work")
+	c.Send("full", "a")
+	work := c.Naming(c.Receive(fill(c, "work", "job")...)[0])
+	c.Post("BEGIN", "", "transaction:first")
+	c.Post("ACK", "", append(work, "transaction:first")...)
+	c.Post("SEND", "b", "destination:full", "transaction:first", "receipt:send")
+	c.Post("ABORT", "", "transaction:first")
+	c.Post("BEGIN", "", "transaction:second")
+	c.Post("ACK", "", append(work, "transaction:second")...)
+	c.Post("COMMIT", "", "transaction:second", "receipt:commit")
+	wantHeaders(t, c.Expect("ERROR"), "receipt-id:send")
+	wantHeaders(t, c.Expect("RECEIPT"), "receipt-id:commit")
+	c.Call("DISCONNECT")
+	stomptest.Dial(t, address).Subscribe("work").ReceiveOnly("work")
+}
+
 func TestAHeldSendThatIsRefusedEndsTheConnectionOnlyIfNoReceiptNamesIt(t *testing.T) {
 	address := start(t, holdAt(1, time.Millisecond))
 	c := stomptest.Dial(t, address)

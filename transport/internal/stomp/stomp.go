@@ -132,7 +132,7 @@ func (c *connection) handle(f *frame) error {
 	case "COMMIT":
 		return c.finish(f, (*broker.Tx).Commit)
 	case "ABORT":
-		return c.finish(f, rollBack)
+		return c.abort(f)
 	case "DISCONNECT":
 		if producer := f.get(producerHeader); producer != "" && c.held.Wait() == nil {
 			c.session.ProducerClosed(producer)

@@ -64,6 +64,17 @@ func (c *connection) begin(f *frame) error {
 	return nil
 }
 
+// abort lets no later frame overtake it, since the client may at once acknowledge the same messages again.
+func (c *connection) abort(f *frame) error {
+	if t, _ := c.transaction(f); t != nil && t.held {
+		if err := c.held.Wait(); err != nil {
+			return err
+		}
+		t.held = false
+	}
+	return c.finish(f, rollBack)
+}
+
 func rollBack(tx *broker.Tx) error {
 	tx.Rollback()
 	return nil
