@@ -41,7 +41,7 @@ func TestAnAckDoesNotOvertakeAnAbortThatIsHeld(t *testing.T) {
 	address := start(t, holdAt(1, 100*time.Millisecond))
 	c := stomptest.Dial(t, address).Subscribe("work")
 	c.Send("full", "a")
-	work := c.Naming(c.Receive(fill(c, "work", "job")...)[0])
+	work := c.Naming(c.Receive(fill(c, "work", "j")...)[0])
 	c.Post("BEGIN", "", "transaction:first")
 	c.Post("ACK", "", append(work, "transaction:first")...)
 	c.Post("SEND", "b", "destination:full", "transaction:first", "receipt:send")
