@@ -88,7 +88,7 @@ func (s *Server) passAct(ctx context.Context, act report.Act) (recorded bool) {
 	if err != nil {
 		return false
 	}
-	response, err := s.peers.actions.RoundTrip(request)
+	response, err := s.peers.requests.RoundTrip(request)
 	if err != nil {
 		return false
 	}

@@ -50,9 +50,9 @@ func credentialsOf(r *http.Request) access.Credentials {
 	return credentials
 }
 
-// peers reaches the other members by name. An action gets a new connection, because after
-// a failure on an old one nobody could tell whether it had been carried out.
-type peers struct{ reads, actions *http.Transport }
+// peers reaches the other members by name. A client's request gets a new connection: an old one hangs if the member's
+// address has changed, and after a failure on it nobody could tell whether an action had been carried out.
+type peers struct{ polls, requests *http.Transport }
 
 var errUnreachable = errors.New("the member cannot be reached")
 
@@ -70,8 +70,8 @@ func newPeers(node *cluster.Node) peers {
 		return conn, nil
 	}
 	return peers{
-		reads:   &http.Transport{DialContext: dial, DisableCompression: true, IdleConnTimeout: stallTimeout / 2},
-		actions: &http.Transport{DialContext: dial, DisableCompression: true, DisableKeepAlives: true},
+		polls:    &http.Transport{DialContext: dial, DisableCompression: true, IdleConnTimeout: stallTimeout / 2},
+		requests: &http.Transport{DialContext: dial, DisableCompression: true, DisableKeepAlives: true},
 	}
 }
 
@@ -86,10 +86,7 @@ func (p peers) ask(ctx context.Context, r *request, member string) (*http.Respon
 	if chain := r.credentials.Certificates; len(chain) > 0 {
 		out.Header.Set(certificateHeader, base64.StdEncoding.EncodeToString(chain[0].Raw))
 	}
-	if r.isRepeatable() {
-		return p.reads.RoundTrip(out)
-	}
-	return p.actions.RoundTrip(out)
+	return p.requests.RoundTrip(out)
 }
 
 func copyHeaders(to, from http.Header, names ...string) {

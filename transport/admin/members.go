@@ -47,7 +47,7 @@ func (p peers) fetch(ctx context.Context, member, route string, into any) error 
 	if err != nil {
 		return err
 	}
-	response, err := p.reads.RoundTrip(request)
+	response, err := p.polls.RoundTrip(request)
 	if err != nil {
 		return err
 	}

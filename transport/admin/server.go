@@ -137,7 +137,7 @@ func (s *Server) Close() error {
 		}
 	}
 	s.rest.Close()
-	s.peers.reads.CloseIdleConnections()
+	s.peers.polls.CloseIdleConnections()
 	return nil
 }
 
