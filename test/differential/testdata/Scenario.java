@@ -88,7 +88,9 @@ public class Scenario {
   static void gets(MessageConsumer consumer, String bodies) throws JMSException {
     var got = new ArrayList<String>();
     for (int left = bodies.isEmpty() ? 0 : bodies.split(" ").length; ; left--) {
-      Message m = consumer.receive(left > 0 ? PATIENCE : QUIET);
+      Message m = consumer.receive(QUIET);
+      // In short waits, because one that began before the broker lowered the prefetch to 0 asks for nothing.
+      for (long end = System.currentTimeMillis() + PATIENCE; m == null && left > 0 && System.currentTimeMillis() < end; ) m = consumer.receive(QUIET);
       if (m == null) break;
       got.add(body(m));
     }
