@@ -108,7 +108,7 @@ func TestTraceTellsEveryKindOfStory(t *testing.T) {
 	send("invoices", "first", once)
 	send("invoices", "again", once)
 	awaitStory(t, c, "again", "dropped-as-duplicate")
-	c.Ferry("remove", "invoices", "--force")
+	c.Ferry("remove", "invoices")
 	awaitStory(t, c, "first", "sent stored removed")
 
 	adminConsume(t, c, "ledger", "/topic/prices", client.Durable("all"))
