@@ -337,3 +337,18 @@ func FuzzFile(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatGaveWayToAFullDiskIsCopiedBack(t *testing.T) {
+	s, fs := newStory(8<<20), faultyDisk(t, t.TempDir())
+	sound, full := newNode(t, s, disk.OS), newNode(t, s, fs)
+	sound.pass(1500)
+	full.apply(true)
+	fs.Set(faulty.Faults{Capacity: 2 * full.options.Reserve})
+	sound.pass(100)
+	full.apply(true)
+	fs.Set(faulty.Faults{})
+	sound.pass(100)
+	full.apply(true)
+	full.fillFrom(t, sound)
+	full.wantAll()
+}
