@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/cluster/internal/membership"
 	"github.com/ferrymq/ferry/cluster/internal/raftx"
 	"github.com/ferrymq/ferry/cluster/internal/roster"
+	"github.com/ferrymq/ferry/cluster/internal/wake"
 )
 
 // Status returns the node's own view. It never waits for the network, the disk or the state's lock.
@@ -73,8 +74,9 @@ func (r *replica) describe(s *Status) {
 		s.Warnings = slices.Clone(*warnings)
 	}
 	s.CommitIndex, s.Rules = max(g.Raft.CommitIndex(), s.AppliedIndex), g.Machine.Rules()
-	s.CacheBytes = g.Dir.Journal.Stats().CacheBytes
-	s.Disk.Used, s.Disk.Live, s.Disk.Free = g.Dir.Journal.Stats().DiskBytes+snapshot.Size, g.Machine.LiveBytes(), r.watchdog.Free()
+	stats := g.Dir.Journal.Stats()
+	s.CacheBytes = stats.CacheBytes
+	s.Disk.Used, s.Disk.Live, s.Disk.Free = stats.DiskBytes+snapshot.Size, g.Machine.LiveBytes(), r.watchdog.Free()
 }
 
 func describeMember(m membership.Member, profile roster.Profile, reachable bool, lag uint64) Member {
@@ -104,9 +106,7 @@ func (r *replica) rememberContacts(ctx context.Context) {
 		if err := r.contacts.Update(g.Self.ID, g.Raft.Members(), g.Roster.View()); err != nil {
 			g.Logger.Warn("cannot store the members' addresses", "error", err)
 		}
-		select {
-		case <-time.After(time.Second / 2):
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, time.Second/2) {
 			return
 		}
 	}

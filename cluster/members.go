@@ -50,6 +50,14 @@ func (n *Node) SafeToRestart(name string) error {
 
 // DialAdmin opens a stream to the AdminListener of the named member.
 func (n *Node) DialAdmin(ctx context.Context, name string) (net.Conn, error) {
+	conn, err := n.dialMember(ctx, name, link.Admin)
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (n *Node) dialMember(ctx context.Context, name string, kind link.Kind) (*link.Conn, error) {
 	r, err := n.member()
 	if err != nil {
 		return nil, err
@@ -58,11 +66,7 @@ func (n *Node) DialAdmin(ctx context.Context, name string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := n.endpoint.Dial(ctx, n.roster.Locate(m.Peer), link.Admin)
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
+	return n.endpoint.Dial(ctx, n.roster.Locate(m.Peer), kind)
 }
 
 // AdminListener accepts the streams that members open with DialAdmin, until the node stops.

@@ -31,15 +31,7 @@ func (n *Node) HandleStreams(purpose string, handler func(Stream)) {
 
 // DialStream opens a stream to the named member. One that has no handler for the purpose refuses it.
 func (n *Node) DialStream(ctx context.Context, name, purpose string) (Stream, error) {
-	r, err := n.member()
-	if err != nil {
-		return Stream{}, err
-	}
-	m, err := r.group.MemberNamed(name)
-	if err != nil {
-		return Stream{}, err
-	}
-	conn, err := n.endpoint.Dial(ctx, n.roster.Locate(m.Peer), streamKind(purpose))
+	conn, err := n.dialMember(ctx, name, streamKind(purpose))
 	if err != nil {
 		return Stream{}, err
 	}

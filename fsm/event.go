@@ -107,8 +107,10 @@ func (s *State) tellLeft(q *Queue, ref *Ref, targets []Target) {
 }
 
 func (s *State) tellFailed(queue QueueID, id MessageID) {
-	if q, l, p, ok := s.locate(queue, id); ok && s.witnessed(q) {
-		s.tell(s.event(Failed, q, new(l.get(p)), nil))
+	if q := s.queues[queue]; q != nil && s.witnessed(q) {
+		if ref, ok := q.Find(id); ok {
+			s.tell(s.event(Failed, q, &ref, nil))
+		}
 	}
 }
 

@@ -74,7 +74,7 @@ Each message gets a new id, and its old one as the property ferryOriginalMessage
 		if err != nil {
 			return err
 		}
-		lines := []string{fmt.Sprintf("%s %s.", didOrWould(options.DryRun, "Sent", "send"), display.Count(result.Sent, "message"))}
+		lines := []string{fmt.Sprintf("%s %s.", pastOrWould(options.DryRun, "Sent", "send"), display.Count(result.Sent, "message"))}
 		if result.Earlier > 0 {
 			lines = append(lines, fmt.Sprintf("Left %d that an earlier run sent; --label NAME sends the whole file again.", result.Earlier))
 		}

@@ -52,7 +52,7 @@ func newRetainedDeleteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.print(result, fmt.Sprintf("%s %s.", didOrWould(dryRun, "Deleted", "delete"), display.Count(result.Deleted, "retained message")))
+		return r.print(result, fmt.Sprintf("%s %s.", pastOrWould(dryRun, "Deleted", "delete"), display.Count(result.Deleted, "retained message")))
 	})
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only count them")
 	return cmd

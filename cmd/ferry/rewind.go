@@ -50,7 +50,7 @@ again: a message that is back already is left alone. The destination's policy mu
 
 func rewindLines(ask *report.Rewind, result *report.Rewound) []string {
 	lines := []string{fmt.Sprintf("%s %s (%s) back in %s.",
-		didOrWould(ask.DryRun, "Put", "put"), display.Count(result.Messages, "message"), display.Bytes(result.Bytes), cmp.Or(ask.To, ask.Destination))}
+		pastOrWould(ask.DryRun, "Put", "put"), display.Count(result.Messages, "message"), display.Bytes(result.Bytes), cmp.Or(ask.To, ask.Destination))}
 	for _, ending := range slices.Sorted(maps.Keys(result.Ended)) {
 		lines = append(lines, fmt.Sprintf("  %d %s", result.Ended[ending], ending))
 	}

@@ -94,7 +94,7 @@ erased it. A node that is down does so when it is back. It does not delete a mes
 		if err != nil {
 			return err
 		}
-		lines := []string{fmt.Sprintf("%s %s from the history.", didOrWould(ask.DryRun, "Erased", "erase"), display.Count(result.Messages, "message"))}
+		lines := []string{fmt.Sprintf("%s %s from the history.", pastOrWould(ask.DryRun, "Erased", "erase"), display.Count(result.Messages, "message"))}
 		if result.Waiting > 0 {
 			lines = append(lines, fmt.Sprintf(`%d of them still wait, and will be recorded again when they leave: "ferry delete" them, and erase again.`, result.Waiting))
 		}
@@ -103,11 +103,4 @@ erased it. A node that is down does so when it is back. It does not delete a mes
 	addSearchFlags(cmd, &ask.Search)
 	cmd.Flags().BoolVar(&ask.DryRun, "dry-run", false, "only count them")
 	return cmd
-}
-
-func didOrWould(dryRun bool, past, verb string) string {
-	if dryRun {
-		return "Would " + verb
-	}
-	return past
 }

@@ -35,7 +35,7 @@ type parser struct {
 func newParser(text string) *parser {
 	p := &parser{lexer: lexer{text: text}}
 	p.skipBlanks()
-	for p.option("convert_string_expressions:", &p.untyped) || p.option("hyphenated_props:", &p.hyphenated) {
+	for p.option(Coercing, &p.untyped) || p.option("hyphenated_props:", &p.hyphenated) {
 		p.skipBlanks()
 	}
 	p.advance()

@@ -14,9 +14,4 @@ func (s *Selector) And(name string, accept func(*message.Message) bool) *Selecto
 // predicate is a condition that the selector language cannot state.
 type predicate func(*message.Message) bool
 
-func (p predicate) evaluate(s subject) value {
-	if p(s.Message) {
-		return yes.value()
-	}
-	return no.value()
-}
+func (p predicate) evaluate(s subject) value { return boolean(p(s.Message)) }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 )
@@ -101,7 +102,7 @@ func anyCovers(patterns []message.Destination, d message.Destination) bool {
 }
 
 func anyOverlaps(patterns []message.Destination, d message.Destination) bool {
-	return slices.ContainsFunc(patterns, func(pattern message.Destination) bool { return peer.Overlap(pattern, d) })
+	return slices.ContainsFunc(patterns, func(pattern message.Destination) bool { return settings.Overlap(pattern, d) })
 }
 
 var everything = []message.Destination{{Kind: message.Queue, Name: ">"}, {Kind: message.Topic, Name: ">"}}

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/fsm/selector"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
-	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 )
 
 // replayDelay is how long a queue has to be without a consumer before its messages go back. It covers
@@ -124,7 +124,7 @@ func (r *replays) each(d message.Destination, visit func(*replay)) {
 	}
 	for _, list := range lists {
 		for _, p := range list {
-			if peer.Overlap(p.destination, d) {
+			if settings.Overlap(p.destination, d) {
 				visit(p)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
@@ -162,7 +163,7 @@ func (t *activeMQTarget) findSharing(s *subscription, existing []subscription) e
 // mayShare reports whether one message could be for both.
 func mayShare(a, b message.Destination) bool {
 	return slices.ContainsFunc(a.Parts(), func(x message.Destination) bool {
-		return slices.ContainsFunc(b.Parts(), func(y message.Destination) bool { return peer.Overlap(x, y) })
+		return slices.ContainsFunc(b.Parts(), func(y message.Destination) bool { return settings.Overlap(x, y) })
 	})
 }
 

@@ -27,7 +27,7 @@ type abandoned struct {
 func (c *Catalog) isAbandoned(q *dispatch.Queue) bool {
 	return q.Destination.Kind == message.Queue && !q.Dropped() && q.Name == "" && !q.Paused &&
 		q.Inflow.NamedAt < c.term.Committed() && q.Messages().Len() == 0 && q.Inflow.Total(c.term.Committed()).Messages == 0 &&
-		len(c.virtual.byQueue[q]) == 0 && c.schedules[q.Destination] == nil && c.checkUnused(q) == nil
+		len(c.virtual.byQueue[q]) == 0 && c.schedules[q.Destination] == nil && c.CheckUnused(q) == nil
 }
 
 // dropAbandoned deletes an empty queue that nobody uses, if there are many, and reports whether it did.

@@ -140,10 +140,11 @@ func (c *Catalog) checkNew(d message.Destination) error {
 	if len(d.Name) > maxQueueName {
 		return refusal.BadDestination.Errorf("the %s's name is %d bytes long, over the limit of %d", d.Kind, len(d.Name), maxQueueName)
 	}
-	return c.checkRoom()
+	return c.CheckRoom()
 }
 
-func (c *Catalog) checkRoom() error {
+// CheckRoom says whether one more destination may be created.
+func (c *Catalog) CheckRoom() error {
 	for limit := c.settings.Limits().MaxDestinations; len(c.queues) >= limit; {
 		if !c.dropAbandoned() {
 			return refusal.LimitReached.Errorf("the broker has reached its limit of %d destinations and subscriptions", limit)

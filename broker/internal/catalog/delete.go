@@ -30,7 +30,7 @@ func (c *Catalog) DeleteDestination(by *caller.Caller, d message.Destination, li
 func (c *Catalog) Delete(by *caller.Caller, queues ...*dispatch.Queue) error {
 	queues = slices.DeleteFunc(queues, func(q *dispatch.Queue) bool { return q == nil })
 	for _, q := range queues {
-		if err := c.checkUnused(q); err != nil {
+		if err := c.CheckUnused(q); err != nil {
 			return err
 		}
 	}
@@ -41,9 +41,10 @@ func (c *Catalog) Delete(by *caller.Caller, queues ...*dispatch.Queue) error {
 	return nil
 }
 
-// checkUnused also keeps a queue that a transaction has sent to, whose commit would be confirmed and store nothing.
+// CheckUnused says why Delete would refuse a queue, if it would.
+// It also keeps a queue that a transaction has sent to, whose commit would be confirmed and store nothing.
 // Subscribers and the owners of temporary queues may leave at any time, so theirs are not kept.
-func (c *Catalog) checkUnused(q *dispatch.Queue) error {
+func (c *Catalog) CheckUnused(q *dispatch.Queue) error {
 	virtual := len(c.virtual.byQueue[q]) > 0
 	mayLeave := q.Role == fsm.Subscription || virtual || q.Destination.Kind.IsTemporary()
 	switch {

@@ -146,7 +146,7 @@ func (c *Catalog) OpenDurable(by *caller.Caller, wanted fsm.Declaration, resume 
 	case q != nil && len(q.Attachments()) > 0 && (!same || !wanted.Shared):
 		return nil, refusal.InUse.Errorf("%s already has a consumer", q)
 	case q == nil:
-		if err := c.checkRoom(); err != nil {
+		if err := c.CheckRoom(); err != nil {
 			return nil, err
 		}
 	case !same:

@@ -55,9 +55,6 @@ func (c *Catalog) EnsureDurable(d fsm.Declaration) *dispatch.Queue {
 	return c.declare(d)
 }
 
-// CheckRoom says whether one more destination may be created.
-func (c *Catalog) CheckRoom() error { return c.checkRoom() }
-
 // TemporariesOf returns the temporary destinations that a caller owns.
 func (c *Catalog) TemporariesOf(owner *caller.Caller) (queues []*dispatch.Queue) {
 	for q := range c.temporaries.owned[owner] {

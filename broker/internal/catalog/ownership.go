@@ -55,7 +55,7 @@ func (o *Ownership) checkOwner(by *caller.Caller, key DurableKey, q *dispatch.Qu
 
 // EndSession deletes the subscription of a stored session that is over, if an operator has not already.
 func (c *Catalog) EndSession(by *caller.Caller, name string) {
-	if q := c.Durable(DurableKey{by.ClientID, name}); q != nil && c.checkUnused(q) == nil {
+	if q := c.Durable(DurableKey{by.ClientID, name}); q != nil && c.CheckUnused(q) == nil {
 		c.trace("ended a stored session", by, q, q.Messages().Len())
 		c.Drop(q)
 	}

@@ -38,7 +38,7 @@ func (c *Catalog) AppendRecent(queues []*dispatch.Queue, topic message.Destinati
 	if !c.settings.For(topic).Recovers() {
 		return queues
 	}
-	if err := cmp.Or(c.checkRoom(), c.term.NeedRules(2)); err != nil {
+	if err := cmp.Or(c.CheckRoom(), c.term.NeedRules(2)); err != nil {
 		if !c.warnedOfRecent {
 			c.warnedOfRecent = true
 			c.term.Logger.Warn("a topic keeps nothing for retroactive consumers", "topic", topic.Name, "error", err)

@@ -31,7 +31,7 @@ func (c *Catalog) OpenSchedule(d message.Destination) (*dispatch.Queue, error) {
 	if q := c.Schedule(d); q != nil {
 		return q, nil
 	}
-	if err := c.checkRoom(); err != nil {
+	if err := c.CheckRoom(); err != nil {
 		return nil, err
 	}
 	return c.EnsureSchedule(d), nil

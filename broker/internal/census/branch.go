@@ -47,10 +47,10 @@ func newBranch(t *txn.Transaction) *Branch {
 	b := &Branch{Branch: report.Branch{XID: t.XID, User: t.User, Holds: []string{}, SendsTo: []string{}}}
 	b.Sends, b.Acknowledgements = t.Steps()
 	for q := range t.Holdings() {
-		b.Holds = append(b.Holds, NameOf(q))
+		b.Holds = append(b.Holds, q.AdminName())
 	}
 	for _, q := range t.SendsTo() {
-		b.SendsTo = append(b.SendsTo, NameOf(q))
+		b.SendsTo = append(b.SendsTo, q.AdminName())
 	}
 	slices.Sort(b.Holds)
 	slices.Sort(b.SendsTo)

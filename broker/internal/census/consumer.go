@@ -83,22 +83,16 @@ func (c *Census) subscribe(row *Consumer) {
 }
 
 func (v *View) patternsOf(buffer *live.Buffer) []*Destination {
-	if consumer, ok := buffer.Consumer.(*consume.Consumer); ok && v.byConsumer[consumer] != nil {
-		return v.byConsumer[consumer].patterns
+	if row := v.byConsumer[consume.Behind(buffer)]; row != nil {
+		return row.patterns
 	}
 	return nil
 }
 
 func (c *Consumer) name() {
-	switch durable := c.consumer.Durable(); {
-	case durable != nil:
-		c.Sources, c.Durable, c.Destination = GuardsOf(durable), true, NameOf(durable)
-	case c.consumer.Options.Destination.IsZero():
-		c.Sources = c.consumer.LiveTopics()
-	default:
-		c.Sources = c.consumer.Options.Destination.Parts()
-	}
-	if !c.Durable {
+	if durable := c.consumer.Durable(); durable != nil {
+		c.Sources, c.Durable, c.Destination = GuardsOf(durable), true, durable.AdminName()
+	} else if c.Sources = c.consumer.Sources(); !c.Durable {
 		c.Destination = Join(c.Sources)
 	}
 	c.Search = strings.ToLower(strings.Join([]string{c.Destination, c.ID, c.Address, c.User, c.ClientID, c.Protocol, c.Selector}, "\n"))

@@ -41,7 +41,9 @@ type Destination struct {
 func (d *Destination) Key() string { return d.Name }
 
 // IsSubscription reports whether it is a durable subscription.
-func (d *Destination) IsSubscription() bool { return strings.HasPrefix(d.Name, SubscriptionPrefix) }
+func (d *Destination) IsSubscription() bool {
+	return strings.HasPrefix(d.Name, dispatch.SubscriptionPrefix)
+}
 
 // Stores reports whether it has a queue or a schedule, which could be removed.
 func (d *Destination) Stores() bool { return d.queue != nil || d.schedule != nil }
@@ -82,7 +84,7 @@ func (c *Census) readQueue(q *dispatch.Queue) {
 		if q.Dropped() {
 			return
 		}
-		d = v.row(NameOf(q), q.Origin())
+		d = v.row(q.AdminName(), q.Origin())
 		v.byQueue[q] = d
 	}
 	slot := &d.queue

@@ -10,13 +10,7 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-// SubscriptionPrefix starts the name of a durable subscription.
-const SubscriptionPrefix = dispatch.SubscriptionPrefix
-
 const never = math.MaxInt64
-
-// NameOf returns the name by which operators know a queue.
-func NameOf(q *dispatch.Queue) string { return q.AdminName() }
 
 // GuardsOf returns the destinations whose rights apply to a queue.
 func GuardsOf(q *dispatch.Queue) []message.Destination {

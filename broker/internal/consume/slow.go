@@ -39,9 +39,6 @@ func (c *Consumer) watchPace(p *policy.Policy) {
 	}
 }
 
-// IsSlow reports whether the consumer has been found slow, and has not caught up.
-func (c *Consumer) IsSlow() bool { return c.pace != nil && c.pace.reported }
-
 func (c *Consumer) isStuck(when settings.Slowness) bool {
 	switch when {
 	case settings.SlowAlways:

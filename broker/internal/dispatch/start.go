@@ -48,9 +48,6 @@ func (q *Queue) startDispatch() {
 	}
 }
 
-// AwaitsConsumers reports whether dispatch is yet to start.
-func (q *Queue) AwaitsConsumers() bool { return q.start != nil }
-
 // isExclusive reports whether the consumer wants the queue to itself, or the policy says so.
 func (a *Attachment) isExclusive() bool {
 	q := a.feed.queue

@@ -22,7 +22,8 @@ const (
 	maxBrowseBytes = 32 << 20
 )
 
-func formatID(id fsm.MessageID) string { return strconv.FormatUint(uint64(id), 10) }
+// FormatID returns the id by which operators know a stored message.
+func FormatID(id fsm.MessageID) string { return strconv.FormatUint(uint64(id), 10) }
 
 func parseID(text string) (fsm.MessageID, error) {
 	n, err := strconv.ParseUint(text, 10, 63)
@@ -40,8 +41,8 @@ func parseSelector(text string) (*selector.Selector, error) {
 	return parsed, nil
 }
 
-// page returns up to limit messages behind after, in the order of delivery, leaving out those newer than last.
-func page(q *dispatch.Queue, after, last fsm.MessageID, limit int) (refs []fsm.Ref) {
+// Page returns up to limit messages behind after, in the order of delivery, leaving out those newer than last. It expects the lock.
+func Page(q *dispatch.Queue, after, last fsm.MessageID, limit int) (refs []fsm.Ref) {
 	priority := message.MaxPriority
 	if after != 0 {
 		priority = after.Priority()
@@ -94,7 +95,7 @@ func (o *Operator) Browse(ctx context.Context, ask report.Browse, visit func(*re
 		case ask.Scheduled:
 			return formatDueCursor(&w.after), ctx.Err()
 		default:
-			return formatID(w.after.ID), ctx.Err()
+			return FormatID(w.after.ID), ctx.Err()
 		}
 	}
 }
@@ -118,8 +119,8 @@ func (w *browser) isFull() bool {
 // next returns the queue, and up to length of its messages behind those that have been looked at.
 func (w *browser) next(ctx context.Context, length int) (q *dispatch.Queue, refs []fsm.Ref, err error) {
 	w.Term.Do(func() {
-		if q, err = w.findQueue(w.ask.Destination, w.ask.Scheduled, access.Read); err == nil && !w.ask.Scheduled {
-			refs = page(q, w.after.ID, anyMessage, length)
+		if q, err = w.FindQueue(w.ask.Destination, w.ask.Scheduled, access.Read); err == nil && !w.ask.Scheduled {
+			refs = Page(q, w.after.ID, anyMessage, length)
 		}
 	})
 	if err != nil || !w.ask.Scheduled {
@@ -164,7 +165,7 @@ func (w *browser) step(ctx context.Context) (more bool, err error) {
 		}
 		if w.after = *ref; w.filter.Matches(m, stored.Deliveries(ref)) {
 			shown := states[ref.ID]
-			shown.ID, shown.Message, shown.BodySize = formatID(ref.ID), m, shown.BodySize+int64(len(m.Body))
+			shown.ID, shown.Message, shown.BodySize = FormatID(ref.ID), m, shown.BodySize+int64(len(m.Body))
 			w.shown, w.size = w.shown+1, w.size+int(ref.Blob.Size)
 			w.visit(&shown)
 		}
@@ -194,7 +195,7 @@ func (o *Operator) Message(destination, id string) (shown report.Stored, err err
 	if q != nil {
 		m := new(message.Message)
 		if err = o.Reader.Whole(m, &ref, parts, q.Source()); err == nil {
-			shown.ID, shown.Message, shown.BodySize = formatID(ref.ID), m, int64(len(m.Body))
+			shown.ID, shown.Message, shown.BodySize = FormatID(ref.ID), m, int64(len(m.Body))
 			return shown, nil
 		}
 	}

@@ -105,7 +105,7 @@ func (o *Operator) originOf(ref *fsm.Ref) (*dispatch.Queue, error) {
 	case q != nil && q.Role != fsm.Schedule && !o.seesQueue(q):
 		return nil, errUnseen // A refusal would name it.
 	case q != nil && q.Role != fsm.Schedule:
-		return q, o.requireQueue(access.Write, q)
+		return q, o.RequireQueue(access.Write, q)
 	case death.Origin.Kind != message.Queue:
 		return nil, errNoOrigin
 	case !o.sees(death.Origin):
@@ -163,11 +163,11 @@ func (c *change) parse() (err error) {
 }
 
 func (c *change) begin() (err error) {
-	if c.queue, err = c.findQueue(c.selection.Destination, c.scheduled, c.rights...); err != nil {
+	if c.queue, err = c.FindQueue(c.selection.Destination, c.scheduled, c.rights...); err != nil {
 		return err
 	}
 	c.last = min(c.last, c.Term.LastStored())
-	c.progress.Through = formatID(c.last)
+	c.progress.Through = FormatID(c.last)
 	purges := !c.scheduled && c.targetOf == nil && c.filter == nil && c.ids == nil && c.selection.Group == report.Group{}
 	if schedule := c.Catalog.Schedule(c.queue.Destination); purges && schedule != nil {
 		c.progress.Scheduled = int64(schedule.Messages().Len())
@@ -183,7 +183,7 @@ func (c *change) isDone() bool {
 // nextPage returns nothing at the end.
 func (c *change) nextPage() (refs []fsm.Ref) {
 	if len(c.selection.IDs) == 0 {
-		if refs = page(c.queue, c.after, c.last, changeTurn); len(refs) > 0 {
+		if refs = Page(c.queue, c.after, c.last, changeTurn); len(refs) > 0 {
 			c.after = refs[len(refs)-1].ID
 		}
 	}

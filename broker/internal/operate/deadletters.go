@@ -65,7 +65,7 @@ func (c *causes) of(death fsm.Death) cause {
 		found.origin = "a removed or hidden subscription"
 		c.Term.Do(func() {
 			if q := c.Catalog.ByID(death.Queue); q != nil && c.seesQueue(q) {
-				found.origin = nameOf(q)
+				found.origin = q.AdminName()
 			}
 		})
 	}
@@ -113,7 +113,7 @@ func (o *Operator) DeadLetters(ctx context.Context, name string) ([]report.DeadL
 	}
 	var q *dispatch.Queue
 	err := o.session.Do(func() (err error) {
-		q, err = o.findQueue(name, false, access.Read)
+		q, err = o.FindQueue(name, false, access.Read)
 		return err
 	})
 	if err == nil {
@@ -135,7 +135,7 @@ func (o *Operator) walk(ctx context.Context, q *dispatch.Queue, visit func([]fsm
 	o.Term.Do(func() { last = o.Term.LastStored() })
 	for {
 		var refs []fsm.Ref
-		if err := o.session.Do(func() error { refs = page(q, after, last, changeTurn); return nil }); err != nil || len(refs) == 0 {
+		if err := o.session.Do(func() error { refs = Page(q, after, last, changeTurn); return nil }); err != nil || len(refs) == 0 {
 			return err
 		}
 		after = refs[len(refs)-1].ID

@@ -12,7 +12,7 @@ const anyMessage = ^fsm.MessageID(0)
 
 // parseThrough reads the newest message that a dry run saw. With no text, any message may be taken.
 func parseThrough(text string) (fsm.MessageID, error) {
-	id, err := strconv.ParseUint(cmp.Or(text, formatID(anyMessage)), 10, 64)
+	id, err := strconv.ParseUint(cmp.Or(text, FormatID(anyMessage)), 10, 64)
 	if err != nil {
 		return 0, refusal.Invalid.Errorf(`%.60q is not the "through" of a dry run`, text)
 	}

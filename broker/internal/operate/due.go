@@ -21,7 +21,7 @@ func byDue(a, b fsm.Ref) int {
 
 // A schedule's cursor has the due time too, since its message may be gone by the next page.
 func formatDueCursor(ref *fsm.Ref) string {
-	return formatID(ref.ID) + "@" + strconv.FormatInt(ref.Deadline, 10)
+	return FormatID(ref.ID) + "@" + strconv.FormatInt(ref.Deadline, 10)
 }
 
 // parseCursor reads where a page starts. Its Deadline is zero unless the text has one.

@@ -41,7 +41,7 @@ func (o *Operator) EachJobs(within Span, visit func([]Job) error) error {
 	for _, q := range schedules {
 		for after := fsm.MessageID(0); ; {
 			var refs []fsm.Ref
-			if err := o.session.Do(func() error { refs = page(q, after, last, changeTurn); return nil }); err != nil {
+			if err := o.session.Do(func() error { refs = Page(q, after, last, changeTurn); return nil }); err != nil {
 				return err
 			}
 			if len(refs) == 0 {
@@ -98,7 +98,7 @@ func (o *Operator) CancelJobs(jobs []Job) error {
 	q := jobs[0].schedule
 	selection := report.Selection{Destination: q.Source().Destination.String()}
 	for _, job := range jobs {
-		selection.IDs = append(selection.IDs, formatID(job.ref.ID))
+		selection.IDs = append(selection.IDs, FormatID(job.ref.ID))
 	}
 	_, err := o.CancelScheduled(context.Background(), selection, nil)
 	return err

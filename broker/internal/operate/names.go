@@ -44,7 +44,7 @@ func (o *Operator) Resolve(text string) (name string, err error) {
 
 func (p *place) name() string {
 	if p.queue != nil {
-		return nameOf(p.queue)
+		return p.queue.AdminName()
 	}
 	return p.destination.String()
 }

@@ -28,7 +28,7 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-const subscriptionPrefix = census.SubscriptionPrefix
+const subscriptionPrefix = dispatch.SubscriptionPrefix
 
 // Parts is what an operator can look at.
 type Parts struct {
@@ -73,7 +73,8 @@ func (p *Parts) Survey() []report.Sample {
 	return p.Census.Survey()
 }
 
-func nameOf(q *dispatch.Queue) string { return census.NameOf(q) }
+// Session returns the session through which the operator acts.
+func (o *Operator) Session() *session.Session { return o.session }
 
 // place is what a name stands for. A topic has no queue, and either may lack a schedule.
 type place struct {
@@ -124,7 +125,7 @@ func (o *Operator) findSubscription(path string, rights []access.Right) (place, 
 		return place{}, refusal.NotFound.Errorf("%.200q does not exist", subscriptionPrefix+path)
 	}
 	for _, right := range rights {
-		if err := o.requireQueue(right, q); err != nil {
+		if err := o.RequireQueue(right, q); err != nil {
 			return place{}, err
 		}
 	}
@@ -139,8 +140,9 @@ func unescape(text string) string {
 	return text
 }
 
-// findQueue is find for what has to hold messages: a queue, a durable subscription or, if asked, their schedule.
-func (o *Operator) findQueue(name string, scheduled bool, rights ...access.Right) (*dispatch.Queue, error) {
+// FindQueue is find for what has to hold messages: a queue, a durable subscription or, if asked, their schedule.
+// It expects the lock.
+func (o *Operator) FindQueue(name string, scheduled bool, rights ...access.Right) (*dispatch.Queue, error) {
 	p, err := o.find(name, rights...)
 	switch {
 	case err != nil:
@@ -156,7 +158,8 @@ func (o *Operator) findQueue(name string, scheduled bool, rights ...access.Right
 	}
 }
 
-func (o *Operator) requireQueue(right access.Right, q *dispatch.Queue) error {
+// RequireQueue refuses a user who lacks a right to a queue, or to one of a subscription's topics. It expects the lock.
+func (o *Operator) RequireQueue(right access.Right, q *dispatch.Queue) error {
 	for _, d := range census.GuardsOf(q) {
 		if err := o.session.Require(right, d); err != nil {
 			return err
@@ -206,7 +209,7 @@ func (o *Operator) SetPaused(ctx context.Context, name string, paused bool) erro
 }
 
 func (o *Operator) setPaused(name string, paused bool) error {
-	q, err := o.findQueue(name, false, access.Admin)
+	q, err := o.FindQueue(name, false, access.Admin)
 	if err == nil && q.Paused != paused {
 		d := q.Declaration
 		d.Paused = paused

@@ -69,7 +69,7 @@ func (o *Operator) RemoveAll(ctx context.Context, ask report.Removal) (result re
 	if err != nil {
 		return result, err
 	}
-	o.Term.Do(func() { result.Through = formatID(o.Term.LastStored()) })
+	o.Term.Do(func() { result.Through = FormatID(o.Term.LastStored()) })
 	names, err := o.expand(ask.Destinations)
 	result.Items = make([]report.RemovedItem, 0, len(names))
 	for turn := range slices.Chunk(names, removeTurn) {
@@ -109,11 +109,15 @@ func (o *Operator) removeOne(name string, through fsm.MessageID, dryRun bool) re
 func (o *Operator) expand(texts []string) (names []string, err error) {
 	var patterns []message.Destination
 	for _, text := range texts {
-		if d := message.ParseDestination(text); !d.IsPattern() || strings.HasPrefix(text, subscriptionPrefix) {
+		if !isPattern(text) {
 			names = append(names, text)
-		} else if patterns = append(patterns, d); routing.CheckPattern(d) != nil {
-			return nil, routing.CheckPattern(d)
+			continue
 		}
+		d := message.ParseDestination(text)
+		if err := routing.CheckPattern(d); err != nil {
+			return nil, err
+		}
+		patterns = append(patterns, d)
 	}
 	if len(patterns) > 0 {
 		outside := func(d message.Destination) bool { return !routing.AnyCovers(patterns, d) }
@@ -135,7 +139,7 @@ func (o *Operator) Assign(ctx context.Context, name, user string) error {
 		if err := o.requireOperator(); err != nil {
 			return err
 		}
-		q, err := o.findQueue(name, false, access.Admin)
+		q, err := o.FindQueue(name, false, access.Admin)
 		switch {
 		case err != nil:
 			return err

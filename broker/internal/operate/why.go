@@ -93,7 +93,7 @@ func (o *Operator) inquire(name string, why *report.Explanation) (inquiries []*i
 	if why.Name = p.destination.String(); p.destination.Kind.IsTopic() {
 		queues = o.explainTopic(p.destination, why)
 	} else if p.queue != nil {
-		why.Name, why.Paused, queues = nameOf(p.queue), p.queue.Paused, []*dispatch.Queue{p.queue}
+		why.Name, why.Paused, queues = p.queue.AdminName(), p.queue.Paused, []*dispatch.Queue{p.queue}
 	}
 	// The deepest come first, since only the first few are looked into.
 	slices.SortFunc(queues, func(x, y *dispatch.Queue) int {
@@ -155,7 +155,7 @@ func countedIs[N int | int64](n N, noun string) string {
 }
 
 func (o *Operator) explainQueue(q *dispatch.Queue) *inquiry {
-	in := &inquiry{queue: q, name: nameOf(q), mayRead: o.requireQueue(access.Read, q) == nil}
+	in := &inquiry{queue: q, name: q.AdminName(), mayRead: o.RequireQueue(access.Read, q) == nil}
 	r, waiting := &in.reasons, q.Waiting()
 	if q.Paused {
 		r.add(report.Paused, `"ferry resume" lets deliveries go on.`, "It is paused, so nothing is delivered.")

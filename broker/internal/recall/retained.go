@@ -3,10 +3,10 @@ package recall
 import (
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/internal/commit"
+	"github.com/ferrymq/ferry/broker/internal/operate"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/broker/report"
@@ -72,7 +72,7 @@ func (r *Reader) Retained(ctx context.Context, ask report.Browse, visit func(*re
 	}
 	return next, r.Reader.Each(nil, refs, func(ref *fsm.Ref, m *message.Message) {
 		m.Destination = routing.Topic(topics[slices.IndexFunc(refs, func(other fsm.Ref) bool { return other.ID == ref.ID })])
-		visit(&report.Stored{ID: strconv.FormatUint(uint64(ref.ID), 10), State: report.StateWaiting, Message: m, BodySize: int64(len(m.Body)) + rest[ref.ID]})
+		visit(&report.Stored{ID: operate.FormatID(ref.ID), State: report.StateWaiting, Message: m, BodySize: int64(len(m.Body)) + rest[ref.ID]})
 	})
 }
 

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/consume"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
+	"github.com/ferrymq/ferry/broker/internal/operate"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/fsm"
@@ -53,7 +53,7 @@ func (s *story) add(e *cluster.Event) {
 	m := &e.Message
 	step := report.Step{Time: timeOf(e.Time), Destination: strings.Clone(e.Place), By: caller.Signer(e.By), To: strings.Clone(e.To.String()), Detail: strings.Clone(e.Detail)}
 	if e.ID != 0 {
-		step.StoredID = strconv.FormatUint(uint64(e.ID), 10)
+		step.StoredID = operate.FormatID(e.ID)
 	}
 	switch e.Kind {
 	case fsm.Arrived, fsm.Failed, fsm.Left:
@@ -128,7 +128,7 @@ func (r *Reader) locate(stories []*story) {
 
 func (r *Reader) whereabouts(key copyKey) report.Step {
 	now := r.Term.Now()
-	step := report.Step{Time: timeOf(now), What: report.IsUnknown, Destination: key.place, StoredID: strconv.FormatUint(uint64(key.id), 10)}
+	step := report.Step{Time: timeOf(now), What: report.IsUnknown, Destination: key.place, StoredID: operate.FormatID(key.id)}
 	q, err := r.FindQueue(key.place, key.scheduled)
 	if err != nil {
 		return step

@@ -2,7 +2,6 @@ package recall
 
 import (
 	"context"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
+	"github.com/ferrymq/ferry/broker/internal/operate"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/stored"
 	"github.com/ferrymq/ferry/broker/report"
@@ -170,7 +170,7 @@ func (t *tail) show(ctx context.Context, p *passing, see func(*report.Passing) e
 		}
 		seen := report.Passing{Time: timeOf(p.time), Place: p.place, Stored: report.Stored{Message: m, BodySize: int64(len(m.Body)) + p.size}}
 		if ref.ID != 0 {
-			seen.Stored.ID = strconv.FormatUint(uint64(ref.ID), 10)
+			seen.Stored.ID = operate.FormatID(ref.ID)
 		}
 		err = see(&seen)
 	}

@@ -33,7 +33,7 @@ func (r *Reader) ExportHistory(ctx context.Context, ask report.Search, visit fun
 	store := r.archive.History.Messages()
 	s.query.Until = cmp.Or(s.query.Until, s.now)
 	return s.coverage(store), s.eachDeparture(ctx, store, "", func(e *cluster.Event, _ bool) error {
-		return visit(&report.Stored{ID: strconv.FormatUint(uint64(e.ID), 10), Deliveries: e.Deliveries, Message: &e.Message, BodySize: e.BodySize})
+		return visit(&report.Stored{ID: operate.FormatID(e.ID), Deliveries: e.Deliveries, Message: &e.Message, BodySize: e.BodySize})
 	})
 }
 
@@ -76,7 +76,7 @@ func (s *search) exportPage(q *dispatch.Queue, refs []fsm.Ref, parts map[fsm.Mes
 		if failed = reader.Parts(m, parts[ref.ID]); errors.Is(failed, stored.ErrGone) {
 			failed = nil // It was consumed meanwhile.
 		} else if failed == nil {
-			failed = visit(&report.Stored{ID: strconv.FormatUint(uint64(ref.ID), 10), Deliveries: stored.Deliveries(ref), Message: m, BodySize: int64(len(m.Body))})
+			failed = visit(&report.Stored{ID: operate.FormatID(ref.ID), Deliveries: stored.Deliveries(ref), Message: m, BodySize: int64(len(m.Body))})
 		}
 	})
 	return errors.Join(failed, err)

@@ -54,10 +54,15 @@ func create(fs disk.FS, path, cluster string, from uint64, since int64) (*writer
 	return w, nil
 }
 
-func (w *writer) add(e *Event) error {
-	w.index.add(e, w.Size+int64(len(w.buffer)))
+// note enters an event in the index and the summary.
+func (w *writer) note(e *Event, offset int64) {
+	w.index.add(e, offset)
 	w.zones = len(w.index.zones)
 	w.Earliest, w.Latest, w.Until = min(w.Earliest, e.Time), max(w.Latest, e.Time), max(w.Until, e.Time+e.Keep)
+}
+
+func (w *writer) add(e *Event) error {
+	w.note(e, w.Size+int64(len(w.buffer)))
 	start := len(w.buffer)
 	w.buffer = endFrame(e.append(beginFrame(w.buffer, eventFrame)), start)
 	return w.flushIfFull()
@@ -174,11 +179,9 @@ func (w *writer) recover() error {
 		return errDamaged
 	}
 	err := scan(in.reset(w.file, start, w.end, writeSize), &e, func(offset int64) error {
-		w.index.add(&e, offset)
-		w.Earliest, w.Latest, w.Until = min(w.Earliest, e.Time), max(w.Latest, e.Time), max(w.Until, e.Time+e.Keep)
+		w.note(&e, offset)
 		return nil
 	}, nil)
-	w.zones = len(w.index.zones)
 	return errors.Join(err, w.file.Truncate(w.end))
 }
 

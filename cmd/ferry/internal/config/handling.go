@@ -107,22 +107,7 @@ func negated(off *bool) value {
 }
 
 func countOrUnlimited(target *int) value {
-	v := number(target, 0, manyItems)
-	read, show := v.read, v.show
-	v.read = func(r *reader, n *node) error {
-		if strings.EqualFold(n.text, "unlimited") {
-			*target = -1
-			return nil
-		}
-		return read(r, n)
-	}
-	v.show = func() string {
-		if *target < 0 {
-			return `"unlimited"`
-		}
-		return show()
-	}
-	return v
+	return orWord(target, number(target, 0, manyItems), "unlimited", -1, func(text string) bool { return strings.EqualFold(text, "unlimited") })
 }
 
 // set reads a list of names, which stand for first and the bits above it.

@@ -31,22 +31,10 @@ func policySettings(p *broker.Policy) []setting {
 
 // switchable is a length of time that "off" or 0 sets to off. A policy needs a negative one, to override a wider policy's.
 func switchable(target *time.Duration, off time.Duration) value {
-	v := duration(target, time.Second)
-	read, show := v.read, v.show
-	v.read = func(r *reader, n *node) error {
-		if d, err := ParseDuration(n.text); err == nil && d == 0 || strings.EqualFold(n.text, "off") || strings.EqualFold(n.text, "false") {
-			*target = off
-			return nil
-		}
-		return read(r, n)
-	}
-	v.show = func() string {
-		if *target < 0 {
-			return `"off"`
-		}
-		return show()
-	}
-	return v
+	return orWord(target, duration(target, time.Second), "off", off, func(text string) bool {
+		d, err := ParseDuration(text)
+		return err == nil && d == 0 || strings.EqualFold(text, "off") || strings.EqualFold(text, "false")
+	})
 }
 
 func (c *Config) readPolicies(r *reader, pattern string, table *node) {

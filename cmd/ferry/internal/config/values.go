@@ -163,23 +163,28 @@ func duration(target *time.Duration, least time.Duration) value {
 	}, func() string { return Quote(formatDuration(*target)) })
 }
 
-// liftable lets "unlimited" or 0 stand for a policy's limit, which then overrides a wider policy's.
-func liftable(target *int64, v value) value {
+// orWord lets the texts that means accepts stand for a special number. A negative one is shown as the word.
+func orWord[T ~int | ~int64](target *T, v value, word string, special T, means func(text string) bool) value {
 	read, show := v.read, v.show
 	v.read = func(r *reader, n *node) error {
-		if strings.EqualFold(n.text, "unlimited") || n.text == "0" {
-			*target = -1
+		if means(n.text) {
+			*target = special
 			return nil
 		}
 		return read(r, n)
 	}
 	v.show = func() string {
 		if *target < 0 {
-			return `"unlimited"`
+			return Quote(word)
 		}
 		return show()
 	}
 	return v
+}
+
+// liftable lets "unlimited" or 0 stand for a policy's limit, which then overrides a wider policy's.
+func liftable(target *int64, v value) value {
+	return orWord(target, v, "unlimited", -1, func(text string) bool { return strings.EqualFold(text, "unlimited") || text == "0" })
 }
 
 // list reads a TOML array, or text with commas between the items.

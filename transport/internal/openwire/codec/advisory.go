@@ -58,9 +58,7 @@ func consumerInfo(c *advisory.Consumer) *ConsumerInfo {
 		ClientID: c.ClientID, SubscriptionName: c.Durable, Prefetch: int32(c.Prefetch), Priority: uint8(c.Priority),
 		NoLocal: c.NoLocal, Exclusive: c.Exclusive, Retroactive: c.Retroactive, Browser: c.Browser, NetworkSubscription: c.Subscription,
 	}
-	for _, id := range c.BrokerPath {
-		info.BrokerPath = append(info.BrokerPath, &BrokerID{id})
-	}
+	info.BrokerPath = PathOf(c.BrokerPath)
 	for _, id := range c.ConsumerPath {
 		info.NetworkConsumerPath = append(info.NetworkConsumerPath, new(parseConsumerID(id)))
 	}
