@@ -28,7 +28,7 @@ func (c *connection) acknowledge(ack *codec.MessageAck) error {
 	}
 	err := errUnmatchedAck
 	if consumer != nil {
-		c.learnFrom(ack)
+		c.learnFrom(ack, consumer)
 		err = c.passAck(consumer, ack, tx)
 	}
 	// An acknowledgement that comes too late is no fault of the application's, and the message
@@ -48,7 +48,7 @@ func (c *connection) acknowledge(ack *codec.MessageAck) error {
 // passAck tells what a failover client says about repeats from ordinary acknowledgements.
 func (l *login) passAck(to *consumer, ack *codec.MessageAck, tx *broker.Tx) error {
 	if is, byPool := isSuppression(ack); is && !to.browser {
-		return to.suppressed(ack, !byPool && l.suppressesOnlyProcessed())
+		return to.suppressed(ack, !byPool && l.suppressesOnlyProcessed(to))
 	}
 	if !l.replay.hasBranches {
 		return to.acknowledge(ack, tx)

@@ -27,9 +27,9 @@ func WithBridges(accept func(*peer.Conn)) serve.Protocol {
 		Name:   "openwire",
 		Detect: detect,
 		Start: func(b *broker.Broker) serve.Handler {
-			deliberate := sync.OnceValue(func() *deliberateClients { return loadDeliberateClients(b) })
+			notes := sync.OnceValue(func() *habitNotes { return loadHabitNotes(b) })
 			return func(conn *serve.Conn) {
-				c := &connection{broker: b, deliberate: deliberate(), conn: conn, input: serve.NewReader(conn), accept: accept}
+				c := &connection{broker: b, habitNotes: notes(), conn: conn, input: serve.NewReader(conn), accept: accept}
 				c.serve()
 			}
 		},
@@ -59,7 +59,7 @@ type connection struct {
 	decoder codec.Decoder
 	replier *replier
 
-	deliberate *deliberateClients
+	habitNotes *habitNotes
 
 	frameSize int
 	large     *memory.Body // the content of the message that was just read, if it is not in the frame
@@ -202,6 +202,7 @@ func (c *connection) remove(command *codec.RemoveInfo) {
 		c.closeProducer(key{id.Session, id.Value})
 	case *codec.SessionID:
 		c.closeAll(func(k key) bool { return k.session == id.Value }, command.LastDelivered)
+		c.forgetHabit(id.Value)
 	}
 }
 

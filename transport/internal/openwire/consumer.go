@@ -99,7 +99,7 @@ func (c *connection) closeConsumer(k key, lastDelivered int64) {
 	if consumer.source == nil {
 		return
 	}
-	c.habits.gaveBack = c.habits.gaveBack || c.habits.failover && !consumer.browser && consumer.holdsAny()
+	c.habits.gaveBack = c.habits.gaveBack || c.habits.failover() && !consumer.browser && consumer.holdsAny()
 	if lastDelivered == codec.UnknownDelivered {
 		consumer.source.Abandon(broker.AllSeen)
 		return

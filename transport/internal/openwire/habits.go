@@ -1,99 +1,74 @@
 package openwire
 
-import (
-	"sync"
-	"time"
+import "github.com/ferrymq/ferry/transport/internal/openwire/codec"
 
-	"github.com/ferrymq/ferry/broker"
-	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
-)
+// habit is what a session has shown of how it acknowledges, which OpenWire never says.
+// It only rises, so a session costs three notes at most. The values are stored.
+type habit byte
 
 const (
-	// deliberateSpace has a note for each failover connection whose application decides what is acknowledged.
-	deliberateSpace = "openwire/deliberate"
-	// absenceTime is how long at least such a note waits for its client to come back.
-	absenceTime = 15 * time.Minute
+	// unsure has spoken of a message without consuming it.
+	unsure habit = '1'
+	// automatic acknowledges whatever its application has had. A client in CLIENT_ACKNOWLEDGE mode looks
+	// the same, and does no harm: it forgets what it holds at a failover, and so suppresses none of that.
+	automatic habit = '2'
+	// deliberate has acknowledged individually or in a transaction, so its application may still hold a message.
+	deliberate habit = '3'
 )
 
-// habits is what a failover client has shown of itself. OpenWire never says how a session acknowledges,
-// and that decides whether a repeat which the client suppresses has been processed.
+// habits decides whether a repeat that a failover client suppresses has been processed.
 type habits struct {
-	failover bool
-	// deliberate says that it has acknowledged individually or in a transaction, now or before a failover.
-	deliberate bool
+	// sessions is nil unless the client can fail over. It includes what earlier sockets have shown.
+	sessions map[int64]habit
 	// gaveBack says that a consumer has closed with messages. The client may remember one that its application never got.
 	gaveBack bool
 }
 
-func (c *connection) learnFrom(ack *codec.MessageAck) {
-	if h := &c.habits; h.failover && !h.deliberate && (ack.Kind == codec.IndividualAck || ack.Transaction.Kind != 0) {
-		h.deliberate = true
-		c.deliberate.add(c.session, c.id)
+func (h *habits) failover() bool { return h.sessions != nil }
+
+func habitOf(ack *codec.MessageAck) habit {
+	switch {
+	case ack.Kind == codec.IndividualAck || ack.Transaction.Kind != 0:
+		return deliberate
+	case ack.Kind == codec.StandardAck:
+		return automatic
+	default:
+		return unsure
+	}
+}
+
+// learnFrom sees an acknowledgement before it is carried out.
+func (c *connection) learnFrom(ack *codec.MessageAck, by *consumer) {
+	if !c.habits.failover() {
+		return
+	}
+	known, shown := c.habits.sessions[by.id.Session], habitOf(ack)
+	if by.browser { // it acknowledges automatically in any session
+		shown = unsure
+	}
+	if is, _ := isSuppression(ack); is && c.lostItsFirstAck() {
+		shown = automatic
+	}
+	if shown > known && (known != 0 || len(c.habits.sessions) < c.broker.Limits().MaxConsumers) {
+		c.habits.sessions[by.id.Session] = shown
+		c.habitNotes.set(c.session, c.id, by.id.Session, shown)
+	}
+}
+
+// lostItsFirstAck reports whether a connection that has never spoken of a message, and sends none,
+// wrote commands that did not arrive. An application that holds its first message writes nothing.
+func (l *login) lostItsFirstAck() bool {
+	return l.replay.skipped && len(l.habits.sessions) == 0 && len(l.producers) == 0
+}
+
+func (c *connection) forgetHabit(session int64) {
+	if c.habits.sessions[session] != 0 {
+		delete(c.habits.sessions, session)
+		c.habitNotes.forget(c.session, c.id, session)
 	}
 }
 
 // suppressesOnlyProcessed reports whether nothing but a lost acknowledgement can explain a repeat that the client knows.
-func (l *login) suppressesOnlyProcessed() bool {
-	return l.replay.reconnected() && !l.replay.hasBranches && !l.habits.deliberate && !l.habits.gaveBack
-}
-
-// deliberateClients keeps that habit known across leaders, since right after a failover
-// a client has acknowledged nothing yet. There is one for each term.
-type deliberateClients struct {
-	notes *broker.Session
-
-	lock    sync.Mutex
-	sockets map[string]int       // that are open, by connection id
-	left    map[string]time.Time // when the last one closed
-	sweptAt time.Time
-}
-
-func loadDeliberateClients(b *broker.Broker) *deliberateClients {
-	all := &deliberateClients{notes: b.Internal(""), sockets: map[string]int{}, left: map[string]time.Time{}, sweptAt: time.Now()}
-	for id := range all.notes.Notes(deliberateSpace) {
-		all.left[id] = all.sweptAt
-	}
-	return all
-}
-
-func (all *deliberateClients) add(session *broker.Session, id string) {
-	all.lock.Lock()
-	defer all.lock.Unlock()
-	all.sockets[id]++
-	session.SetNote(deliberateSpace, id, "yes")
-}
-
-// resume reports whether a connection that has logged in is one of them.
-func (all *deliberateClients) resume(id string) bool {
-	all.lock.Lock()
-	defer all.lock.Unlock()
-	if _, absent := all.left[id]; !absent && all.sockets[id] == 0 {
-		return false
-	}
-	delete(all.left, id)
-	all.sockets[id]++
-	return true
-}
-
-// leave undoes add or resume. A client that did not log out may come back.
-func (all *deliberateClients) leave(session *broker.Session, id string, forGood bool) {
-	all.lock.Lock()
-	defer all.lock.Unlock()
-	if all.sockets[id]--; all.sockets[id] == 0 {
-		if delete(all.sockets, id); forGood {
-			session.SetNote(deliberateSpace, id, "")
-		} else {
-			all.left[id] = time.Now()
-		}
-	}
-	if time.Since(all.sweptAt) < absenceTime {
-		return
-	}
-	all.sweptAt = time.Now()
-	for id, since := range all.left {
-		if time.Since(since) >= absenceTime {
-			delete(all.left, id)
-			all.notes.SetNote(deliberateSpace, id, "")
-		}
-	}
+func (l *login) suppressesOnlyProcessed(by *consumer) bool {
+	return l.habits.sessions[by.id.Session] == automatic && l.replay.reconnected() && !l.replay.hasBranches && !l.habits.gaveBack
 }

@@ -64,7 +64,7 @@ func (c *connection) logIn(info *codec.ConnectionInfo) error {
 		l.replay.start()
 	}
 	if info.FaultTolerant || info.FailoverReconnect {
-		l.habits = habits{failover: true, deliberate: c.deliberate.resume(l.id)}
+		l.habits.sessions = c.habitNotes.enter(l.id)
 	}
 	l.held.Budget = c.conn.Memory.Input()
 	c.replier = c.newReplier(session)
@@ -140,8 +140,8 @@ func (c *connection) logOut(command *codec.RemoveInfo) error {
 }
 
 func (c *connection) closeSession(last []byte, loggedOut bool) {
-	if c.habits.deliberate {
-		c.deliberate.leave(c.session, c.id, loggedOut)
+	if c.habits.failover() {
+		c.habitNotes.leave(c.session, c.id, loggedOut)
 	}
 	c.session.Close(last)
 	for _, consumer := range c.consumers {

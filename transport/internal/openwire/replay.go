@@ -31,6 +31,9 @@ type replay struct {
 	restoring bool
 	came      commandSet
 	open      map[string]*replayed // by nameOf
+	// newest is the highest command id so far, and skipped says that some are missing just before it.
+	newest  int32
+	skipped bool
 	// hasBranches says that the client works with XA.
 	hasBranches bool
 	// endedAtPrepare is the last branch that did not outlive its Prepare. If a commit follows all the same,
@@ -71,12 +74,16 @@ func (r *replay) reconnected() bool { return !r.began.IsZero() }
 
 func (r *replay) isRecent() bool { return r.reconnected() && time.Since(r.began) < replayTime }
 
-// note sees each command, for as long as a replay may be under way or unfinished.
+// note sees each command. It keeps their ids for as long as a replay may be under way or unfinished.
 func (r *replay) note(command codec.Command) {
+	id := command.Head().CommandID
+	if id > r.newest {
+		r.newest, r.skipped = id, id > r.newest+1
+	}
 	if r.came == nil {
 		return
 	}
-	r.came.add(command.Head().CommandID)
+	r.came.add(id)
 	r.restoring = r.restoring && r.isRecent() && mayPrecedeTransactions(command)
 	if m, ok := command.(*codec.Message); ok {
 		if t := r.find(&m.Transaction); t != nil && !slices.Contains(t.senders, m.Producer.Session) {

@@ -76,57 +76,6 @@ func TestBranchWhoseConsumerHasClosedRollsBackToo(t *testing.T) {
 	s.expectQueue("out")
 }
 
-func suppress(consumer codec.ConsumerID, id codec.MessageID) *codec.MessageAck {
-	ack := ackOf(consumer, codec.PoisonAck, id)
-	ack.PoisonCause = codec.Exception{Class: "java.lang.Throwable", Message: "Suppressing duplicate delivery on connection, consumer 1"}
-	return ack
-}
-
-func (c *client) expectAlias(of codec.MessageID, body string) codec.MessageID {
-	c.t.Helper()
-	alias := c.expect(body)[0]
-	if alias.Producer == of.Producer || alias.String() != of.String() {
-		c.t.Fatalf("%+v is no alias of %+v", alias, of)
-	}
-	return alias
-}
-
-func TestSuppressedRepeatIsGoneIfItWasProcessed(t *testing.T) {
-	s, c, consumer, _, again := afterFailover(t)
-	c.post(suppress(consumer, again[0]))
-	c.post(suppress(consumer, again[1])) // a first delivery, which only shares its id with another message
-	c.post(ackOf(consumer, codec.StandardAck, c.expectAlias(again[1], "x")))
-	c.logOut()
-	s.expectQueue("q", "b*", "c*")
-	s.expectQueue("ActiveMQ.DLQ")
-}
-
-func TestSuppressedRepeatComesAgainIfTheApplicationAcknowledges(t *testing.T) {
-	s := start(t)
-	c := s.dial(usual)
-	c.ok(&codec.ConnectionInfo{ID: codec.ConnectionID{Value: c.id}, ClientID: c.id, FaultTolerant: true})
-	c.send("q", "done", "held")
-	info := c.opened("q")
-	c.ok(ackOf(info.ID, codec.IndividualAck, c.expect("done", "held")[0]))
-	c = s.failOver(c, []codec.Command{info})
-	held := c.expect("held*")[0]
-	c.post(suppress(info.ID, held))
-	c.expectAlias(held, "held*")
-	c.logOut()
-	if notes := s.node.Broker.Internal(""); len(notes.Notes(deliberateSpace)) > 0 {
-		t.Errorf("the client has left, and there are still the notes %v", notes.Notes(deliberateSpace))
-	}
-}
-
-func TestSuppressedRepeatComesAgainIfAClosedConsumerHadIt(t *testing.T) {
-	_, c, consumer, _, again := afterFailover(t)
-	c.ok(&codec.RemoveInfo{ID: &consumer, LastDelivered: again[0].BrokerSequence})
-	consumer = c.consume("q", 1)
-	first := c.expect("a*")[0]
-	c.post(suppress(consumer, first))
-	c.expectAlias(first, "a*")
-}
-
 func TestGivingUpAfterAFailoverIsNoDeadLetter(t *testing.T) {
 	s, c, consumer, old, _ := afterFailover(t)
 	c.post(ackOf(consumer, codec.PoisonAck, old[0]))

@@ -62,6 +62,16 @@ class Whole extends Fixture {
         eventually("the queue is empty", () -> waiting(queue).isEmpty());
     }
 
+    @Case void first_message_that_awaits_its_individual_acknowledgement_comes_again() throws Exception {
+        fill(queue, "held");
+        ActiveMQConnection connection = open(url(""));
+        MessageConsumer consumer = session(connection, ActiveMQSession.INDIVIDUAL_ACKNOWLEDGE).createConsumer(queue);
+        expect(consumer, "held");
+        Faults.cutAndAwaitReconnect(connection);
+        expectDelivery(consumer, "held", 2).acknowledge();
+        eventually("the queue is empty", () -> waiting(queue).isEmpty());
+    }
+
     @Case void rollback_that_a_failover_forces_is_not_held_against_the_message() throws Exception {
         fill(queue, "innocent");
         ActiveMQConnection connection = open(url("&jms.redeliveryPolicy.maximumRedeliveries=0"));
