@@ -50,7 +50,7 @@ func (a *Admin) Stored(destination, id string) (report.Stored, error) {
 
 // Send stores a message. At a limit it is refused at once rather than held.
 func (a *Admin) Send(ctx context.Context, m *message.Message) error {
-	if err := a.session.SendWill(m, SendOptions{}); err != nil {
+	if err := a.session.send(m, SendOptions{}, true); err != nil {
 		return err
 	}
 	return a.session.Sync(ctx)

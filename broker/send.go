@@ -37,6 +37,8 @@ func (s *Session) Send(m *message.Message, options SendOptions) error {
 }
 
 // SendWill is Send for a session that may be closed. It is never held back.
+//
+// Deprecated: It was exported for MQTT's own timers. The broker now sends wills itself.
 func (s *Session) SendWill(m *message.Message, options SendOptions) error {
 	return s.send(m, options, true)
 }

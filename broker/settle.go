@@ -74,6 +74,8 @@ func (c *Consumer) Reserve(tag Tag) { c.ifOpen(func() { c.inner.Reserve(consume.
 func (c *Consumer) Reclaim() { c.ifOpen(func() { c.inner.Reclaim() }) }
 
 // ReserveAgain restores a reservation of an earlier term, before the shared subscription has consumers.
+//
+// Deprecated: It was exported for MQTT's own session store. The broker now restores a stored session's reservations itself.
 func (s *Session) ReserveAgain(shared string, storedID uint64) {
 	s.ifOpen(func() {
 		if q := s.parts.Catalog.Durable(catalog.DurableKey{Name: shared}); q != nil {
@@ -83,6 +85,8 @@ func (s *Session) ReserveAgain(shared string, storedID uint64) {
 }
 
 // Unreserve lets others have what a shared subscription keeps for this session's client id. The session may be closed.
+//
+// Deprecated: It was exported for MQTT's own session store. The broker now lets go when a stored session ends.
 func (s *Session) Unreserve(shared string) {
 	s.parts.Term.Do(func() {
 		if q := s.parts.Catalog.Durable(catalog.DurableKey{Name: shared}); q != nil && !s.parts.Term.Ended() {

@@ -19,6 +19,7 @@ type devCluster struct {
 	Nodes                    []struct{ Name, Client, Admin string }
 
 	line []byte // that it printed
+	dir  string // in which commands run
 }
 
 // startDev starts a cluster as docs/testing.md says, and checks at the end that it stops as that says.
@@ -55,7 +56,7 @@ func startDev(t *testing.T) *devCluster {
 func (d *devCluster) run(t *testing.T, args ...string) string {
 	t.Helper()
 	cmd := harness.Command(t, args...)
-	cmd.Env = append(cmd.Env, "FERRY_URL="+d.URL, "FERRY_ADMIN="+d.Admin)
+	cmd.Dir, cmd.Env = d.dir, append(cmd.Env, "FERRY_URL="+d.URL, "FERRY_ADMIN="+d.Admin)
 	return harness.Finish(cmd).Output(t)
 }
 
