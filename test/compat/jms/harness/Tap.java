@@ -5,6 +5,7 @@ import java.util.function.Predicate;
 import javax.jms.JMSException;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.command.FlushCommand;
 import org.apache.activemq.transport.*;
 
 /** A connection whose commands a case can lose, or break the socket ahead of. */
@@ -22,7 +23,7 @@ final class Tap {
                 return new TransportFilter(super.createTransport()) {
                     @Override
                     public void oneway(Object command) throws IOException {
-                        if (!lose.test(command)) super.oneway(command);
+                        super.oneway(lose.test(command) ? new FlushCommand() : command); // a lost command has used up its number too
                     }
 
                     @Override
