@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
+	"github.com/ferrymq/ferry/transport/internal/serve/settle"
 )
 
 // window has the messages that were written and not yet answered, and acknowledges the answered ones in runs.
@@ -18,9 +19,7 @@ type window struct {
 	first int32
 	limit int
 
-	run   sent // the last of those that are yet to be acknowledged
-	start broker.Tag
-	count int
+	answered settle.Run[*stream] // and yet to be acknowledged
 }
 
 type sent struct {
@@ -45,28 +44,26 @@ func (w *window) take(id int32) (s sent, ok bool) {
 }
 
 func (w *window) acknowledge(s sent) {
-	if s.stream != w.run.stream || s.tag != w.run.tag+1 {
-		w.flush()
-		w.start = s.tag
-	}
-	w.run = s
-	w.count++
+	w.settle(w.answered.Add(s.stream, broker.One(s.tag)))
 }
 
-func (w *window) flush() {
-	s := w.run.stream
-	if s != nil && !s.closed {
-		// It fails only if the session is over, and then the messages are sent again.
-		_ = s.consumer.Ack(broker.Range{First: w.start, Last: w.run.tag}, nil)
-		if s.outbox != nil {
-			s.outbox.length = max(s.outbox.length-w.count, 0)
-		}
-		if s.outbox != nil && s.prefetch < w.limit {
-			s.prefetch = min(s.prefetch+w.count, w.limit)
-			s.consumer.SetPrefetch(s.prefetch)
-		}
+func (w *window) flush() { w.settle(w.answered.Take()) }
+
+func (w *window) settle(run settle.Run[*stream]) {
+	s := run.Owner
+	if run.Empty() || s.closed {
+		return
 	}
-	w.run, w.count = sent{}, 0
+	// It fails only if the session is over, and then the messages are sent again.
+	_ = s.consumer.Ack(run.Tags, nil)
+	if s.outbox == nil {
+		return
+	}
+	s.outbox.length = max(s.outbox.length-run.Len(), 0)
+	if s.prefetch < w.limit {
+		s.prefetch = min(s.prefetch+run.Len(), w.limit)
+		s.consumer.SetPrefetch(s.prefetch)
+	}
 }
 
 // confirmed takes in a response. A ferry's covers all the messages before it that it has not refused.
@@ -105,7 +102,7 @@ func (f *forwarder) refused(id int32, exception codec.Exception) error {
 func (f *forwarder) giveUp(s sent, cause error, forGood bool) {
 	f.record.failed(cause)
 	if forGood || s.stream.outbox == nil {
-		_ = s.stream.consumer.Return(broker.One(s.tag), broker.Rejected, cause.Error(), nil) // as in flush
+		_ = s.stream.consumer.Return(broker.One(s.tag), broker.Rejected, cause.Error(), nil) // as in settle
 	}
 	if s.stream.outbox != nil {
 		s.stream.outbox.restart()

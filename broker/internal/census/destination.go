@@ -18,13 +18,13 @@ type Destination struct {
 	Listed bool
 	Paused bool
 	Health Health
-	Oldest int64
+	Name   string
 	Search string // its name and its topics, in lower case
+	Guards []message.Destination
+	Oldest int64
 	report.Counts
 
-	Name    string
-	Guards  []message.Destination
-	Filters int // how many of them are a subscription's topics
+	Filters int // how many of the Guards are a subscription's topics
 	// These are from the declaration of a subscription or a temporary destination.
 	User, ClientID, Selector string
 

@@ -15,6 +15,16 @@ import (
 type scope struct {
 	patterns     []message.Destination
 	subscription string
+	// stem begins the name of everything under the first pattern, if that is plain up to a final ">".
+	stem string
+}
+
+func scopeOf(patterns ...message.Destination) scope {
+	s := scope{patterns: patterns}
+	if stem, ok := strings.CutSuffix(patterns[0].String(), ".>"); ok && !strings.ContainsAny(stem, "*>") && !patterns[0].Kind.IsTemporary() {
+		s.stem = stem + "."
+	}
+	return s
 }
 
 func parseScope(text string) (scope, error) {
@@ -22,13 +32,16 @@ func parseScope(text string) (scope, error) {
 		return scope{subscription: text}, nil
 	}
 	pattern := message.ParseDestination(text)
-	return scope{patterns: []message.Destination{pattern}}, routing.CheckPattern(pattern)
+	return scopeOf(pattern), routing.CheckPattern(pattern)
 }
 
 func (s *scope) isAll() bool { return s.patterns == nil && s.subscription == "" }
 
 // has reports whether the thing of that name, which stands for those destinations, is in the scope.
 func (s *scope) has(name string, destinations []message.Destination) bool {
+	if s.stem != "" && strings.HasPrefix(name, s.stem) {
+		return true
+	}
 	for _, pattern := range s.patterns {
 		for _, d := range destinations {
 			if pattern.Covers(d) || d.Covers(pattern) {
@@ -68,7 +81,7 @@ func parseFilter(ask *report.Listing) (f filter, err error) {
 		f.text = strings.ToLower(search)
 		return f, nil
 	}
-	if f.matching.patterns = d.Parts(); search == d.Name { // A bare pattern is looked for among topics too.
+	if f.matching = scopeOf(d.Parts()...); search == d.Name { // A bare pattern is looked for among topics too.
 		f.matching.patterns = append(f.matching.patterns, routing.Topic(d.Name).Parts()...)
 	}
 	return f, nil

@@ -120,5 +120,6 @@ func BenchmarkLists(b *testing.B) {
 		s.stop()
 	}
 	slowest := sites[1].slowest
-	fmt.Printf("the slowest send meanwhile took %v (target: at most %v) %s\n", slowest.Round(time.Microsecond), longestWait, verdict(slowest <= longestWait))
+	fmt.Printf("the slowest send meanwhile took %v, and %v on the small site (target: at most %v) %s\n",
+		slowest.Round(time.Microsecond), sites[0].slowest.Round(time.Microsecond), longestWait, verdict(slowest <= longestWait))
 }
