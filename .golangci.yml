@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [external, faults]
+  build-tags: [external]
 linters:
   default: standard
   enable: [depguard, errorlint, misspell, nolintlint, unconvert, unparam, wastedassign]
