@@ -86,7 +86,7 @@ func describeMember(m membership.Member, profile roster.Profile, reachable bool,
 		MemoryBudget: profile.MemoryBudget,
 	}
 	if reachable {
-		described.Role, described.Ready = Role(profile.Role), profile.Ready
+		described.Role, described.Ready, described.History = Role(profile.Role), profile.Ready, HistoryState(profile.History)
 	}
 	return described
 }

@@ -32,28 +32,40 @@ func (h History) Audit() *EventStore {
 	return h.recorder.Audit
 }
 
-// HistoryStatus is the state of a node's history of messages.
+// HistoryState says why a node lacks history that the others may have. It is empty if it does not.
+type HistoryState string
+
+// The states of a node's history.
+const (
+	HistoryCopying      HistoryState = "copying"        // from the members that it can reach
+	HistoryShortOfSpace HistoryState = "short-of-space" // so it has given way
+)
+
+// State never waits.
+func (h History) State() HistoryState {
+	switch {
+	case h.recorder.ShortOfSpace():
+		return HistoryShortOfSpace
+	case h.recorder.Copying():
+		return HistoryCopying
+	}
+	return ""
+}
+
+// HistoryStatus is what a node's history of messages holds.
 type HistoryStatus struct {
 	Size int64
 	// Since is when it begins, in Unix milliseconds, or zero if it is empty.
 	Since int64
 	Gaps  int
-	// Copying means that the node has yet to fetch what it lacks from the others.
-	Copying bool
-	// ShortOfSpace means that it has given way to a disk that is filling up.
-	ShortOfSpace bool
 }
 
-// Status returns the state of the history.
-func (h History) Status() HistoryStatus {
-	since, gaps := h.recorder.Messages.Coverage()
-	return HistoryStatus{h.recorder.Messages.Size(), since, len(gaps), h.recorder.Copying(), h.recorder.ShortOfSpace()}
-}
-
-// HistoryStatus returns the state of this node's history, which is empty until it is a member.
+// HistoryStatus describes this node's history, which is empty until it is a member. It may wait for the disk.
 func (n *Node) HistoryStatus() HistoryStatus {
-	if r := n.replica.Load(); r != nil {
-		return History{r.recorder}.Status()
+	r := n.replica.Load()
+	if r == nil {
+		return HistoryStatus{}
 	}
-	return HistoryStatus{}
+	since, gaps := r.recorder.Messages.Coverage(r.now().UnixMilli())
+	return HistoryStatus{r.recorder.Messages.Size(), since, len(gaps)}
 }

@@ -48,6 +48,7 @@ func (n *Node) profile() roster.Profile {
 		p.Current = sound && caughtUp && lag <= maxReadyLag && g.Raft.LeaderID() != "" && time.Since(g.Raft.LastContact()) < raftx.Timeout
 		p.Ready = p.Current && (members.Votes(n.self.ID) || members.IsStandby(n.self.ID)) && !g.Fitness.Has(fitness.Retiring)
 	}
+	p.History = string(History{r.recorder}.State()) // after Ready, which a snapshot brings about together with a gap
 	p.Role = string(r.role(members, sound))
 	return p
 }

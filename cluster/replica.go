@@ -124,7 +124,7 @@ func (r *replica) startJobs(ctx context.Context) {
 func (r *replica) shutDown() {
 	endpoint := r.group.Endpoint
 	endpoint.SetWitness(nil)
-	for _, kind := range []link.Kind{link.Raft, link.Snapshot, link.Blobs, link.Join, link.Petition} {
+	for _, kind := range []link.Kind{link.Raft, link.Snapshot, link.Blobs, link.Join, link.Petition, history.LinkKind} {
 		endpoint.Withdraw(kind)
 	}
 	r.jobs.Wait()

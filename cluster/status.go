@@ -62,7 +62,8 @@ type Member struct {
 	Ready        bool     `json:"ready"`
 	Lag          uint64   `json:"lag"` // log entries behind the leader
 	// MemoryBudget is its max_memory in bytes, or zero if it has told of none.
-	MemoryBudget int64 `json:"memoryBudget,omitempty"`
+	MemoryBudget int64        `json:"memoryBudget,omitempty"`
+	History      HistoryState `json:"history,omitempty"`
 
 	// Standby is set for a member that is not to vote. While the sites are switched it may still do so.
 	Standby bool `json:"standby,omitempty"`

@@ -166,6 +166,8 @@ func awaitVoter(ctx context.Context, r *adminRun, name string, wait time.Duratio
 			case !m.Reachable:
 			case m.Name != name:
 				links = append(links, m.Address)
+			case m.Ready && m.History == cluster.HistoryCopying:
+				return name + " is copying the history", nil
 			case m.Ready:
 				voter = m
 				return "", nil

@@ -94,6 +94,9 @@ func (r *run) play(faults round) {
 	finishSwitch()
 	r.awaitWhole()
 	recovery := time.Since(lifted)
+	if r.traces {
+		r.awaitHistories()
+	}
 	r.eventually(progress)
 	for try := 0; try < 5 && r.sampleDigests() != nil; try++ {
 	}

@@ -5,6 +5,7 @@ package faults
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,9 +24,32 @@ const (
 // tracedQueues are those whose messages all end with an acknowledgement.
 var tracedQueues = []string{"backlog", "work", "left", "right", "misc", "orders", "invoices", "cold"}
 
+// awaitHistories waits until each node has its own copy again, as an operator does before replacing the next node.
+func (r *run) awaitHistories() {
+	r.Helper()
+	r.eventually(func() error {
+		for _, n := range r.nodes {
+			status, err := n.status()
+			if err != nil {
+				return err
+			}
+			for _, m := range status.Members {
+				if m.ID == status.ID && m.History != "" {
+					return fmt.Errorf("the history of %s is %s", n.Name, m.History)
+				}
+			}
+		}
+		return nil
+	})
+}
+
 // checkTraces holds what the cluster says happened to its messages against what its clients did.
+// Each round leaves some node its history, so nothing may be lacking.
 func (r *run) checkTraces() {
-	events, checked, partial := r.history.Events(), 0, 0
+	for _, n := range r.nodes {
+		n.setClock(0) // An answer covers nothing beyond the leader's time.
+	}
+	events, checked := r.history.Events(), 0
 	for _, queue := range tracedQueues {
 		left, covers := r.departures(queue)
 		tried, done := acknowledgements(events, queue)
@@ -43,19 +67,15 @@ func (r *run) checkTraces() {
 				r.checkStory(queue, id, line.MessageID)
 			}
 		}
-		// Full disks may have cost every node a part, and then the answer has to say so.
-		if checked += len(left); len(covers.Gaps) > 0 || covers.From.IsZero() || covers.From.After(firstAcknowledgement(events, queue)) {
-			partial++
-			continue
-		}
+		checked += len(left)
 		for id := range done {
 			if !seen[id] {
-				r.Errorf("%v was acknowledged in %s, but the history, which claims to be whole, lacks that", id, queue)
+				r.Errorf("%v was acknowledged in %s, but the history lacks that, and covers %+v", id, queue, covers)
 				break
 			}
 		}
 	}
-	r.Logf("the history agrees with the clients on %d messages, and is whole for %d of %d queues", checked, len(tracedQueues)-partial, len(tracedQueues))
+	r.Logf("the history was compared with the clients' on %d messages", checked)
 }
 
 // future lies behind every event, whatever the clock of the leader that stamped it.
@@ -66,10 +86,13 @@ func (r *run) departures(queue string) (lines []api.Line, covers report.Coverage
 	r.eventually(func() error {
 		out.Reset()
 		end, err := r.admin.Export(r.Context(), report.Search{Destination: queue, Until: future()}, true, &out)
-		if err == nil {
-			covers = *end.Covers
+		if err != nil {
+			return err
 		}
-		return err
+		if covers = *end.Covers; covers.From.IsZero() || len(covers.Gaps) > 0 {
+			return fmt.Errorf("the history of %s covers only %+v", queue, covers)
+		}
+		return nil
 	})
 	for in := json.NewDecoder(&out); in.More(); {
 		var line api.Line
@@ -97,15 +120,6 @@ func acknowledgements(events []history.Event, queue string) (tried, done map[his
 		}
 	}
 	return tried, done
-}
-
-func firstAcknowledgement(events []history.Event, queue string) time.Time {
-	for _, e := range events {
-		if e.Kind == history.Acked && e.Queue == queue || e.Kind == history.Committed {
-			return e.Time
-		}
-	}
-	return future()
 }
 
 func (r *run) checkStory(queue string, id history.ID, messageID string) {

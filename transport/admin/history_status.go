@@ -2,11 +2,13 @@ package admin
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/report"
+	"github.com/ferrymq/ferry/cluster"
 )
 
 func (s *Server) watchHistory() {
@@ -27,11 +29,12 @@ func (s *Server) historyPanel(user *access.User) *report.Panel {
 }
 
 func (s *Server) historyProblems() []report.Problem {
-	if !s.node.HistoryStatus().ShortOfSpace {
+	status := s.node.Status()
+	if !slices.ContainsFunc(status.Members, func(m cluster.Member) bool { return m.ID == status.ID && m.History == cluster.HistoryShortOfSpace }) {
 		return nil
 	}
 	return []report.Problem{{
 		Condition: "history-off", Severity: report.Warning, Advice: "Free some space on its disk, or add some.",
-		Text: fmt.Sprintf("Node %s keeps no history, because its disk is short of space.", s.node.Status().Name),
+		Text: fmt.Sprintf("Node %s keeps no history, because its disk is short of space.", status.Name),
 	}}
 }

@@ -29,7 +29,7 @@ func (r *Reader) Audit(ctx context.Context, ask report.AuditQuery) (report.Audit
 		return answer, err
 	}
 	store, now, limit := r.archive.History.Audit(), r.Term.Now(), min(cmp.Or(ask.Limit, defaultActs), maxActs)
-	answer.Covers = coverageOf(store, millis(ask.Since), cmp.Or(millis(ask.Until), now))
+	answer.Covers = coverageOf(store, millis(ask.Since), cmp.Or(millis(ask.Until), now), now)
 	if rules < 2 {
 		answer.Covers.Note = "Nothing is recorded while the cluster keeps the rules of the release that it was upgraded from."
 	}
@@ -47,6 +47,7 @@ func (r *Reader) Audit(ctx context.Context, ask report.AuditQuery) (report.Audit
 		}
 		return nil
 	})
+	recheck(&answer.Covers, store, now)
 	return answer, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/report"
@@ -70,8 +71,8 @@ func (s *search) coverage(store *cluster.EventStore) report.Coverage {
 			kept, from = kept+1, max(from, s.now-p.Keep)
 		}
 	})
-	c := coverageOf(store, max(from, s.query.Since), s.until())
-	var notes []string
+	c := coverageOf(store, max(from, s.query.Since), s.until(), s.now)
+	notes := []string{c.Note}
 	switch {
 	case unkept > 0 && kept == 0:
 		notes = append(notes, `No history is kept here. A policy's "history" turns it on.`)
@@ -79,12 +80,13 @@ func (s *search) coverage(store *cluster.EventStore) report.Coverage {
 	case unkept > 0:
 		notes = append(notes, fmt.Sprintf("%d of the %d destinations keep no history.", unkept, kept+unkept))
 	}
-	if status := s.reader.archive.History.Status(); status.ShortOfSpace {
+	switch s.reader.archive.History.State() {
+	case cluster.HistoryShortOfSpace:
 		notes = append(notes, "The leader's disk is short of space, so it keeps no history for now.")
-	} else if status.Copying {
+	case cluster.HistoryCopying:
 		notes = append(notes, "The leader is still copying older history from the other nodes.")
 	}
-	c.Note = strings.Join(notes, " ")
+	c.Note = strings.TrimSpace(strings.Join(notes, " "))
 	return c
 }
 
@@ -96,16 +98,33 @@ func (s *search) until() int64 {
 }
 
 // coverageOf returns what a store holds of a span.
-func coverageOf(store *cluster.EventStore, from, to int64) (c report.Coverage) {
-	since, gaps := store.Coverage()
+func coverageOf(store *cluster.EventStore, from, to, now int64) (c report.Coverage) {
+	since, gaps := store.Coverage(now)
+	if since > now {
+		c.Note = "A leader's clock was or is wrong, so events may be lacking up to " + timeOf(since).Format(time.RFC3339) + "."
+	}
 	if from = max(from, since); since == 0 || from > to {
 		return c
 	}
 	c.Period = report.Period{From: timeOf(from), To: timeOf(to)}
 	for _, gap := range gaps {
 		if gap.To >= from && gap.From <= to {
-			c.Gaps = append(c.Gaps, report.Period{From: timeOf(gap.From), To: timeOf(gap.To)})
+			c.Gaps = append(c.Gaps, report.Period{From: timeOf(max(gap.From, from)), To: timeOf(min(gap.To, to))})
 		}
 	}
 	return c
+}
+
+// recheck takes from an answer's coverage what the store has lost while it was searched.
+func recheck(c *report.Coverage, store *cluster.EventStore, now int64) {
+	if c.From.IsZero() {
+		return
+	}
+	left := coverageOf(store, millis(c.From), millis(c.To), now)
+	for _, gap := range c.Gaps {
+		if !slices.Contains(left.Gaps, gap) && !left.From.IsZero() && !gap.To.Before(left.From) && !gap.From.After(left.To) {
+			left.Gaps = append(left.Gaps, gap)
+		}
+	}
+	c.Period, c.Gaps = left.Period, left.Gaps
 }

@@ -41,6 +41,7 @@ func (r *Reader) Erase(ctx context.Context, ask report.Search, dryRun bool) (res
 	if err != nil {
 		return result, err
 	}
+	recheck(&result.Covers, store, r.Term.Now())
 	for _, e := range found {
 		if result.Messages++; slices.Contains(slices.Collect(maps.Values(e.waiting)), true) {
 			result.Waiting++

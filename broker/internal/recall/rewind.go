@@ -63,7 +63,7 @@ func (w *rewinding) run(ctx context.Context, s *search) error {
 			return err
 		}
 	}
-	if w.archive.History.Status().Copying && !w.ask.DryRun {
+	if w.archive.History.State() == cluster.HistoryCopying && !w.ask.DryRun {
 		return refusal.InUse.Errorf("the leader is still copying history from the other nodes, and so cannot tell what is back already: try again soon")
 	}
 	store := w.archive.History.Messages()
@@ -72,6 +72,7 @@ func (w *rewinding) run(ctx context.Context, s *search) error {
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
+	recheck(&w.sending.Covers, store, s.now)
 	return cmp.Or(w.finishPage(), err)
 }
 

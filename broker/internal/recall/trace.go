@@ -63,6 +63,7 @@ func (r *Reader) Trace(ctx context.Context, ask report.Search) (report.Trace, er
 	if err := t.tell(ctx, store); err != nil {
 		return answer, err
 	}
+	recheck(&answer.Covers, store, s.now)
 	r.locate(t.order)
 	for _, found := range t.order {
 		answer.Stories = append(answer.Stories, found.Story)
@@ -105,7 +106,7 @@ func (t *tracing) storyOf(m *message.Message) (*story, error) {
 // findUnrecorded looks through the waiting messages that arrived before the history begins.
 // In a destination that is named and keeps none, that is all of them.
 func (t *tracing) findUnrecorded(ctx context.Context, store *cluster.EventStore) error {
-	since, _ := store.Coverage()
+	since, _ := store.Coverage(t.now)
 	before := map[*dispatch.Queue]int64{}
 	t.eachQueue(func(q *dispatch.Queue) {
 		if p := q.Place(); p != nil && q.Messages().Len() > 0 {

@@ -32,9 +32,12 @@ func (r *Reader) ExportHistory(ctx context.Context, ask report.Search, visit fun
 	}
 	store := r.archive.History.Messages()
 	s.query.Until = cmp.Or(s.query.Until, s.now)
-	return s.coverage(store), s.eachDeparture(ctx, store, "", func(e *cluster.Event, _ bool) error {
+	covers := s.coverage(store)
+	err = s.eachDeparture(ctx, store, "", func(e *cluster.Event, _ bool) error {
 		return visit(&report.Stored{ID: operate.FormatID(e.ID), Deliveries: e.Deliveries, Message: &e.Message, BodySize: e.BodySize})
 	})
+	recheck(&covers, store, s.now)
+	return covers, err
 }
 
 // ExportWaiting is ExportHistory for the messages that are in the queue now. Its times are those of their arrival.

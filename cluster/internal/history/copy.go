@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sort"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +22,11 @@ const (
 
 // copier knows whether the node may lack history that others have.
 type copier struct {
-	wanted      wake.Signal
-	asked, done atomic.Uint64
+	wanted wake.Signal
+	retry  time.Duration
+	// Each doubt counts asked up. Copied follows when the members that answer have been asked, and settled when all have.
+	asked, copied, settled atomic.Uint64
+	fetching               atomic.Bool
 }
 
 func (c *copier) want() {
@@ -30,8 +34,10 @@ func (c *copier) want() {
 	c.wanted.Raise()
 }
 
-// Copying reports whether the node has yet to fetch history from the others.
-func (r *Recorder) Copying() bool { return r.copier.done.Load() < r.copier.asked.Load() }
+// Copying reports whether the node has yet to fetch history from the members that it can reach.
+func (r *Recorder) Copying() bool {
+	return r.copier.copied.Load() < r.copier.asked.Load() || r.copier.fetching.Load()
+}
 
 // request asks for a listing of a store or, if it names a file, for that one's events within some entries.
 type request struct {
@@ -68,22 +74,20 @@ func (r *Recorder) list(s *Store) listing {
 	r.mu.Lock()
 	applied := r.pending.through
 	r.mu.Unlock()
-	r.Sync()
+	r.catchUp(marked)
 	return listing{applied, s.files()}
 }
 
 func send(conn *link.Conn, s *Store, ask request) error {
 	var frame []byte
-	err := s.copyEvents(ask.File, func(e *Event) bool { return e.Index >= ask.From && e.Index <= ask.Through }, func(e *Event) error {
+	listed := summary{From: ask.File, Through: ask.Through}
+	err := s.copyEvents(listed, func(e *Event) bool { return e.Index >= ask.From && e.Index <= ask.Through }, func(e *Event) error {
 		frame = e.append(append(frame[:0], byte(eventFrame)))
 		return conn.WriteFrame(frame)
 	}, func(part []byte) error {
 		frame = append(append(frame[:0], byte(partFrame)), part...)
 		return conn.WriteFrame(frame)
 	})
-	if err == nil && !slices.ContainsFunc(s.files(), func(file summary) bool { return file.From == ask.File }) {
-		err = ErrChanged // What was sent may be nothing.
-	}
 	if err != nil {
 		return err
 	}
@@ -91,76 +95,100 @@ func send(conn *link.Conn, s *Store, ask request) error {
 }
 
 // Copy fills the node's gaps from the other members whenever it may have some, until ctx ends.
+// Any one of them may hold the last copy, so it goes on until all have answered in one round.
 func (r *Recorder) Copy(ctx context.Context, endpoint *link.Endpoint, others func() []link.Peer) {
-	for r.copier.wanted.Await(ctx, 0) {
-		for asked := r.copier.asked.Load(); r.copier.done.Load() < asked; {
+	c := &r.copier
+	for c.wanted.Await(ctx, 0) {
+		for asked := c.asked.Load(); c.settled.Load() < asked; asked = c.asked.Load() {
 			r.CatchUp()
-			peers := others()
-			complete := len(peers) == 0
+			peers, answered, failed := others(), 0, false
 			for _, peer := range peers {
-				complete = r.copyFrom(ctx, endpoint, peer) == nil || complete
+				if err := r.copyFrom(ctx, endpoint, peer); err == nil {
+					answered++
+				} else if !errors.Is(err, errNoAnswer) {
+					failed = true
+				}
 			}
-			if complete {
-				r.copier.done.Store(asked)
-			} else if !wake.Sleep(ctx, copyRetry) {
+			if c.fetching.Store(failed); answered > 0 || len(peers) == 0 {
+				c.copied.Store(asked)
+			}
+			if answered == len(peers) {
+				c.settled.Store(asked)
+			} else if !wake.Sleep(ctx, c.retry) {
 				return
 			}
 		}
 	}
 }
 
-var errBehind = errors.New("the other node is behind")
+var errNoAnswer = errors.New("the other node is silent, or behind")
 
 func (r *Recorder) copyFrom(ctx context.Context, endpoint *link.Endpoint, peer link.Peer) error {
 	conn, err := endpoint.Dial(ctx, peer, LinkKind)
 	if err != nil {
-		return err
+		return errNoAnswer
 	}
 	defer conn.Drop()
 	defer context.AfterFunc(ctx, conn.Drop)()
 	conn.SetPatience(copyPatience)
-	for i := range r.stores() {
-		if err := r.copyStore(conn, i); err != nil {
+	var behind error
+	for i, s := range r.stores() {
+		s.mu.Lock()
+		own := s.next // From here on the node records by itself.
+		s.mu.Unlock()
+		var theirs listing
+		if conn.Call(request{Store: i}, &theirs) != nil {
+			return errNoAnswer
+		}
+		if err := r.copyStore(conn, i, theirs.Files, own); err != nil {
 			return err
 		}
+		if theirs.Applied+1 < own {
+			behind = errNoAnswer
+		}
 	}
-	return nil
+	return behind
 }
 
 // copyStore takes the newest files first, as far as the limit allows.
-func (r *Recorder) copyStore(conn *link.Conn, number int) (err error) {
-	s := r.stores()[number]
-	r.writing.Lock()
-	own := s.next // From here on the node records by itself.
-	r.writing.Unlock()
-	var theirs listing
-	if err := conn.Call(request{Store: number}, &theirs); err != nil {
-		return err
-	}
-	for _, file := range slices.Backward(theirs.Files) {
-		for _, gap := range missing(file, s.files(), own) {
-			if !r.hasRoom(s, file.Size) {
+func (r *Recorder) copyStore(conn *link.Conn, number int, theirs []summary, before uint64) error {
+	s, now := r.stores()[number], r.options.Now().UnixMilli()
+	oldestAlive := slices.IndexFunc(theirs, func(file summary) bool { return file.Until > now })
+	for i, file := range slices.Backward(theirs) {
+		expired := file.Until <= now
+		if file.wasEmptied() && !expired {
+			continue // by a clock that is ahead
+		}
+		for _, gap := range slices.Backward(missing(file, s.files(), before)) {
+			own := s.files()
+			older := sort.Search(len(own), func(j int) bool { return own[j].From > gap.From })
+			trimmedAtOnce := (i < oldestAlive || oldestAlive < 0) && older == 0 && len(own) > 0
+			// Older files make way, or a store at its limit could never close a gap.
+			if trimmedAtOnce || sizeOf(own[older:])+file.Size > r.roomFor(s) {
 				return nil
 			}
-			if err := r.fetch(conn, s, request{number, file.From, gap.From, gap.Through}, gap); err != nil {
+			fill := func(w *writer) error { return receive(conn, request{number, file.From, gap.From, gap.Through}, w) }
+			if expired {
+				fill = func(w *writer) error {
+					w.Latest, w.Until = file.Latest, file.Until
+					return nil
+				}
+			}
+			if err := r.add(s, gap, fill); err != nil {
 				return err
 			}
 		}
 	}
-	if theirs.Applied+1 < own {
-		return errBehind
-	}
 	return nil
 }
 
-func (r *Recorder) hasRoom(s *Store, size int64) bool {
-	r.mu.Lock()
-	limit := r.pending.limit
-	r.mu.Unlock()
+func (r *Recorder) roomFor(s *Store) int64 {
 	if s == r.Audit {
-		limit = auditSize
+		return auditSize
 	}
-	return !r.short.Load() && s.Size()+size <= limit
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return min(r.pending.limit, r.room.Load())
 }
 
 // missing returns the parts of another node's file that lie before an entry and in none of the own files.
@@ -173,7 +201,7 @@ func missing(theirs summary, own []summary, before uint64) (gaps []summary) {
 		if file.From > theirs.From {
 			gaps = append(gaps, summary{From: theirs.From, Through: file.From - 1, Since: theirs.Since})
 		}
-		theirs.From, theirs.Since = file.Through+1, file.ends()
+		theirs.From, theirs.Since = file.Through+1, max(theirs.Since, file.ends())
 	}
 	if theirs.From <= theirs.Through {
 		gaps = append(gaps, summary{From: theirs.From, Through: theirs.Through, Since: theirs.Since})
@@ -181,28 +209,32 @@ func missing(theirs summary, own []summary, before uint64) (gaps []summary) {
 	return gaps
 }
 
-func (r *Recorder) fetch(conn *link.Conn, s *Store, ask request, gap summary) error {
+func receive(conn *link.Conn, ask request, w *writer) error {
 	if err := conn.Send(ask); err != nil {
 		return err
 	}
-	draft, err := s.draft(gap, func(w *writer) error {
-		for e := new(Event); ; {
-			frame, err := conn.ReadFrame(maxFrameSize)
-			switch {
-			case err != nil || len(frame) == 0:
-				return err
-			case frameKind(frame[0]) == partFrame:
-				err = w.addPart(frame[1:])
-			case e.decode(frame[1:]) != nil:
-				err = errDamaged
-			default:
-				err = w.add(e)
-			}
-			if err != nil {
-				return err
-			}
+	for e := new(Event); ; {
+		frame, err := conn.ReadFrame(maxFrameSize)
+		switch {
+		case err != nil || len(frame) == 0:
+			return err
+		case frameKind(frame[0]) == partFrame:
+			err = w.addPart(frame[1:])
+		case e.decode(frame[1:]) != nil:
+			err = errDamaged
+		default:
+			err = w.add(e)
 		}
-	})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// add closes a gap with a new file.
+func (r *Recorder) add(s *Store, gap summary, fill func(*writer) error) error {
+	r.copier.fetching.Store(true)
+	draft, err := s.draft(gap, fill)
 	if err != nil {
 		return err
 	}

@@ -19,9 +19,10 @@ const (
 
 // summary is all that stays in memory of a file.
 type summary struct {
-	// From and Through are the entries of the log whose events it holds, and Since is the time at which they begin.
+	// From and Through are the entries of the log whose events it holds.
 	From, Through uint64
-	Since         int64
+	// Since is the time at which they begin. No event before them has a later one, even if a clock went back.
+	Since int64
 	// Earliest and Latest are the times of its events, and Until is when the last of them expires.
 	Earliest, Latest, Until int64
 	Size                    int64
@@ -32,6 +33,9 @@ type summary struct {
 
 func (s *summary) name() string  { return fmt.Sprintf("%016x", s.From) }
 func (s *summary) isEmpty() bool { return s.zones == 0 }
+
+// wasEmptied tells a file that keeps the place of expired events from one that never had any.
+func (s *summary) wasEmptied() bool { return s.Earliest == math.MaxInt64 && s.Until != 0 }
 
 // ends returns the time up to which the file is known to cover everything.
 func (s *summary) ends() int64 { return max(s.Since, s.Latest) }

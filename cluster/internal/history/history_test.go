@@ -2,22 +2,17 @@ package history
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/ferrymq/ferry/cluster/internal/disk"
 	"github.com/ferrymq/ferry/cluster/internal/disk/faulty"
-	"github.com/ferrymq/ferry/cluster/internal/link"
-	"github.com/ferrymq/ferry/cluster/internal/wake"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -113,7 +108,7 @@ func TestTheOldestGoFirstAtTheSizeLimit(t *testing.T) {
 	const limit = 1 << 20
 	n := newNode(t, newStory(limit), disk.OS)
 	n.pass(3000)
-	since, gaps := n.Messages.Coverage()
+	since, gaps := n.coverage()
 	if size := n.Messages.Size(); size > limit || size < limit/2 || since <= testStart+1 || len(gaps) > 0 {
 		t.Errorf("%d bytes since %d, with the gaps %v", size, since, gaps)
 	}
@@ -171,7 +166,7 @@ func TestAFailedWriteIsAGapAndNoMore(t *testing.T) {
 	n.pass(100)
 	n.wantStory(100)
 	n.wantStory(201)
-	if _, gaps := n.Messages.Coverage(); len(gaps) != 1 || !n.Copying() {
+	if _, gaps := n.coverage(); len(gaps) != 1 || !n.Copying() {
 		t.Errorf("gaps %v, copying %v", gaps, n.Copying())
 	}
 }
@@ -215,86 +210,6 @@ func TestErasingLeavesNothingOnDisk(t *testing.T) {
 	n.wantErased(222)
 }
 
-func listen(t *testing.T, n *node, id string) (*link.Endpoint, link.Peer) {
-	t.Helper()
-	e, err := link.Listen("127.0.0.1:0", "", link.DialTCP)
-	if err != nil {
-		t.Fatal(err)
-	}
-	e.Identify(id, "blue")
-	e.Handle(LinkKind, n.Serve)
-	e.Start()
-	t.Cleanup(func() {
-		e.Close()
-		e.Wait()
-	})
-	return e, link.Peer{ID: id, Address: e.Addr().String()}
-}
-
-// fillFrom returns once the node has what it lacked.
-func (n *node) fillFrom(t *testing.T, other *node) {
-	t.Helper()
-	_, peer := listen(t, other, "other")
-	endpoint, _ := listen(t, n, "own")
-	ctx, stop := context.WithCancel(t.Context())
-	var copying sync.WaitGroup
-	copying.Go(func() { n.Copy(ctx, endpoint, func() []link.Peer { return []link.Peer{peer} }) })
-	done := wake.Until(ctx, time.Minute, time.Millisecond, func() bool { return !n.Copying() })
-	stop()
-	if copying.Wait(); !done {
-		t.Fatal("it is still copying")
-	}
-}
-
-func TestANodeCopiesWhatASnapshotSparedIt(t *testing.T) {
-	s := newStory(8 << 20)
-	leader, late := newNode(t, s, disk.OS), newNode(t, s, disk.OS)
-	leader.pass(100)
-	late.apply(true)
-	leader.pass(2000)
-	late.apply(false)
-	leader.pass(100)
-	late.apply(true)
-	if _, gaps := late.Messages.Coverage(); len(gaps) != 1 {
-		t.Fatalf("before copying it knows of the gaps %v", gaps)
-	}
-	late.fillFrom(t, leader)
-	late.wantAll()
-}
-
-func TestAnErasureThatANodeMissedReachesIt(t *testing.T) {
-	s := newStory(8 << 20)
-	leader, late := newNode(t, s, disk.OS), newNode(t, s, disk.OS)
-	leader.pass(300)
-	late.apply(true)
-	s.erase(222)
-	leader.pass(10)
-	late.apply(false)
-	late.fillFrom(t, leader)
-	late.wantErased(222)
-}
-
-func TestADamagedFileIsReportedAndCopiedAgain(t *testing.T) {
-	s := newStory(8 << 20)
-	sound, hit := newNode(t, s, disk.OS), newNode(t, s, disk.OS)
-	sound.pass(2000)
-	hit.apply(true)
-	hit.Close()
-	path := hit.Messages.path(&hit.Messages.files()[0])
-	data, err := os.ReadFile(path)
-	if data[len(data)/3] ^= 1; errors.Join(err, os.WriteFile(path, data, 0o600)) != nil {
-		t.Fatal("cannot damage", path)
-	}
-	hit.start()
-	hit.apply(true)
-	if err := hit.Messages.Search(t.Context(), Query{}, func(*Event) error { return nil }); !errors.Is(err, errDamaged) {
-		t.Fatalf("a search of a damaged file: %v", err)
-	}
-	hit.CatchUp()
-	hit.fillFrom(t, sound)
-	hit.wantAll()
-}
-
 // A file of each format stays in testdata, and has to stay readable.
 func TestStoredFormatsOpen(t *testing.T) {
 	n := newNode(t, newStory(roomy), disk.OS)
@@ -336,19 +251,4 @@ func FuzzFile(f *testing.F) {
 			}
 		}
 	})
-}
-
-func TestWhatGaveWayToAFullDiskIsCopiedBack(t *testing.T) {
-	s, fs := newStory(8<<20), faultyDisk(t, t.TempDir())
-	sound, full := newNode(t, s, disk.OS), newNode(t, s, fs)
-	sound.pass(1500)
-	full.apply(true)
-	fs.Set(faulty.Faults{Capacity: 2 * full.options.Reserve})
-	sound.pass(100)
-	full.apply(true)
-	fs.Set(faulty.Faults{})
-	sound.pass(100)
-	full.apply(true)
-	full.fillFrom(t, sound)
-	full.wantAll()
 }

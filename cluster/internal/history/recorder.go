@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -51,19 +52,21 @@ type Recorder struct {
 	work    wake.Signal
 	copier  copier
 	backlog atomic.Int64
-	short   atomic.Bool // of disk space
+	short   atomic.Bool  // of disk space
+	room    atomic.Int64 // for the messages' store, when the disk was last measured
 
 	entry []fsm.Event // of the entry that is being applied
 
 	mu      sync.Mutex
 	pending pending
 
-	writing sync.Mutex // guards changes to the stores, and what follows
-	spare   []fsm.Event
-	event   Event
-	trimmed time.Time
-	failing bool
-	closed  bool
+	writing  sync.Mutex // guards changes to the stores, and what follows
+	spare    []fsm.Event
+	event    Event
+	trimmed  time.Time
+	squeezed int64 // the room to which the messages' store last had to shrink, or zero
+	failing  bool
+	closed   bool
 }
 
 // pending is what has been applied and not written.
@@ -71,14 +74,17 @@ type pending struct {
 	events  []fsm.Event
 	skipped uint64 // the events up to this entry are lost
 	through uint64
-	limit   int64
-	inUse   bool
+	// latest is the highest time of the entries, and lost is that of those whose events are not among these.
+	latest, lost int64
+	limit        int64
+	inUse        bool
 }
 
 // Open reads the summaries of a node's files.
 func Open(options Options) *Recorder {
 	r := &Recorder{options: options, work: wake.New(), pending: pending{through: options.Applied}}
-	r.copier.wanted = wake.New()
+	r.copier.wanted, r.copier.retry = wake.New(), copyRetry
+	r.room.Store(math.MaxInt64)
 	for name, store := range map[string]**Store{datadir.HistoryName: &r.Messages, datadir.AuditName: &r.Audit} {
 		*store = openStore(options.FS, filepath.Join(options.Dir, name), options.Cluster, options.Applied, options.Logger)
 		(*store).damage = r.work.Raise
@@ -97,6 +103,8 @@ func (r *Recorder) Adopt(state *fsm.State, index uint64) {
 	if index > r.pending.through {
 		r.skipLocked(index)
 	}
+	last, _, _ := state.Last() // An id's time never goes back.
+	r.pending.lost = max(r.pending.lost, last.Time())
 	r.pending.limit, r.pending.inUse = state.HistorySize()
 	if index > 0 && state.Rules() >= 2 {
 		r.copier.want()
@@ -105,6 +113,7 @@ func (r *Recorder) Adopt(state *fsm.State, index uint64) {
 
 func (r *Recorder) skipLocked(index uint64) {
 	r.pending.events, r.pending.skipped, r.pending.through = nil, index, index
+	r.pending.lost = max(r.pending.lost, r.pending.latest)
 	r.backlog.Store(0)
 	r.work.Raise()
 }
@@ -115,12 +124,19 @@ func (r *Recorder) see(e *fsm.Event) {
 	}
 }
 
-// Applied follows each entry, with the state's lock held.
-func (r *Recorder) Applied(state *fsm.State) {
+// Passed follows an entry that is not for the state. A snapshot may end with one, which must not pass for a gap.
+func (r *Recorder) Passed(index uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pending.through = max(r.pending.through, index)
+}
+
+// Applied follows each entry, with its time and with the state's lock held.
+func (r *Recorder) Applied(state *fsm.State, now int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p := &r.pending
-	p.through = state.Index()
+	p.through, p.latest = state.Index(), max(p.latest, now)
 	p.limit, p.inUse = state.HistorySize()
 	if len(r.entry) == 0 {
 		return
@@ -155,10 +171,10 @@ func (r *Recorder) Run(ctx context.Context) {
 }
 
 // CatchUp writes all that has been applied, so that a search finds it.
-func (r *Recorder) CatchUp() { r.catchUp(false) }
+func (r *Recorder) CatchUp() { r.catchUp(written) }
 
 // Sync is CatchUp to the disk. It comes before a snapshot, after which the log could not tell those events again.
-func (r *Recorder) Sync() { r.catchUp(true) }
+func (r *Recorder) Sync() { r.catchUp(synced) }
 
 // Close seals the files.
 func (r *Recorder) Close() {
@@ -173,7 +189,7 @@ func (r *Recorder) Close() {
 	}
 }
 
-func (r *Recorder) catchUp(sync bool) {
+func (r *Recorder) catchUp(depth depth) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	if r.closed {
@@ -181,7 +197,7 @@ func (r *Recorder) catchUp(sync bool) {
 	}
 	r.mu.Lock()
 	p := r.pending
-	r.pending.events, r.pending.skipped = r.spare, 0
+	r.pending.events, r.pending.skipped, r.pending.latest, r.pending.lost = r.spare, 0, 0, 0
 	r.mu.Unlock()
 
 	now := r.options.Now().UnixMilli()
@@ -191,20 +207,7 @@ func (r *Recorder) catchUp(sync bool) {
 	}
 	limits := [...]int64{r.limit(p.limit, trims), auditSize}
 	for i, s := range r.stores() {
-		if p.skipped != 0 {
-			s.skipTo(p.skipped)
-		}
-		if s.dropDamaged() || p.skipped != 0 {
-			r.copier.want()
-		}
-		err := r.write(s, &p, now, sync)
-		if err == nil {
-			err = s.sealIfDue(limits[i], now)
-		}
-		if err == nil && trims {
-			err = s.trim(limits[i], now, p.inUse || s == r.Audit)
-		}
-		r.report(s, p.through, err)
+		r.report(s, p.through, r.update(s, &p, limits[i], now, depth, trims))
 	}
 	r.mu.Lock()
 	r.backlog.Store(int64(len(r.pending.events)))
@@ -215,7 +218,30 @@ func (r *Recorder) catchUp(sync bool) {
 	r.spare = p.events[:0]
 }
 
+func (r *Recorder) update(s *Store, p *pending, limit, now int64, depth depth, trims bool) error {
+	inUse := p.inUse || s == r.Audit
+	if inUse {
+		s.latest = max(s.latest, p.lost)
+		defer func() { s.latest = max(s.latest, p.latest) }()
+	}
+	if p.skipped != 0 {
+		s.skipTo(p.skipped)
+	}
+	if s.dropDamaged() || trims && s.dropUntimely(now) || p.skipped != 0 {
+		r.copier.want()
+	}
+	err := r.write(s, p, now, depth)
+	if err == nil {
+		err = s.sealIfDue(limit, now)
+	}
+	if err == nil && trims {
+		err = s.trim(limit, now, inUse)
+	}
+	return err
+}
+
 // limit returns how much the messages' store may hold, given what the disk has left.
+// What gave way is asked for again once there is room for another file.
 func (r *Recorder) limit(configured int64, measures bool) int64 {
 	size := r.Messages.Size()
 	if !measures || size == 0 && !r.short.Load() && configured == 0 {
@@ -225,15 +251,23 @@ func (r *Recorder) limit(configured int64, measures bool) int64 {
 	if err != nil {
 		return configured
 	}
-	room := space.Free + size - 2*r.options.Reserve
-	switch short := room <= 0; {
-	case r.short.Swap(short) == short:
-	case short:
+	room := max(space.Free+size-2*r.options.Reserve, 0)
+	r.room.Store(room)
+	short, wasShort := room == 0, r.short.Load()
+	switch {
+	case short && !wasShort:
 		r.options.Logger.Warn("the disk is short of space, so no history is kept for now", "free", space.Free)
-	default:
+	case short:
+	case room < min(size, configured):
+		r.squeezed = room
+	case wasShort || r.squeezed != 0 && room >= min(configured, r.squeezed+maxFileSize):
 		r.copier.want()
+		if r.squeezed = 0; room < configured {
+			r.squeezed = room
+		}
 	}
-	return max(min(configured, room), 0)
+	r.short.Store(short)
+	return min(configured, room)
 }
 
 // ShortOfSpace reports whether the messages' history has given way to a disk that is filling up.

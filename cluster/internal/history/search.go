@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,15 +85,16 @@ func (m *matcher) matches(e *Event) (matches bool) {
 // It stops at visit's first error. It reads from disk, and holds no lock meanwhile.
 func (s *Store) Search(ctx context.Context, q Query, visit func(*Event) error) error {
 	var (
-		e  Event
-		in frames
-		m  = newMatcher(&q)
+		e    Event
+		in   frames
+		m    = newMatcher(&q)
+		gone []summary
 	)
 	for _, listed := range s.files() {
 		if listed.isEmpty() || !q.overlaps(listed.Earliest, listed.Latest) {
 			continue
 		}
-		err := s.read(listed.From, &q, func(file disk.File, part stretch) error {
+		err := s.read(listed, &q, func(file disk.File, part stretch) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -103,20 +105,33 @@ func (s *Store) Search(ctx context.Context, q Query, visit func(*Event) error) e
 				return visit(&e)
 			}, nil)
 		})
-		if err != nil {
+		if errors.Is(err, errFileGone) {
+			gone = append(gone, listed)
+		} else if err != nil {
 			return err
+		}
+	}
+	// Coverage tells of what has gone, but not once it is back.
+	for _, file := range gone {
+		if slices.ContainsFunc(s.files(), func(f summary) bool { return !f.isEmpty() && f.From <= file.Through && f.Through >= file.From }) {
+			return ErrChanged
 		}
 	}
 	return nil
 }
 
-// read calls visit for each stretch of a file that may hold what a query picks. A file that has gone has none.
-func (s *Store) read(from uint64, q *Query, visit func(disk.File, stretch) error) error {
-	file, found, parts, err := s.openFile(from, q)
+var errFileGone = errors.New("a file of the history is no longer as it was listed")
+
+// read calls visit for each stretch of a file that may hold what a query picks.
+func (s *Store) read(listed summary, q *Query, visit func(disk.File, stretch) error) error {
+	file, found, parts, err := s.openFile(listed.From, q)
 	if file == nil {
-		return err
+		return cmp.Or(err, errFileGone)
 	}
 	defer func() { _ = file.Close() }()
+	if found.Through < listed.Through || found.wasEmptied() {
+		return errFileGone
+	}
 	if parts == nil && found.zones > 0 {
 		parts, err = candidates(storedIndex{file, found.end, found.zones}, found.zones, found.end, q)
 	}
@@ -194,20 +209,4 @@ func (f *Fetcher) Close() {
 		_ = f.file.Close() // It was only read.
 		f.file = nil
 	}
-}
-
-// Span is a stretch of time, in Unix milliseconds.
-type Span struct{ From, To int64 }
-
-// Coverage returns since when the store has recorded, which is zero if it holds nothing, and what it lacks since then.
-func (s *Store) Coverage() (since int64, gaps []Span) {
-	files := s.files()
-	for i, file := range files {
-		if i == 0 {
-			since = file.Since
-		} else if before := &files[i-1]; before.Through+1 != file.From {
-			gaps = append(gaps, Span{before.ends(), file.Since})
-		}
-	}
-	return since, gaps
 }

@@ -23,12 +23,13 @@ type Store struct {
 	cluster string
 	logger  *slog.Logger
 
-	next      uint64 // the first entry that the next new file covers
-	mustErase bool   // a file may hold something that was erased
+	latest    int64 // the highest time of the entries so far, whether or not their events are here
+	mustErase bool  // a file may hold something that was erased
 	// damage is told that a search has found some.
 	damage func()
 
 	mu      sync.Mutex
+	next    uint64    // the first entry that the open file covers, or else the next new one
 	sealed  []summary // in the order of the log
 	open    *writer   // follows them, or is nil
 	damaged []uint64  // the files to remove
@@ -63,8 +64,10 @@ func (s *Store) adopt(path string) {
 		s.remove(path)
 		return
 	}
-	s.put(file)
-	s.next = max(s.next, file.Through+1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.putLocked(file)
+	s.next, s.latest = max(s.next, file.Through+1), max(s.latest, file.ends())
 }
 
 func (s *Store) remove(path string) {
@@ -77,12 +80,6 @@ func (s *Store) path(file *summary) string { return filepath.Join(s.dir, file.na
 
 func (s *Store) search(from uint64) (int, bool) {
 	return slices.BinarySearchFunc(s.sealed, from, func(file summary, from uint64) int { return cmp.Compare(file.From, from) })
-}
-
-func (s *Store) put(file summary) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.putLocked(file)
 }
 
 func (s *Store) putLocked(file summary) {
@@ -106,6 +103,10 @@ func (s *Store) drop(file summary) {
 func (s *Store) files() []summary {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.filesLocked()
+}
+
+func (s *Store) filesLocked() []summary {
 	files := slices.Clone(s.sealed)
 	if s.open != nil && s.open.Through >= s.open.From {
 		files = append(files, s.open.summary)
@@ -114,8 +115,10 @@ func (s *Store) files() []summary {
 }
 
 // Size returns the bytes on disk.
-func (s *Store) Size() (size int64) {
-	for _, file := range s.files() {
+func (s *Store) Size() int64 { return sizeOf(s.files()) }
+
+func sizeOf(files []summary) (size int64) {
+	for _, file := range files {
 		size += file.Size
 	}
 	return size
@@ -139,13 +142,14 @@ func (s *Store) write(now int64, add func(*writer) error) (err error) {
 }
 
 func (s *Store) start(now int64) error {
+	since := max(now, s.latest)
 	if files := s.files(); len(files) > 0 && files[len(files)-1].Through+1 == s.next {
-		now = files[len(files)-1].ends()
+		since = files[len(files)-1].ends()
 	}
 	if err := s.fs.MakeDir(s.dir); err != nil {
 		return err
 	}
-	w, err := create(s.fs, s.path(&summary{From: s.next}), s.cluster, s.next, now)
+	w, err := create(s.fs, s.path(&summary{From: s.next}), s.cluster, s.next, since)
 	if err != nil {
 		return err
 	}
@@ -188,14 +192,14 @@ func (s *Store) seal() error {
 
 // skipTo leaves a gap: it gives up what has not been marked, and goes on behind an index.
 func (s *Store) skipTo(index uint64) {
-	if w := s.open; w != nil {
+	s.mu.Lock()
+	w := s.open
+	s.open, s.next = nil, max(s.next, index+1)
+	s.mu.Unlock()
+	if w != nil {
 		_ = w.file.Close() // Loading it tells what became of the writes.
-		s.mu.Lock()
-		s.open = nil
-		s.mu.Unlock()
 		s.adopt(s.path(&w.summary))
 	}
-	s.next = max(s.next, index+1)
 }
 
 // draft writes a whole file beside the others, and returns its summary for publish.

@@ -63,6 +63,7 @@ type node struct {
 	fs    disk.FS
 	dir   string
 	state *fsm.State
+	skew  time.Duration // of its own clock
 }
 
 func newNode(t testing.TB, s *story, fs disk.FS) *node {
@@ -77,7 +78,7 @@ func (n *node) start() {
 	n.state = fsm.New()
 	n.Recorder = Open(Options{
 		FS: n.fs, Dir: n.dir, Cluster: "blue", Reserve: 1 << 20, Logger: slog.New(slog.DiscardHandler),
-		Now: func() time.Time { return time.UnixMilli(n.story.now) },
+		Now: func() time.Time { return time.UnixMilli(n.story.now).Add(n.skew) },
 		ReadPage: func(blobs []fsm.Blob, stored [][]byte) error {
 			for i, blob := range blobs {
 				stored[i] = n.story.entries[blob.At.Index()-1][blob.At.Offset():][:blob.Size]
@@ -85,6 +86,7 @@ func (n *node) start() {
 			return nil
 		},
 	})
+	n.copier.retry = time.Millisecond
 	n.Adopt(n.state, 0)
 }
 
@@ -95,11 +97,12 @@ func (n *node) apply(records bool) {
 		n.state.Witness(nil)
 	}
 	for index := n.state.Index() + 1; index <= uint64(len(n.story.entries)); index++ {
-		if _, err := n.state.Apply(fsm.Entry{Index: index, Term: 1, Data: n.story.entries[index-1]}, nil); err != nil {
+		entry := fsm.Entry{Index: index, Term: 1, Data: n.story.entries[index-1]}
+		if _, err := n.state.Apply(entry, nil); err != nil {
 			n.t.Fatal(err)
 		}
 		if records {
-			n.Applied(n.state)
+			n.Applied(n.state, entry.Time())
 		}
 	}
 	if !records {
@@ -169,10 +172,12 @@ func (n *node) wantStory(number int) {
 	}
 }
 
+func (n *node) coverage() (since int64, gaps []Span) { return n.Messages.Coverage(n.story.now) }
+
 // wantAll checks that the node has each event of the story once, and no gap.
 func (n *node) wantAll() {
 	n.t.Helper()
-	_, gaps := n.Messages.Coverage()
+	_, gaps := n.coverage()
 	if found := len(n.find(Query{})); found != 1+2*n.story.sent || len(gaps) > 0 {
 		n.t.Fatalf("%d events of %d messages, with the gaps %v", found, n.story.sent, gaps)
 	}

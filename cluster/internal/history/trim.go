@@ -49,6 +49,17 @@ func (s *Store) trim(limit, now int64, inUse bool) error {
 	return nil
 }
 
+// dropUntimely removes the files that were emptied by a clock that was ahead, and reports whether there were any.
+func (s *Store) dropUntimely(now int64) (dropped bool) {
+	for _, file := range s.files() {
+		if file.wasEmptied() && file.Until > now {
+			s.drop(file)
+			dropped = true
+		}
+	}
+	return dropped
+}
+
 // dropDamaged removes the files in which searches have found damage, and reports whether there were any.
 func (s *Store) dropDamaged() bool {
 	s.mu.Lock()
@@ -70,9 +81,10 @@ func (s *Store) dropDamaged() bool {
 func (s *Store) rewrite(file summary, stays func(*Event) bool) error {
 	draft, err := s.draft(file, func(w *writer) error {
 		if stays == nil {
+			w.Until = file.Until
 			return nil
 		}
-		return s.copyEvents(file.From, stays, w.add, w.addPart)
+		return s.copyEvents(file, stays, w.add, w.addPart)
 	})
 	if err != nil {
 		return err
@@ -81,14 +93,14 @@ func (s *Store) rewrite(file summary, stays func(*Event) bool) error {
 }
 
 // copyEvents passes on the wanted events of a file, each followed by the rest of its body.
-func (s *Store) copyEvents(from uint64, wanted func(*Event) bool, event func(*Event) error, part func([]byte) error) error {
+func (s *Store) copyEvents(file summary, wanted func(*Event) bool, event func(*Event) error, part func([]byte) error) error {
 	var (
 		e       Event
 		in      frames
 		copying bool
 	)
-	return s.read(from, &Query{}, func(file disk.File, zone stretch) error {
-		return scan(in.reset(file, zone.start, zone.end, zoneSize), &e, func(int64) error {
+	return s.read(file, &Query{}, func(opened disk.File, zone stretch) error {
+		return scan(in.reset(opened, zone.start, zone.end, zoneSize), &e, func(int64) error {
 			if copying = wanted(&e); !copying {
 				return nil
 			}

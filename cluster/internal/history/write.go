@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -13,10 +14,19 @@ const (
 	pageBytes  = 1 << 20
 )
 
+// depth says how thoroughly a store catches up.
+type depth int
+
+const (
+	written depth = iota
+	marked        // even if there are no events, so that the files tell how far it has come
+	synced
+)
+
 var errGone = errors.New("a message's body is no longer in the journal")
 
 // write adds a store's share of the pending events, and marks how far it has come.
-func (r *Recorder) write(s *Store, p *pending, now int64, sync bool) error {
+func (r *Recorder) write(s *Store, p *pending, now int64, depth depth) error {
 	wanted := func(e *fsm.Event) bool { return (e.Kind == fsm.Audited) == (s == r.Audit) && !s.covers(e.Index) }
 	if s == r.Messages && r.short.Load() {
 		s.skipTo(p.through)
@@ -35,15 +45,15 @@ func (r *Recorder) write(s *Store, p *pending, now int64, sync bool) error {
 			page, size = page[:0], 0
 		}
 	}
-	if wrote || sync {
-		if err := s.mark(p.through, now); err != nil {
+	if wrote || depth >= marked {
+		if err := s.mark(p.through, cmp.Or(p.latest, now)); err != nil {
 			return err
 		}
 	}
 	if err := s.erase(); err != nil {
 		return err
 	}
-	if sync {
+	if depth == synced {
 		return s.sync()
 	}
 	return nil

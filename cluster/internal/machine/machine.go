@@ -107,7 +107,7 @@ func (m *Machine) Apply(entry fsm.Entry) {
 		return
 	}
 	m.term = entry.Term
-	m.options.History.Applied(m.state)
+	m.options.History.Applied(m.state, entry.Time())
 	m.publish(entry.Index)
 	if m.hasStandbys.Load() {
 		m.Timeline.add(entry.Index, entry.Time(), m.state.Issued()-issued)
@@ -123,6 +123,7 @@ func (m *Machine) Apply(entry fsm.Entry) {
 
 // Reconfigure applies a committed change of the membership.
 func (m *Machine) Reconfigure(configuration membership.Configuration) {
+	m.options.History.Passed(configuration.Index)
 	m.applied.Store(configuration.Index)
 	m.settle(configuration)
 	m.options.Reconfigured()

@@ -34,7 +34,8 @@ type Profile struct {
 	Lineage   membership.Lineage       `json:"lineage,omitempty"`
 	Delays    map[string]Delay         `json:"delays,omitempty"` // of the standbys, by id, from a leader
 	Applied   uint64                   `json:"applied,omitempty"`
-	Held      map[string]uint64        `json:"held,omitempty"` // by id, an entry that each member is known to have held
+	History   string                   `json:"history,omitempty"` // why it may lack some
+	Held      map[string]uint64        `json:"held,omitempty"`    // by id, an entry that each member is known to have held
 	Quota     int                      `json:"quota,omitempty"`
 	Leading   bool                     `json:"leading,omitempty"`
 	Led       uint64                   `json:"led,omitempty"`     // the last term that this process served
