@@ -67,7 +67,7 @@ func (h History) ExportLeft(ctx context.Context, ask report.Search, visit func(*
 
 // Import sends, all or none, the messages of a file that follow its first so many, if that is how far the import with
 // that key has come. It returns how far that is now.
-func (h History) Import(ctx context.Context, key string, first int64, messages []*message.Message) (sent int64, err error) {
+func (h History) Import(ctx context.Context, key string, first int64, messages []report.Importing) (sent int64, err error) {
 	return answer(h.reader.Import(ctx, key, first, messages))
 }
 

@@ -127,6 +127,13 @@ type Rewound struct {
 	Covers Coverage `json:"covers"`
 }
 
+// Importing is a message that an import is to send.
+type Importing struct {
+	Message *message.Message
+	// DropDuplicate heeds its _AMQ_DUPL_ID. Any other is stored even if the cluster has seen that.
+	DropDuplicate bool
+}
+
 // Erasure is the outcome of erasing messages from the history.
 type Erasure struct {
 	Messages int64 `json:"messages"`

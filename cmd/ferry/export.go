@@ -62,7 +62,7 @@ func newImportCommand() *cobra.Command {
 	var options importer.Options
 	cmd := adminCommand(&cobra.Command{
 		Use:   "import FILE",
-		Short: `Send the messages in a file from "ferry export"`,
+		Short: `Send the messages in a file from "ferry export" or "ferry salvage"`,
 		Long: `Send each line of FILE as a message, in order. A bad line is named before anything is sent. The cluster
 remembers how far it has come with each file, so running it again goes on from there and doubles nothing.
 Each message gets a new id, and its old one as the property ferryOriginalMessageId. With - it reads standard input.`,

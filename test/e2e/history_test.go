@@ -285,6 +285,16 @@ func TestAnExportIsImportedWholeAndOnce(t *testing.T) {
 	adminEqual(t, adminBodies(t, c, "browse", "copy", "--selector", "count = 1152921504606846976 AND rush AND JMSPriority = 7"), "naïve\n\"text\"")
 	scan := adminNext(t, adminConsume(t, c, "", "copy", client.Selector("JMSCorrelationID = 'scan'")))
 	adminEqual(t, bytes.Equal(scan.Body, large), true)
+
+	const once = `"dropDuplicate":true,"properties":[{"name":"_AMQ_DUPL_ID","type":"string","value":"7"}]}` + "\n"
+	salvaged := `{"destination":"rescue","body":"first",` + once + `{"destination":"rescue","body":"twin",` + once +
+		`{"destination":"rescue","body":"later","due":"2999-01-01T00:00:00Z"}` + "\n" + `{"destination":"rescue","body":"overdue","due":"2001-01-01T00:00:00Z"}`
+	must(t, os.WriteFile(left, []byte(salvaged), 0o600))
+	c.Ferry("import", left)
+	must(t, os.WriteFile(left, []byte(`{"destination":"rescue","body":"edited",`+once), 0o600))
+	c.Ferry("import", left)
+	adminEqual(t, adminBodies(t, c, "browse", "rescue"), "first overdue")
+	adminEqual(t, adminBodies(t, c, "scheduled", "list", "rescue"), "later")
 }
 
 func TestCommandsTakePatterns(t *testing.T) {

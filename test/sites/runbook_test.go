@@ -176,9 +176,8 @@ func (r *runbook) bringItBack() {
 	})
 	r.expect(r.next("ferry salvage", best), "Wrote 3 messages")
 	r.commands = slices.Insert(r.commands, 0, r.commands[0]) // A second run doubles nothing.
-	for range 2 {
-		r.expect(r.next("ferry resend"), "Sent 3 messages")
-	}
+	r.expect(r.next("ferry import"), "Sent 3 messages")
+	r.expect(r.next("ferry import"), "Sent 0 messages")
 	r.next("ferry make-standby", s.MQ...)
 	r.next("systemctl start ferry", s.MQ...)
 	awaitSites(r.T, s.DR, s.MQ)

@@ -66,21 +66,22 @@ func (s *Server) importLines(r *request) (any, error) {
 			return nil, err
 		}
 	}
-	messages := make([]*message.Message, len(part.Lines))
+	messages := make([]report.Importing, len(part.Lines))
 	for i := range part.Lines {
 		m, err := part.Lines[i].Message()
 		if err != nil {
 			return nil, refuse(http.StatusBadRequest, "message %d: %v", part.First+int64(i)+1, err)
 		}
+		messages[i] = report.Importing{Message: m, DropDuplicate: part.Lines[i].DropDuplicate}
 		// A Java client drops a message whose id it has seen.
-		if messages[i] = m; m.ID != "" && !part.KeepIDs {
+		if m.ID != "" && !part.KeepIDs {
 			m.Properties.Set(report.OriginalIDProperty, message.String(m.ID))
 			m.ID = ""
 		}
 	}
 	sent, err := r.admin.History().Import(r.Context(), part.Key, part.First, messages)
 	if err == nil && len(messages) > 0 && part.First == 0 {
-		s.audit(r, "import", "destination", messages[0].Destination.String(), "key", part.Key)
+		s.audit(r, "import", "destination", messages[0].Message.Destination.String(), "key", part.Key)
 	}
 	return api.Imported{Sent: sent}, err
 }

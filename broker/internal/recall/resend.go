@@ -38,7 +38,7 @@ func (r *Reader) resend(ctx context.Context, work func(*resender) error) error {
 
 // send waits at a limit like any producer. It runs then under the lock, right after the send's record.
 func (s *resender) send(send *publish.Send, then func()) error {
-	send.By, send.Fresh = s.Session().Caller, true
+	send.By = s.Session().Caller
 	s.Publisher.Prepare(send)
 	return s.Session().DoAndWait(func(w commit.Waiter) (err error) {
 		if s.tx == nil {

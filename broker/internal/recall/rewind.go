@@ -142,7 +142,7 @@ func (w *rewinding) sendCopy(e *cluster.Event) error {
 	if d := w.queue.Source().Destination; !d.IsZero() {
 		m.Destination = d
 	}
-	return w.send(&publish.Send{Message: m, Into: w.queue}, func() {
+	return w.send(&publish.Send{Message: m, Into: w.queue, Fresh: true}, func() {
 		notice := fsm.Notice{Kind: fsm.Rewound, Place: fsm.Place{Name: e.Place, Keep: e.Keep}, ID: e.ID}
 		notice.Cause = fsm.Cause{By: w.Session().Signature(), Detail: w.target + "\x00" + m.MessageID()}
 		header := original.AppendHeader(nil)

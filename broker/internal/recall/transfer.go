@@ -96,7 +96,7 @@ func (r *Reader) CheckImport(d message.Destination, largest int) error {
 
 // Import sends the messages of a file from a place in it on, unless the key's import has come to another place.
 // It returns how many of the file's messages have been sent in all.
-func (r *Reader) Import(ctx context.Context, key string, first int64, messages []*message.Message) (sent int64, err error) {
+func (r *Reader) Import(ctx context.Context, key string, first int64, messages []report.Importing) (sent int64, err error) {
 	if key == "" || len(key) > maxImportKey {
 		return 0, refusal.Invalid.Errorf("an import needs a key of 1 to %d bytes", maxImportKey)
 	}
@@ -106,7 +106,7 @@ func (r *Reader) Import(ctx context.Context, key string, first int64, messages [
 			return nil
 		}
 		for _, m := range messages {
-			if err := s.send(&publish.Send{Message: m}, func() {}); err != nil {
+			if err := s.send(&publish.Send{Message: m.Message, Fresh: !m.DropDuplicate}, func() {}); err != nil {
 				return err
 			}
 		}

@@ -38,12 +38,21 @@ type Line struct {
 	Deliveries int     `json:"deliveries,omitempty"`
 	Properties []Typed `json:"properties,omitempty"`
 
+	// Subscription is the durable one in which a salvaged message waited. An import sends it to the topic.
+	Subscription string `json:"subscription,omitempty"`
+	// Due is when a scheduled message is to be delivered.
+	Due time.Time `json:"due,omitzero"`
+	// DropDuplicate has an import heed the message's _AMQ_DUPL_ID, as a producer's send does.
+	DropDuplicate bool `json:"dropDuplicate,omitempty"`
+
 	// BodyKind is text, bytes, map, stream, object or none. If it is left out, the body's form decides.
 	BodyKind string `json:"bodyKind,omitempty"`
 	// The body is in one of these: as text, as bytes, or as the values of a map or a stream.
 	Body   *string `json:"body,omitempty"`
 	Binary []byte  `json:"bodyBase64,omitempty"`
 	Values []Typed `json:"bodyValues,omitempty"`
+	// BodyError says why a body could not be read as its kind, and so is given as the bytes that were stored.
+	BodyError string `json:"bodyError,omitempty"`
 }
 
 // LineOf returns the Line for a message, which may share its memory.
@@ -55,11 +64,11 @@ func LineOf(m *message.Message, deliveries int) (l Line, err error) {
 		UserID: m.UserID, Group: m.GroupID, GroupSequence: m.GroupSequence,
 		Protocol: m.Origin.String(), Deliveries: deliveries, BodyKind: m.Kind.String(),
 	}
-	if l.Properties, err = typedEntries(m.Properties, 0); err == nil {
-		err = l.setBody(m)
-	}
-	if err != nil {
+	if l.Properties, err = typedEntries(m.Properties, 0); err != nil {
 		return l, fmt.Errorf("the message %.200s cannot be written as JSON: %w", l.MessageID, err)
+	}
+	if err := l.setBody(m); err != nil {
+		l.BodyKind, l.Values, l.Binary, l.BodyError = message.BytesBody.String(), nil, m.Body, err.Error()
 	}
 	return l, nil
 }
@@ -143,6 +152,9 @@ func (l *Line) Message() (m *message.Message, err error) {
 	}
 	if m.Properties, err = entriesOf(l.Properties, 0); err != nil {
 		return nil, fmt.Errorf("properties: %w", err)
+	}
+	if !l.Due.IsZero() {
+		m.Properties.Set(message.ScheduledDelay, message.Long(max(l.Due.UnixMilli()-time.Now().UnixMilli(), 0)))
 	}
 	if err := l.readBody(m); err != nil {
 		return nil, fmt.Errorf("body: %w", err)

@@ -27,9 +27,3 @@ type Promotion struct {
 func (c *Client) Promote(ctx context.Context, promote Promote) (Promotion, error) {
 	return post[Promotion](ctx, c, "promote", promote)
 }
-
-// Exported is a line of "ferry salvage": a whole message, and the durable subscription in which it waited, if any.
-type Exported struct {
-	Message
-	Subscription string `json:"subscription,omitempty"`
-}
