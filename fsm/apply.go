@@ -87,6 +87,7 @@ func (s *State) Apply(e Entry, effects *[]Effect) (number uint64, err error) {
 			return 0, fmt.Errorf("entry %d, record at byte %d: %w", e.Index, offset, err)
 		}
 	}
+	s.history().pass(now)
 	return number, nil
 }
 

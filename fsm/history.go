@@ -21,6 +21,7 @@ const (
 const (
 	placeSection section = historyBlock*blockSize + iota
 	historySizeSection
+	historyTimeSection
 )
 
 // These records need version 2 of the rules.
@@ -83,16 +84,26 @@ func (s *State) HistorySize() (size int64, kept bool) {
 	return h.size, h.places.Len() > 0
 }
 
+// HistoryTime returns the highest time of any entry while a queue had a history. It outlasts a clock that goes back.
+func (s *State) HistoryTime() int64 { return s.history().latest }
+
 // history knows which queues have one.
 type history struct {
 	stateless
 	places ordered.Map[QueueID, *Place]
 	size   int64
+	latest int64
 }
 
 func newHistory() *history { return &history{places: ordered.New[QueueID, *Place]()} }
 
 func (s *State) history() *history { return s.extensions[historyBlock].(*history) }
+
+func (h *history) pass(now int64) {
+	if h.places.Len() > 0 {
+		h.latest = max(h.latest, now)
+	}
+}
 
 func (h *history) stageable(k kind) bool { return k == stagedCauseRecord || k == noticeRecord }
 
@@ -152,11 +163,16 @@ func (h *history) dropping(s *State, q *Queue) {
 	}
 }
 
-func (h *history) freeze() extension { return &history{places: h.places.Clone(), size: h.size} }
+func (h *history) freeze() extension {
+	return &history{places: h.places.Clone(), size: h.size, latest: h.latest}
+}
 
 func (h *history) write(w *snapshotWriter) {
 	if h.size != 0 {
 		w.emit(historySizeSection, appendNumbers(w.fields, uint64(h.size)))
+	}
+	if h.latest != 0 {
+		w.emit(historyTimeSection, appendNumbers(w.fields, uint64(h.latest)))
 	}
 	for id, p := range h.places.All {
 		w.emit(placeSection, binary.AppendVarint(appendStrings(appendNumbers(w.fields, uint64(id), uint64(p.Keep)), p.Name), p.Since))
@@ -167,6 +183,8 @@ func (h *history) restore(x *restorer, kind section, r *wire.Reader) {
 	switch kind {
 	case historySizeSection:
 		h.size = int64(r.Uvarint())
+	case historyTimeSection:
+		h.latest = int64(r.Uvarint())
 	case placeSection:
 		id, p := QueueID(r.Uvarint()), &Place{Keep: int64(r.Uvarint()), Name: r.OwnString(), Since: r.Varint()}
 		if q := x.state.queues[id]; q != nil {

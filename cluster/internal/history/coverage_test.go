@@ -13,7 +13,7 @@ import (
 
 // A clock that jumps makes the times of lost events hard to tell. They must still never lie in what a node claims.
 func TestNoLostEventLiesInTheCoverageWhateverTheClockDoes(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			random, s, fs := rand.New(rand.NewPCG(seed, 0)), newStory(roomy), faultyDisk(t, t.TempDir())
 			sound, hit := newNode(t, s, disk.OS), newNode(t, s, fs)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -103,8 +104,8 @@ func (r *Recorder) Adopt(state *fsm.State, index uint64) {
 	if index > r.pending.through {
 		r.skipLocked(index)
 	}
-	last, _, _ := state.Last() // An id's time never goes back.
-	r.pending.lost = max(r.pending.lost, last.Time())
+	last, _, _ := state.Last() // For the audit, an id's time is the best there is.
+	r.pending.lost = max(r.pending.lost, cmp.Or(state.HistoryTime(), last.Time()))
 	r.pending.limit, r.pending.inUse = state.HistorySize()
 	if index > 0 && state.Rules() >= 2 {
 		r.copier.want()
