@@ -41,6 +41,7 @@ Whatever is already in the destinations is consumed too, but not counted.`,
 	flags.IntVar(&load.Subscribers, "subscribers", 0, "use a topic with `N` durable subscribers instead of queues")
 	flags.IntVar(&load.Priorities, "priorities", 1, "spread the messages over this many priorities, up to 10")
 	flags.StringVar(&load.Selector, "selector", "", "consume with this JMS `CONDITION`; each message then has a header shard, from 0 to 9")
+	flags.BoolVar(&load.CorrelationIDs, "correlation-ids", false, "give each message a correlation id of its own, such as ferry.bench-7")
 	flags.Float64Var(&load.Rate, "rate", 0, "send `N` messages a second in all, and time each from when it was due (default flat out)")
 	flags.StringVar(&load.Name, "destination", "ferry.bench", "`NAME` of the queue or topic; several queues get .0, .1 and so on after it")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")

@@ -125,12 +125,10 @@ func BenchmarkSearch(b *testing.B) {
 		}
 		return trace.Stories[0].MessageID
 	}
-	needle := report.Search{CorrelationID: "order-4711"}
-	load(b, c, "--destination=kept.first", "--size=128", fmt.Sprint("--count=", tenth))
-	must(b, sender.Send(ctx, "kept.first", nil, client.Header{Name: "correlation-id", Value: needle.CorrelationID}))
-	c.Ferry("purge", "kept.first")
+	needle := report.Search{CorrelationID: "kept.first-4711"}
+	load(b, c, "--destination=kept.first", "--size=128", "--correlation-ids", fmt.Sprint("--count=", tenth))
 	small := memoryAfterRestart(b, c, func() { find(needle) })
-	load(b, c, "--destination=kept.rest", "--size=128", fmt.Sprint("--count=", *messages-tenth))
+	load(b, c, "--destination=kept.rest", "--size=128", "--correlation-ids", fmt.Sprint("--count=", *messages-tenth))
 	large := memoryAfterRestart(b, c, func() { needle.MessageID = find(needle) })
 	show(large <= 1.1*small, "memory with %d messages %.0f KiB, with ten times that %.0f KiB: %.2f (at most 1.10)", tenth, small, large, large/small)
 
@@ -150,7 +148,7 @@ func BenchmarkSearch(b *testing.B) {
 	show(wait <= 100*time.Millisecond, "the longest send while all are read takes %v (at most 100ms)", wait)
 	wait = longestSend(b, sender, func() {
 		back, err := admin.Rewind(ctx, report.Rewind{Search: report.Search{Destination: "kept.first", Since: time.Now().Add(-time.Hour)}}, func(report.Rewound) {})
-		if must(b, err); back.Messages != int64(tenth+1) {
+		if must(b, err); back.Messages != int64(tenth) {
 			b.Fatalf("%d messages came back", back.Messages)
 		}
 	})

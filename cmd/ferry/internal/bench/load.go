@@ -34,6 +34,7 @@ type Load struct {
 	Window, Prefetch                  int
 	Queues, Priorities                int
 	Selector                          string
+	CorrelationIDs                    bool
 }
 
 func (l *Load) check() error {

@@ -182,6 +182,9 @@ func (r *run) send(ctx context.Context, c *client.Client, window chan<- struct{}
 		if r.Selector != "" {
 			headers = append(headers, client.Header{Name: "shard", Value: strconv.FormatInt(n/int64(r.Queues)%shards, 10)})
 		}
+		if r.CorrelationIDs {
+			headers = append(headers, client.Header{Name: "correlation-id", Value: r.Name + "-" + strconv.FormatInt(n, 10)})
+		}
 		binary.BigEndian.PutUint64(body[8:], uint64(due))
 		confirmation, err := c.SendAsync(ctx, r.destinations[n%int64(len(r.destinations))], body, headers...)
 		if err != nil {
