@@ -50,12 +50,9 @@ type identity interface {
 	ClientURLs() []string
 }
 
-// wallClock is replaced in builds for fault tests.
-var wallClock = time.Now
-
 // New starts a broker. It stops when the term ends.
 func New(term *cluster.Term, config Config) *Broker {
-	b := newOn(term, term, config)
+	b := newOn(term, term, term.Clock(), config)
 	b.archive.History = term.History()
 	if config.Memory != nil {
 		b.followBudgets(term)
@@ -64,12 +61,12 @@ func New(term *cluster.Term, config Config) *Broker {
 }
 
 // newOn starts a broker on any log.
-func newOn(log commit.Log, cluster identity, config Config) *Broker {
+func newOn(log commit.Log, cluster identity, now func() time.Time, config Config) *Broker {
 	if config.Logger == nil {
 		config.Logger = slog.Default()
 	}
 	b := &Broker{name: cmp.Or(config.Name, defaultName), cluster: cluster}
-	commit.Begin(log, config.Logger, wallClock, func(term *commit.Term) commit.Hooks {
+	commit.Begin(log, config.Logger, now, func(term *commit.Term) commit.Hooks {
 		b.assemble(term, &config)
 		b.takeOver(&config)
 		return commit.Hooks{Applied: b.applied, BeforeRelease: b.dispatch, Ended: b.parts.Sessions.End}

@@ -1,9 +1,13 @@
 package broker
 
-import "github.com/ferrymq/ferry/broker/internal/commit"
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/commit"
+)
 
 // NewOn starts a broker on a log that belongs to no cluster.
-func NewOn(log commit.Log, config Config) *Broker { return newOn(log, noCluster{}, config) }
+func NewOn(log commit.Log, config Config) *Broker { return newOn(log, noCluster{}, time.Now, config) }
 
 type noCluster struct{}
 

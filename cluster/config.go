@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/cluster/internal/membership"
+	"github.com/ferrymq/ferry/internal/host"
 )
 
 const (
@@ -58,12 +59,15 @@ type Config struct {
 	MemoryBudget int64
 
 	Logger *slog.Logger
+	// Host is set only by ferry's own simulation.
+	Host *host.Host
 
 	world      world
 	expectJoin bool // Expect was not set
 }
 
 func (c *Config) complete() error {
+	c.adoptHost()
 	if err := adjustWorld(c); err != nil {
 		return err
 	}

@@ -48,18 +48,14 @@ func init() {
 			if err != nil {
 				return fmt.Errorf("%s: %w", logVariable, err)
 			}
-			c.world.snapshotEvery, c.world.trail, c.world.segmentSize, c.CacheSize = size, size/2, size/2, size/8
-			c.world.scrubRest = time.Second
+			c.shrinkLog(size)
 		}
-		c.world.now = SkewedNow
+		if path := os.Getenv(clockVariable); path != "" {
+			c.world.now = (&skewedClock{path: path}).now
+		}
 		return nil
 	}
 }
-
-var clock = skewedClock{path: os.Getenv(clockVariable)}
-
-// SkewedNow is the time of day as a fault test has set it.
-func SkewedNow() time.Time { return clock.now() }
 
 func dialThroughProxies(routes string) (link.DialFunc, error) {
 	proxies := map[string]string{}

@@ -70,7 +70,8 @@ func (n *Node) newReplica(ctx context.Context, state *fsm.State) *replica {
 	g.Machine = machine.New(machine.Options{Snapshots: n.dir.Snapshots, Meters: g.Meters, History: r.recorder, Fail: g.Fail, Reconfigured: r.reconfigured},
 		state, raftx.ConfigurationAt(n.dir.Journal, record.Joined))
 	r.leader = lead.New(ctx, g, lead.Options{
-		Solitary: len(n.config.Join) == 0, Now: w.now, Serve: func(t *term.Term) { n.offer(&Term{t, r, n}) },
+		Solitary: len(n.config.Join) == 0, FirstRules: w.firstRules, Now: w.now,
+		Serve: func(t *term.Term) { n.offer(&Term{t, r, n}) },
 	})
 	r.elector = election.New(n.self.ID, n.endpoint, g)
 	r.watchdog = upkeep.NewWatchdog(g, n.config.FreeSpaceReserve, w.diskPatience)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/term"
 	"github.com/ferrymq/ferry/fsm"
@@ -54,6 +55,9 @@ func (t *Term) Done() <-chan struct{} { return t.term.Context().Done() }
 
 // Number returns the Raft term, which never falls from one leader to the next.
 func (t *Term) Number() uint64 { return t.term.Number() }
+
+// Clock returns the node's source for the time of day.
+func (t *Term) Clock() func() time.Time { return t.replica.now }
 
 // ClusterID returns the id that the cluster got when it was founded.
 func (t *Term) ClusterID() string { return t.replica.group.ClusterID }

@@ -22,10 +22,27 @@ type world struct {
 	segmentSize   int64
 	scrubRest     time.Duration
 	diskPatience  time.Duration
+	firstRules    bool // a cluster is founded on those
 }
 
 // adjustWorld is replaced in builds for fault tests.
 var adjustWorld = func(*Config) error { return nil }
+
+// adoptHost puts a simulated machine in the place of the real one.
+func (c *Config) adoptHost() {
+	if h, w := c.Host, &c.world; h != nil {
+		w.volume, w.network, w.now, w.firstRules = datadir.Volume{FS: h.FS, Medium: h.Medium}, h.Network, h.Now, h.FirstRules
+		c.shrinkLog(h.LogSize)
+	}
+}
+
+// shrinkLog makes size bytes of log enough for a snapshot, so that light traffic keeps compaction busy.
+func (c *Config) shrinkLog(size int64) {
+	if w := &c.world; size != 0 {
+		w.snapshotEvery, w.trail, w.segmentSize, c.CacheSize = size, size/2, size/2, size/8
+		w.scrubRest = time.Second
+	}
+}
 
 func (w *world) complete() {
 	w.volume.FS, w.volume.Medium = cmp.Or(w.volume.FS, disk.OS), cmp.Or(w.volume.Medium, stable.Bolt)

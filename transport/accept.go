@@ -108,9 +108,9 @@ func (t *term) end() {
 	t.running.Wait()
 }
 
-func (t *term) accept(p *port, listener *net.TCPListener) {
+func (t *term) accept(p *port, listener net.Listener) {
 	for {
-		socket, err := listener.AcceptTCP()
+		socket, err := listener.Accept()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
@@ -118,7 +118,8 @@ func (t *term) accept(p *port, listener *net.TCPListener) {
 			t.logger.Warn("cannot accept a client", "error", err)
 			time.Sleep(acceptPause)
 		default:
-			t.admit(p, socket, socket)
+			tcp, _ := socket.(*net.TCPConn) // A simulated network has none.
+			t.admit(p, socket, tcp)
 		}
 	}
 }

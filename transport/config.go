@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/host"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
 
@@ -40,6 +41,8 @@ type Config struct {
 	// Relay makes a node that does not lead accept clients too, and pass them to the leader. It needs Server.Join.
 	Relay  bool
 	Logger *slog.Logger
+	// Host is set only by ferry's own simulation, and never with Relay.
+	Host *host.Host
 }
 
 // DefaultConfig returns the default limits, and no address.

@@ -28,7 +28,7 @@ func (s *Server) Join(ctx context.Context, node *cluster.Node, users *access.Con
 		return
 	}
 	ports := relay.Ports{
-		Listen:     func(index int) (*net.TCPListener, error) { return s.listen(s.connectors[index]) },
+		Listen:     s.listenToRelay,
 		ServeHere:  s.serveHere,
 		MaxRelayed: min(s.maxConnections+maxRefusing, s.files.clients()/2), // Each takes two descriptors.
 	}
@@ -36,6 +36,14 @@ func (s *Server) Join(ctx context.Context, node *cluster.Node, users *access.Con
 		ports.Listeners = append(ports.Listeners, relay.Listener{Index: index, Kind: c.kind()})
 	}
 	s.front = relay.StartFront(ctx, node, ports, s.logger)
+}
+
+func (s *Server) listenToRelay(index int) (*net.TCPListener, error) {
+	listener, err := s.listen(s.connectors[index])
+	if err != nil {
+		return nil, err
+	}
+	return listener.(*net.TCPListener), nil
 }
 
 // kind is what must be equal for one node's listener to stand in for another's, or a client could avoid a rule by its choice of node.

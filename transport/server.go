@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/internal/host"
 	"github.com/ferrymq/ferry/transport/bridge"
 	"github.com/ferrymq/ferry/transport/internal/proxied"
 	"github.com/ferrymq/ferry/transport/internal/relay"
@@ -18,6 +19,7 @@ import (
 
 // Server is a node's client ports. They are open only during Serve, unless the node relays.
 type Server struct {
+	host           *host.Host
 	connectors     []*connector
 	certificates   *certificates // nil without TLS
 	origins        origins
@@ -41,9 +43,9 @@ type Server struct {
 // New checks config and loads the certificates. It binds nothing.
 func New(config Config) (*Server, error) {
 	logger := cmp.Or(config.Logger, slog.Default())
-	s := &Server{maxConnections: cmp.Or(config.MaxConnections, defaultMaxConnections), logger: throttled(logger)}
+	s := &Server{host: config.Host, maxConnections: cmp.Or(config.MaxConnections, defaultMaxConnections), logger: throttled(logger)}
 	s.relays, s.termChanged = config.Relay, make(chan struct{})
-	s.bridges = bridge.New(logger)
+	s.bridges = bridge.New(config.Host, logger)
 	if s.files = descriptors(fileLimit()); s.files.clients() < s.maxConnections {
 		s.maxConnections, s.cappedByFiles = s.files.clients(), true
 	}
@@ -121,10 +123,10 @@ func (s *Server) Check() error {
 	return nil
 }
 
-func (s *Server) listen(c *connector) (*net.TCPListener, error) {
+func (s *Server) listen(c *connector) (net.Listener, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	listener, err := net.ListenTCP("tcp", c.address)
+	listener, err := s.host.Listen(c.address)
 	if err != nil {
 		return nil, c.cannotBind(err)
 	}

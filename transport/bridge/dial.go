@@ -75,7 +75,7 @@ func (d *dialler) connect(ctx context.Context, addresses []endpoint.Address, r *
 	}
 	var failures []error
 	for _, address := range addresses {
-		conn, err := peer.Dial(ctx, address, tlsConfig, maxSilence)
+		conn, err := peer.Dial(ctx, d.host, address, tlsConfig, maxSilence)
 		if err == nil {
 			defer func() { _ = conn.Close() }()
 			return d.runLink(ctx, conn, r)

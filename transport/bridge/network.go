@@ -14,11 +14,13 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/internal/host"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 )
 
 // Network is a node's bridges: those that it dials while it leads, and those that other brokers dial.
 type Network struct {
+	host   *host.Host
 	logger *slog.Logger
 
 	mu      sync.Mutex
@@ -26,8 +28,8 @@ type Network struct {
 	term    *term // nil unless this node leads
 }
 
-// New returns a network that dials nothing yet.
-func New(logger *slog.Logger) *Network { return &Network{logger: logger} }
+// New returns a network that dials nothing yet. A nil host is the real machine.
+func New(on *host.Host, logger *slog.Logger) *Network { return &Network{host: on, logger: logger} }
 
 // Check says what is wrong with a list of bridges.
 func Check(configs []Config) error {
@@ -56,7 +58,7 @@ func (n *Network) Start(b *broker.Broker) (wait func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	ctx, cancel := context.WithCancel(context.Background())
-	t := &term{broker: b, logger: n.logger, ctx: ctx, diallers: map[string]*dialler{}, hub: newHub(), records: map[string]*record{}}
+	t := &term{host: n.host, broker: b, logger: n.logger, ctx: ctx, diallers: map[string]*dialler{}, hub: newHub(), records: map[string]*record{}}
 	b.IdentifyMessagesBy(peer.Identifier(b.BrokerID()))
 	n.term = t
 	t.configure(n.configs)
@@ -77,6 +79,7 @@ func (n *Network) current() *term {
 
 // term is the network during one spell of leadership.
 type term struct {
+	host     *host.Host
 	broker   *broker.Broker
 	logger   *slog.Logger
 	ctx      context.Context

@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"github.com/go-stomp/stomp/v3/frame"
+
+	"github.com/ferrymq/ferry/internal/host"
 )
 
 var (
@@ -55,6 +57,8 @@ type Options struct {
 	Timeout time.Duration
 	// Logger is told of lost connections. The default logs nothing.
 	Logger *slog.Logger
+	// Host is set only by ferry's own simulation.
+	Host *host.Host
 }
 
 // Client is a connection to a cluster.

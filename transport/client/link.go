@@ -40,7 +40,7 @@ func (c *Client) dial(ctx context.Context, index int) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	address := c.failover.addresses[index]
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address.HostPort)
+	socket, err := c.options.Host.Dial(ctx, address.HostPort)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ferrymq/ferry/cluster/internal/datadir"
 	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/cluster/internal/iolock"
 	"github.com/ferrymq/ferry/cluster/internal/wake"
 	"github.com/ferrymq/ferry/fsm"
 )
@@ -61,7 +62,7 @@ type Recorder struct {
 	mu      sync.Mutex
 	pending pending
 
-	writing  sync.Mutex // guards changes to the stores, and what follows
+	writing  iolock.Mutex // guards changes to the stores, and what follows
 	spare    []fsm.Event
 	event    Event
 	trimmed  time.Time

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/cluster/internal/iolock"
 )
 
 var (
@@ -38,23 +39,23 @@ type Journal struct {
 	background             sync.WaitGroup
 	closeOnce              sync.Once
 
-	collectMu sync.Mutex // one collection at a time
-	packMu    sync.Mutex // one pack is written at a time
-	appendMu  sync.Mutex // keeps appends out of a truncation
+	collectMu iolock.Mutex // one collection at a time
+	packMu    iolock.Mutex // one pack is written at a time
+	appendMu  iolock.Mutex // keeps appends out of a truncation
 
-	writeMu sync.Mutex
+	writeMu iolock.Mutex
 	writer  writer
 
-	upkeepMu sync.Mutex // for sealing and preparing segments
+	upkeepMu iolock.Mutex // for sealing and preparing segments
 
-	ballastMu sync.Mutex
+	ballastMu iolock.Mutex
 	ballast   atomic.Int64 // its size, or -1 if the system cannot reserve space
 
-	manifestMu sync.Mutex
+	manifestMu iolock.Mutex
 	manifests  manifestFiles
 
 	// reuse is held shared through each read, and exclusively to take files away.
-	reuse sync.RWMutex
+	reuse iolock.Mutex
 
 	mu          sync.Mutex // never held during I/O
 	progress    sync.Cond  // synced or err has changed

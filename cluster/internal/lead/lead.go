@@ -27,6 +27,8 @@ const (
 type Options struct {
 	// Solitary means that the node accepts no members.
 	Solitary bool
+	// FirstRules leaves a new cluster on the first rules, as an upgraded one is.
+	FirstRules bool
 	// Now returns the time of day.
 	Now func() time.Time
 	// Serve is given each term once it has begun, and returns when that has ended.
@@ -179,7 +181,7 @@ func (l *Leader) begin() error {
 	})
 	l.setTerm(t)
 	first := fsm.NewBatch(t.Number(), 1, nil)
-	if !g.Raft.HasBatches() && len(l.lackingRules(fsm.NewestRules())) == 0 {
+	if !l.options.FirstRules && !g.Raft.HasBatches() && len(l.lackingRules(fsm.NewestRules())) == 0 {
 		first.Upgrade(fsm.NewestRules())
 	}
 	if err := g.Raft.Commit(first.Seal(l.options.Now().UnixMilli())); err != nil {

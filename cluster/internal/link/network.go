@@ -3,14 +3,12 @@ package link
 import (
 	"context"
 	"net"
+
+	"github.com/ferrymq/ferry/internal/host"
 )
 
 // Network is how a node reaches the others, and is reached by them.
-type Network interface {
-	// Listen's listener has a *net.TCPAddr as its address.
-	Listen(address string) (net.Listener, error)
-	Dial(ctx context.Context, address string) (net.Conn, error)
-}
+type Network = host.Network
 
 // DialFunc is a Network that listens on TCP, and dials in its own way.
 type DialFunc func(ctx context.Context, address string) (net.Conn, error)

@@ -1,12 +1,12 @@
 package link
 
-import "sync"
+import "github.com/ferrymq/ferry/cluster/internal/iolock"
 
 // handler serves the connections of one kind, until it is withdrawn.
 type handler struct {
 	serve func(*Conn)
 
-	running   sync.RWMutex // held shared by each call
+	running   iolock.Mutex // held shared by each call
 	withdrawn bool
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/cluster/internal/fitness"
+	"github.com/ferrymq/ferry/cluster/internal/iolock"
 	"github.com/ferrymq/ferry/cluster/internal/link"
 )
 
@@ -30,7 +31,7 @@ type transport struct {
 	onHeartbeat func(raft.RPC)
 	// shortcut is held for reading by heartbeats that bypass Raft's main loop. Raft would let one
 	// that overlaps a campaign set the term back, so campaigns wait for them.
-	shortcut sync.RWMutex
+	shortcut iolock.Mutex
 
 	following following
 

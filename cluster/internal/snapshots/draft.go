@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"sync"
 
 	"github.com/ferrymq/ferry/cluster/internal/chunks"
 	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/cluster/internal/iolock"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -23,7 +23,7 @@ type Draft struct {
 	chunks *chunks.Writer
 
 	// Raft may still be committing a staged draft when its receiver gives up.
-	mu        sync.Mutex
+	mu        iolock.Mutex
 	committed bool
 }
 

@@ -8,13 +8,13 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/cluster/internal/chunks"
 	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/cluster/internal/iolock"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -43,7 +43,7 @@ type Store struct {
 	current atomic.Pointer[Meta]
 	drafts  atomic.Uint64
 
-	replacing sync.Mutex
+	replacing iolock.Mutex
 }
 
 // Open finds the newest snapshot in dir, which need not exist. It changes nothing.

@@ -4,11 +4,12 @@ package stable
 import (
 	"bytes"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/cluster/internal/iolock"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
+	"github.com/ferrymq/ferry/internal/host"
 )
 
 // Record is all that a node remembers outside its log and snapshot.
@@ -48,28 +49,17 @@ type Record struct {
 // Equal reports whether two records would be stored alike.
 func (r Record) Equal(other Record) bool { return bytes.Equal(encode(r), encode(other)) }
 
-// Medium keeps one value in a file, and changes it in a single step.
-type Medium interface {
-	// Read changes nothing. It fails with fs.ErrNotExist, or with ErrDamaged if it knows of damage.
-	Read(path string) ([]byte, error)
-	// Replace durably puts a new file in the place of any that is there.
-	Replace(path string, value []byte) error
-	Open(path string) (File, error)
-	Rename(from, to string) error
-}
+// Medium keeps one value in a file. Its Read fails with ErrDamaged if it knows of damage.
+type Medium = host.Medium
 
 // File is an open file of a Medium.
-type File interface {
-	// Write durably replaces the value.
-	Write(value []byte) error
-	Close() error
-}
+type File = host.Value
 
 // Store is an open stable store.
 type Store struct {
 	record atomic.Pointer[Record]
 
-	mu   sync.Mutex
+	mu   iolock.Mutex
 	file File
 }
 

@@ -3,10 +3,10 @@ package upkeep
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/group"
+	"github.com/ferrymq/ferry/cluster/internal/iolock"
 	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/snapshots"
 	"github.com/ferrymq/ferry/cluster/internal/wake"
@@ -32,7 +32,7 @@ type Compactor struct {
 	every, trail int64
 
 	// exclusive is held to take or to install a snapshot, which Raft cannot do at the same time.
-	exclusive sync.Mutex
+	exclusive iolock.Mutex
 
 	// As they were at the last snapshot.
 	written, live int64

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/host"
 	"github.com/ferrymq/ferry/transport/internal/endpoint"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 	"github.com/ferrymq/ferry/transport/internal/serve"
@@ -50,13 +51,8 @@ func BrokerOf(info *codec.BrokerInfo) Broker {
 }
 
 // Dial connects to a broker. config is for an ssl:// address, and silence is how long either side may say nothing.
-func Dial(ctx context.Context, address endpoint.Address, config *tls.Config, silence time.Duration) (*Conn, error) {
-	dialer := &net.Dialer{Timeout: Greeting}
-	dial := dialer.DialContext
-	if address.TLS {
-		dial = (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext
-	}
-	socket, err := dial(ctx, "tcp", address.HostPort)
+func Dial(ctx context.Context, from *host.Host, address endpoint.Address, config *tls.Config, silence time.Duration) (*Conn, error) {
+	socket, err := connect(ctx, from, address, config)
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +64,15 @@ func Dial(ctx context.Context, address endpoint.Address, config *tls.Config, sil
 		return nil, fmt.Errorf("%s does not answer in OpenWire: %w", address.HostPort, err)
 	}
 	return c, nil
+}
+
+func connect(ctx context.Context, from *host.Host, address endpoint.Address, config *tls.Config) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, Greeting)
+	defer cancel()
+	if address.TLS { // which the simulation does not use
+		return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address.HostPort)
+	}
+	return from.Dial(ctx, address.HostPort)
 }
 
 func (c *Conn) handshake(silence time.Duration) error {

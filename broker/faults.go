@@ -1,7 +1,0 @@
-//go:build faults
-
-package broker
-
-import "github.com/ferrymq/ferry/cluster"
-
-func init() { wallClock = cluster.SkewedNow }
