@@ -18,8 +18,8 @@ import (
 
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/test/faults/internal/network"
-	"github.com/ferrymq/ferry/test/faults/internal/traffic"
 	"github.com/ferrymq/ferry/test/harness"
+	"github.com/ferrymq/ferry/test/internal/traffic"
 	"github.com/ferrymq/ferry/transport/admin/api"
 	"github.com/ferrymq/ferry/transport/client"
 )

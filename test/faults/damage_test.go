@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/test/faults/internal/history"
-	"github.com/ferrymq/ferry/test/faults/internal/traffic"
+	"github.com/ferrymq/ferry/test/internal/history"
+	"github.com/ferrymq/ferry/test/internal/traffic"
 )
 
 // files returns the node's files that match, the most recently written last.

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/cluster"
-	"github.com/ferrymq/ferry/test/faults/internal/history"
 	"github.com/ferrymq/ferry/test/faults/internal/network"
-	"github.com/ferrymq/ferry/test/faults/internal/traffic"
 	"github.com/ferrymq/ferry/test/harness"
+	"github.com/ferrymq/ferry/test/internal/history"
+	"github.com/ferrymq/ferry/test/internal/traffic"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
 

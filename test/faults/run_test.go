@@ -3,9 +3,7 @@
 package faults
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -17,9 +15,9 @@ import (
 
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
-	"github.com/ferrymq/ferry/test/faults/internal/history"
-	"github.com/ferrymq/ferry/test/faults/internal/traffic"
 	"github.com/ferrymq/ferry/test/harness"
+	"github.com/ferrymq/ferry/test/internal/history"
+	"github.com/ferrymq/ferry/test/internal/traffic"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
 
@@ -64,7 +62,9 @@ func startTraffic(rig *rig, seed uint64, tally *tally) *run {
 	ctx, cancel := context.WithTimeout(r.Context(), harness.Patience)
 	defer cancel()
 	var err error
-	r.traffic, err = traffic.Start(ctx, r.cluster.Addresses(), &r.history, seed, *pace)
+	r.traffic, err = traffic.Start(ctx, traffic.Options{
+		Addresses: r.cluster.Addresses(), Flows: traffic.Protocols, History: &r.history, Seed: seed, Pace: *pace,
+	})
 	r.must(err)
 	r.Cleanup(r.traffic.Stop)
 	return r
@@ -207,11 +207,7 @@ func (r *run) keepEvidence() {
 	}
 	dir, err := os.MkdirTemp("", "ferry-faults-")
 	r.must(err)
-	var lines bytes.Buffer
-	for _, e := range r.history.Events() {
-		r.must(json.NewEncoder(&lines).Encode(e))
-	}
-	r.must(os.WriteFile(filepath.Join(dir, "history.jsonl"), lines.Bytes(), 0o600))
+	r.must(r.history.Save(filepath.Join(dir, "history.jsonl")))
 	for _, n := range r.nodes {
 		n.Kill()
 		r.must(os.WriteFile(filepath.Join(dir, n.Name+".log"), []byte(n.Log()), 0o600))

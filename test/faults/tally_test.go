@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/test/faults/internal/history"
+	"github.com/ferrymq/ferry/test/internal/history"
 )
 
 // tally sums up the runs of one test.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/report"
-	"github.com/ferrymq/ferry/test/faults/internal/history"
-	"github.com/ferrymq/ferry/test/faults/internal/traffic"
+	"github.com/ferrymq/ferry/test/internal/history"
+	"github.com/ferrymq/ferry/test/internal/traffic"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
 

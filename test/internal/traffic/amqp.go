@@ -6,7 +6,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"github.com/ferrymq/ferry/test/faults/internal/history"
+	"github.com/ferrymq/ferry/test/internal/history"
 )
 
 func withSession(ctx context.Context, conn net.Conn, work func(*amqp.Session) error) error {

@@ -5,14 +5,14 @@ import (
 	"net"
 	"strings"
 
-	"github.com/ferrymq/ferry/test/faults/internal/history"
+	"github.com/ferrymq/ferry/test/internal/history"
 	ferry "github.com/ferrymq/ferry/transport/client"
 )
 
 // sendByClient leaves failing over and resending to ferry's own client, which makes its own connections.
 func sendByClient(ctx context.Context, c *client, unused net.Conn) error {
 	_ = unused.Close()
-	sender, err := ferry.Dial(ctx, strings.Join(c.addresses, ","), ferry.Options{HeartBeat: silence / 3})
+	sender, err := ferry.Dial(ctx, strings.Join(c.addresses, ","), ferry.Options{HeartBeat: silence / 3, Host: c.options.Host})
 	if err != nil {
 		return err
 	}

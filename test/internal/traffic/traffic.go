@@ -1,13 +1,6 @@
 // Package traffic keeps a cluster busy through STOMP, OpenWire, AMQP, MQTT and ferry's own client, and records a history.
 //
-//	Go client, with priorities  → backlog → STOMP, which lags behind
-//	STOMP, with resends         → work    → STOMP transactions → left → AMQP, and right → STOMP
-//	AMQP, with duplicate ids    → a topic → a durable STOMP subscription, and a stored MQTT session
-//	MQTT at QoS 2, and probes   → misc    → STOMP
-//	OpenWire, with resends      → orders  → OpenWire transactions, local and XA → invoices → OpenWire
-//	OpenWire, with resends      → risky   → OpenWire, which crashes on some → dead letters → STOMP
-//	STOMP, once                 → cold    → STOMP, at the very end
-//
+// Beside the flows that a test picks, there are always probes, and a queue that is filled at the start and read at the very end.
 // Every client also drops its connection now and then, with work unfinished.
 package traffic
 
@@ -20,18 +13,19 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/ferrymq/ferry/test/faults/internal/history"
+	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/test/internal/history"
 )
 
 const (
 	// silence is how long a client waits for an answer before it tries another node.
 	silence = 2 * time.Second
-	redial  = 25 * time.Millisecond
 
 	deadLetters     = "ActiveMQ.DLQ"
 	defaultPriority = 4
@@ -42,18 +36,25 @@ const (
 
 	// poisonEvery is the share of messages that crash the consumer of the queue "risky".
 	poisonEvery = 25
-	// Config is what the nodes' config file must hold.
-	Config = "[policies.\"queue://risky\"]\nmax_deliveries = 4\n"
 )
 
 var errWhim = errors.New("the client drops its connection on purpose")
 
+// Options says what the clients do, and where.
+type Options struct {
+	Addresses []string
+	Far       []string // of the cluster beyond the bridge
+	Flows     []Flow
+	History   *history.Recorder
+	Seed      uint64
+	Pace      time.Duration // each producer's mean pause
+	Host      *host.Host    // nil outside the simulation
+}
+
 // Traffic is the clients of one cluster.
 type Traffic struct {
-	addresses []string
-	history   *history.Recorder
-	seed      uint64
-	pace      time.Duration
+	options Options
+	history *history.Recorder
 
 	producers, consumers crew
 	senders              []*client
@@ -68,47 +69,42 @@ type crew struct {
 	running sync.WaitGroup
 }
 
+func (c *crew) employ(member *client, work job) {
+	c.running.Go(func() { _ = member.retry(c.ctx, work) }) // It ends with its crew.
+}
+
 func (c *crew) stop() {
 	c.cancel()
 	c.running.Wait()
 }
 
-// Start returns once the subscriptions and the cold messages exist. Each producer then sends about once a pace.
-func Start(ctx context.Context, addresses []string, recorder *history.Recorder, seed uint64, pace time.Duration) (*Traffic, error) {
-	t := &Traffic{addresses: addresses, history: recorder, seed: seed, pace: pace}
-	err := errors.Join(
-		t.client("audit").retry(ctx, createDurable),
-		t.client("device").retry(ctx, createSession),
-		t.client("cold").retry(ctx, sendCold()),
-	)
+// Start returns once the subscriptions and the cold messages exist.
+func Start(ctx context.Context, options Options) (*Traffic, error) {
+	t := &Traffic{options: options, history: options.History}
+	err := t.client("cold").retry(ctx, sendCold())
+	if slices.Contains(options.Flows, Topic) {
+		err = errors.Join(err, t.client("audit").retry(ctx, createDurable), t.client("device").retry(ctx, createSession))
+	}
 	if err != nil {
 		return nil, err
 	}
 	t.producers.ctx, t.producers.cancel = context.WithCancel(context.Background())
 	t.consumers.ctx, t.consumers.cancel = context.WithCancel(context.Background())
-	for name, work := range map[string]job{
-		"go": sendByClient, "stomp": sendBySTOMP(), "amqp": sendByAMQP(), "mqtt": sendByMQTT(),
-		"shop": sendByOpenWire("orders"),
-	} {
-		t.senders = append(t.senders, t.employ(&t.producers, name, work))
-	}
-	gambler := t.employ(&t.producers, "gambler", sendByOpenWire("risky"))
-	t.senders = append(t.senders, gambler)
-	for name, work := range map[string]job{
-		"backlog": consumeSlowly, "work": moveInTransactions, "left": consumeByAMQP, "right": consumeQueue,
-		"misc": consumeQueue, "audit": consumeDurable, "device": consumeByMQTT,
-		"orders": moveByOpenWire(), "invoices": consumeOnce(), "risky": consumeRiskily(gambler), deadLetters: consumeQueue,
-	} {
-		t.employ(&t.consumers, name, work)
+	t.consume("misc", consumeQueue)
+	for _, flow := range options.Flows {
+		t.start(flow)
 	}
 	return t, nil
 }
 
-func (t *Traffic) employ(crew *crew, name string, work job) *client {
-	c := t.client(name)
-	crew.running.Go(func() { _ = c.retry(crew.ctx, work) }) // It ends with its crew.
+func (t *Traffic) produce(stream string, work job) *client {
+	c := t.client(stream)
+	t.senders = append(t.senders, c)
+	t.producers.employ(c, work)
 	return c
 }
+
+func (t *Traffic) consume(queue string, work job) { t.consumers.employ(t.client(queue), work) }
 
 // Progress returns a check that passes once every producer has had a new send confirmed.
 func (t *Traffic) Progress() func() error {
@@ -126,6 +122,11 @@ func (t *Traffic) Progress() func() error {
 	}
 }
 
+// Deliveries returns a check that passes once all that is confirmed now has reached its consumers, apart from those that lag on purpose.
+func (t *Traffic) Deliveries() func() error {
+	return history.Awaited(t.history, func(queue string) bool { return !slices.Contains(lagging, queue) })
+}
+
 // Probe offers a new message to all nodes at once, and returns when one confirms it.
 func (t *Traffic) Probe(ctx context.Context) error {
 	c := t.client(fmt.Sprint("probe", t.probes.Add(1)))
@@ -133,9 +134,9 @@ func (t *Traffic) Probe(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var attempts sync.WaitGroup
-	for _, address := range t.addresses {
+	for _, address := range t.options.Addresses {
 		attempts.Go(func() {
-			for c.offer(ctx, address, m) != nil && sleep(ctx, redial) {
+			for c.offer(ctx, address, m) != nil && c.awaitRedial(ctx) {
 			}
 			cancel()
 		})
@@ -150,7 +151,7 @@ func (t *Traffic) Probe(ctx context.Context) error {
 func (t *Traffic) Drain() {
 	t.producers.stop()
 	t.draining.Store(true)
-	t.employ(&t.consumers, "cold", consumeQueue)
+	t.consume("cold", consumeQueue)
 }
 
 // Stop ends all clients.
@@ -166,6 +167,7 @@ type job func(ctx context.Context, c *client, conn net.Conn) error
 type client struct {
 	*Traffic
 	name            string
+	addresses       []string
 	random          *rand.Rand
 	sent, confirmed atomic.Int64 // the highest numbers
 	lastError       atomic.Value
@@ -174,7 +176,7 @@ type client struct {
 func (t *Traffic) client(name string) *client {
 	hash := fnv.New64()
 	hash.Write([]byte(name))
-	return &client{Traffic: t, name: name, random: rand.New(rand.NewPCG(t.seed, hash.Sum64()))}
+	return &client{Traffic: t, name: name, addresses: t.options.Addresses, random: rand.New(rand.NewPCG(t.options.Seed, hash.Sum64()))}
 }
 
 // retry takes a job from node to node, in no order, so that deposed leaders get their turn too.
@@ -186,14 +188,16 @@ func (c *client) retry(ctx context.Context, work job) error {
 				return nil
 			}
 		}
-		if !sleep(ctx, redial) {
+		if !c.awaitRedial(ctx) {
 			return fmt.Errorf("client %s: %v", c.name, c.lastError.Load())
 		}
 	}
 }
 
 func (c *client) connect(ctx context.Context, address string, work job) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	dialling, cancel := context.WithTimeout(ctx, silence)
+	defer cancel()
+	conn, err := c.options.Host.Dial(dialling, address)
 	if err != nil {
 		return err
 	}
@@ -221,8 +225,10 @@ func (c impatient) Write(b []byte) (int, error) {
 func (c *client) oneIn(n int) bool { return !c.draining.Load() && c.random.IntN(n) == 0 }
 
 func (c *client) rest(ctx context.Context) bool {
-	return sleep(ctx, time.Duration(c.random.Int64N(int64(2*c.pace))))
+	return sleep(ctx, time.Duration(c.random.Int64N(int64(2*c.options.Pace))))
 }
+
+func (c *client) awaitRedial(ctx context.Context) bool { return sleep(ctx, c.options.Pace/2) }
 
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {

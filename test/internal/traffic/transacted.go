@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/ferrymq/ferry/test/faults/internal/history"
+	"github.com/ferrymq/ferry/test/internal/history"
 )
 
 // The steps of an OpenWire transaction.
@@ -102,6 +102,8 @@ func (m *mover) finish() (committed bool) {
 		if m.asked == nil {
 			if commits {
 				m.note(history.Committing, history.ID{}, m.tx)
+			} else if step == prepare {
+				m.note(history.Preparing, history.ID{}, m.tx)
 			}
 			m.asked = new(m.step(step))
 			m.write(*m.asked)

@@ -21,6 +21,7 @@ const (
 	Overtaken       Rule = "ahead of a higher priority"
 	DeadUnseen      Rule = "dead-lettered unseen"
 	InFlightForEver Rule = "in flight for ever"
+	Late            Rule = "not delivered in time"
 	Diverged        Rule = "replicas differ"
 )
 
@@ -35,6 +36,9 @@ func (v Violation) String() string {
 	e := v.Event
 	if e.Kind == Digest {
 		return fmt.Sprintf("event %d: %s: %s at index %d", v.Position, v.Rule, e.Node, e.Index)
+	}
+	if e.Kind == Overdue {
+		return fmt.Sprintf("event %d: %s: %s", v.Position, v.Rule, e.Text)
 	}
 	if e.Kind == Stranded {
 		return fmt.Sprintf("event %d: %s: %s in %s", v.Position, v.Rule, e.Text, e.Queue)
@@ -160,6 +164,8 @@ func (c *checker) step(e Event) {
 		c.bury(e)
 	case Stranded:
 		c.report(InFlightForEver)
+	case Overdue:
+		c.report(Late)
 	case Digest:
 		c.compare(e)
 	}
@@ -197,7 +203,7 @@ func (c *checker) deliver(e Event) {
 		c.report(AckUndone)
 	case m.connection != 0 && !e.Redelivered:
 		c.report(Unflagged)
-	default:
+	case !m.sent.Unordered:
 		c.checkPlace(q, m)
 	}
 	for _, name := range m.sent.Queues { // A send reaches all its queues or none.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
-	"github.com/ferrymq/ferry/test/faults/internal/history"
+	"github.com/ferrymq/ferry/test/internal/history"
 )
 
 // mqtt is an MQTT 3.1.1 connection with a stored session. It keeps its first error, after which it does nothing.

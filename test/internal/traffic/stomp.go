@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-stomp/stomp/v3/frame"
 
-	"github.com/ferrymq/ferry/test/faults/internal/history"
+	"github.com/ferrymq/ferry/test/internal/history"
 )
 
 // stomp is a connection that keeps its first error, after which it does nothing.
@@ -19,6 +19,7 @@ type stomp struct {
 	reader *frame.Reader
 	writer *frame.Writer
 	inbox  []delivery
+	extra  []string // headers of each message that sendRun sends
 	err    error
 }
 
@@ -85,9 +86,9 @@ func (m message) headers(queue string, more ...string) []string {
 func (s *stomp) sendRun(queue string, run []message) bool {
 	last := run[len(run)-1]
 	for _, m := range run[:len(run)-1] {
-		s.post(frame.SEND, m.body, m.headers(queue)...)
+		s.post(frame.SEND, m.body, m.headers(queue, s.extra...)...)
 	}
-	if !s.call(frame.SEND, last.body, last.headers(queue)...) {
+	if !s.call(frame.SEND, last.body, last.headers(queue, s.extra...)...) {
 		return false
 	}
 	for _, m := range run {
@@ -96,9 +97,20 @@ func (s *stomp) sendRun(queue string, run []message) bool {
 	return true
 }
 
-func (c *client) composeRun(queue string, length int) (run []message) {
+// route is where a STOMP producer sends, and what becomes of its messages.
+type route struct {
+	queue     string
+	arrivesIn []string // if not in that queue
+	headers   []string
+	unordered bool
+}
+
+func (c *client) composeRun(r route, length int) (run []message) {
+	if r.arrivesIn == nil {
+		r.arrivesIn = []string{r.queue}
+	}
 	for range length {
-		run = append(run, c.compose(history.Event{Queues: []string{queue}, Priority: defaultPriority}))
+		run = append(run, c.compose(history.Event{Queues: r.arrivesIn, Priority: defaultPriority, Unordered: r.unordered}))
 	}
 	return run
 }
@@ -115,7 +127,7 @@ func sendCold() job {
 	var run []message
 	return func(_ context.Context, c *client, conn net.Conn) error {
 		if run == nil {
-			run = c.composeRun("cold", ColdMessages)
+			run = c.composeRun(route{queue: "cold"}, ColdMessages)
 		}
 		s := c.loginSTOMP(conn)
 		s.sendRun("cold", run)
@@ -124,16 +136,17 @@ func sendCold() job {
 }
 
 // sendBySTOMP often resends its last run, as if the receipt had been lost, and starts each connection with that.
-func sendBySTOMP() job {
+func sendBySTOMP(r route) job {
 	var run []message
 	return func(ctx context.Context, c *client, conn net.Conn) error {
 		s := c.loginSTOMP(conn)
-		for (run == nil || s.sendRun("work", run)) && c.rest(ctx) {
+		s.extra = r.headers
+		for (run == nil || s.sendRun(r.queue, run)) && c.rest(ctx) {
 			if c.oneIn(15) {
 				return errWhim
 			}
 			if run == nil || !c.oneIn(3) {
-				run = c.composeRun("work", 1+c.random.IntN(3))
+				run = c.composeRun(r, 1+c.random.IntN(3))
 			}
 		}
 		return s.err

@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/ferrymq/ferry/test/faults/internal/history"
+	"github.com/ferrymq/ferry/test/internal/history"
 )
 
 // The kinds of acknowledgement.
