@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [external]
+  build-tags: [external, planted]
 linters:
   default: standard
   enable: [depguard, errorlint, misspell, nolintlint, unconvert, unparam, wastedassign]

@@ -1,0 +1,68 @@
+//go:build planted
+
+package sim
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"testing"
+
+	"github.com/ferrymq/ferry/test/internal/history"
+	"github.com/ferrymq/ferry/test/internal/plant"
+)
+
+// formerBugs are real ones, whose fixes are taken out again. The flags narrow the search to the faults that they need.
+var formerBugs = map[string]struct {
+	patches []plant.Patch
+	flags   []string
+	shows   string
+}{
+	"a founder dies before it has replicated": {[]plant.Patch{
+		plant.Force("cluster/internal/formation/formation.go", "sponsor.Settled.Index == founding.Index", false),
+	}, []string{"-voters=3", "-kinds=^kill|power cut, one"}, "no progress"},
+	"a leader of two removes itself": {[]plant.Patch{
+		plant.Force("cluster/internal/lead/remove.go", "len(heirs) == 0", true),
+	}, []string{"-voters=2", "-kinds=removed|power cut, one"}, "no progress"},
+	"an emptied node founds a second cluster": {[]plant.Patch{
+		plant.Force("cluster/internal/roster/plan.go", "!a.Listened", false),
+	}, []string{"-voters=3", "-short-join", "-kinds=wiped"}, "no progress|lost"},
+	"a body that is in no file goes unnoticed": {[]plant.Patch{
+		plant.AtStart("cluster/internal/upkeep/missing.go", "func (h *Healer) findMissing(", "return false, nil"),
+		plant.AtStart("cluster/internal/upkeep/missing.go", "func (h *Healer) liveButGone(", "return nil"),
+	}, []string{"-voters=3", "-kinds=old copy of the journal|^handover$"}, "no progress|lost|not delivered"},
+	"an old copy votes as if it had what it lost": {[]plant.Patch{
+		plant.AtStart("cluster/internal/upkeep/tail.go", "func (t *TailGuard) Expect(", "return"),
+	}, []string{"-voters=3", "-kinds=leader away"}, "no progress|lost|not delivered|after its confirmed"},
+}
+
+func TestPlantedBugsAreFound(t *testing.T) {
+	patches := plant.Patches()
+	for name, bug := range formerBugs {
+		patches[name] = bug.patches
+	}
+	binary := plant.Build(t, patches, "test", "-c", "./test/sim")
+	expect := func(name, shows string, flags ...string) {
+		t.Run(name, func(t *testing.T) {
+			search := exec.Command(binary, append(flags, "-test.run=TestSimulation", "-shrink=0", "-faults=3000", fmt.Sprint("-seed=", *firstSeed))...)
+			search.Env = append(os.Environ(), "PLANTED="+name, "TMPDIR="+t.TempDir())
+			output, err := search.CombinedOutput()
+			found := regexp.MustCompile(`(?m)^.*(: (` + shows + `)).*$`).Find(output)
+			if err == nil || found == nil {
+				t.Fatalf("the simulation found no %q: %v\n%s", shows, err, output)
+			}
+			t.Logf("within %s:\n%s", regexp.MustCompile(`\d+ faults from \d+ seeds`).Find(output), found)
+		})
+	}
+	for name, bug := range plant.Bugs {
+		shows := string(bug.Breaks)
+		if bug.Breaks == history.InFlightForEver { // The drain does not end.
+			shows = "risky still holds"
+		}
+		expect(name, shows, "-kinds="+bug.Kinds)
+	}
+	for name, bug := range formerBugs {
+		expect(name, bug.shows, bug.flags...)
+	}
+}
