@@ -162,7 +162,8 @@ func TestAMeshDeliversOnce(t *testing.T) {
 	a.send("topic://t.x", 0, 200)
 	c.await("has had the second copies", func(report.Bridge) bool {
 		var duplicates int64
-		for _, status := range c.server.Bridges().Status() {
+		// A message that reaches b by way of c first is repeated only at b.
+		for _, status := range append(b.server.Bridges().Status(), c.server.Bridges().Status()...) {
 			duplicates += status.Duplicates
 		}
 		return duplicates >= 100
