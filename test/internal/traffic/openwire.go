@@ -195,7 +195,8 @@ func consumeOnce() job {
 			if processed[id] {
 				o.post(o.ack(poisonAck, taken, null, suppressing))
 			} else if processed[id] = true; c.oneIn(30) {
-				return errWhim // which loses the acknowledgement
+				o.commands++ // The acknowledgement is lost, and its number with it.
+				return errWhim
 			} else {
 				o.post(o.ack(standardAck, taken, null, null))
 			}
