@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/test/internal/history"
@@ -106,6 +107,10 @@ func damageBody(f *fault) {
 	}
 	f.hold()
 	healed := func() error {
+		// A node stops if it has yet to apply the entry that holds the body.
+		if status := f.victim.exitStatus(); status != nil && strings.Contains(status.Error(), "restart this node") {
+			f.victim.start()
+		}
 		if !f.victim.disk.Holds(label) {
 			return fmt.Errorf("%s has not healed %s", f.victim.name, label)
 		}
