@@ -110,9 +110,6 @@ func (s *State) forgetLeader() error {
 			}
 		}
 	}
-	for _, x := range s.extended {
-		x.forgetLeader(s)
-	}
 	return nil
 }
 

@@ -35,16 +35,12 @@ type extension interface {
 	apply(s *State, rec *record, r *wire.Reader) error
 	// stageable reports whether a record of that kind may wait in a stage.
 	stageable(kind) bool
-	// forgetLeader drops what lasts only as long as its leader.
-	forgetLeader(*State)
 	// freeze returns a copy for a View, which later records do not change. It runs under the lock, so it has to be quick.
 	freeze() extension
 	// write emits the sections of a frozen copy, after those of version 1, in an order that all replicas share.
 	write(*snapshotWriter)
 	// restore reads all fields of a section, and copies what it keeps.
 	restore(x *restorer, kind section, r *wire.Reader)
-	// blobs yields the blobs that must not be collected, and reports whether yield wanted them all.
-	blobs(yield func(Blob) bool) bool
 	// memory estimates the bytes that it holds, from a running count.
 	memory() int64
 }
@@ -53,11 +49,9 @@ type extension interface {
 type stateless struct{}
 
 func (stateless) stageable(kind) bool                            { return false }
-func (stateless) forgetLeader(*State)                            {}
 func (stateless) freeze() extension                              { return nil }
 func (stateless) write(*snapshotWriter)                          {}
 func (stateless) restore(_ *restorer, _ section, r *wire.Reader) { r.Fail() }
-func (stateless) blobs(func(Blob) bool) bool                     { return true }
 func (stateless) memory() int64                                  { return 0 }
 
 // extensionFor returns the extension that performs a kind of record which version 1 lacks.

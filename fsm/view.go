@@ -153,11 +153,6 @@ func (v *View) Blobs(yield func(Blob) bool) {
 			return
 		}
 	}
-	for _, x := range v.frozen.extended {
-		if !x.blobs(yield) {
-			return
-		}
-	}
 	for _, st := range v.frozen.stages.All {
 		if !all(st.parts...) {
 			return

@@ -118,8 +118,6 @@ func (c *certificates) use(next credentials) {
 
 // CertificateStatus describes the certificate that new TLS clients get.
 type CertificateStatus struct {
-	// Expires is zero without TLS.
-	Expires time.Time
 	// Invalid says why clients fail with the certificates in use.
 	Invalid error
 	// Refused says why what the files hold now has not taken their place.
@@ -135,5 +133,5 @@ func (s *Server) CertificateStatus() CertificateStatus {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.refresh()
-	return CertificateStatus{Expires: c.inUse.pair.Leaf.NotAfter, Invalid: c.inUse.checkDates(time.Now()), Refused: c.refusal}
+	return CertificateStatus{Invalid: c.inUse.checkDates(time.Now()), Refused: c.refusal}
 }

@@ -52,12 +52,12 @@ func (c *Consumer) patienceFor(q *dispatch.Queue, ref *fsm.Ref) time.Duration {
 }
 
 // Admits makes a Consumer a dispatch.Consumer.
-func (c *Consumer) Admits(q *dispatch.Queue, suspect *fsm.Ref) bool {
+func (c *Consumer) Admits(q *dispatch.Queue, suspect fsm.Ref) bool {
 	t, r := &c.trial, &c.Receiver.trials
 	if t.next = 0; t.since.IsZero() {
 		t.since = time.Now()
 	}
-	left := c.patienceFor(q, suspect) - time.Since(t.since)
+	left := c.patienceFor(q, &suspect) - time.Since(t.since)
 	if left <= 0 {
 		return true
 	}

@@ -12,7 +12,7 @@ import (
 type Consumer interface {
 	HasRoom() bool
 	// Admits reports whether it takes a message with suspicions now. If not, it has no room until it may.
-	Admits(q *Queue, suspect *fsm.Ref) bool
+	Admits(q *Queue, suspect fsm.Ref) bool
 	// Assign gives it a message, which may leave once the gate's batch is committed. The queue holds the message meanwhile.
 	Assign(q *Queue, ref fsm.Ref, gate uint64, firstOfGroup bool)
 }

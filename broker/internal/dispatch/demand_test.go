@@ -19,7 +19,7 @@ type oneAtATime struct {
 	from  map[*Queue]int
 }
 
-func (*oneAtATime) Admits(*Queue, *fsm.Ref) bool { return true }
+func (*oneAtATime) Admits(*Queue, fsm.Ref) bool { return true }
 
 func (c *oneAtATime) HasRoom() bool {
 	c.asked++

@@ -114,7 +114,7 @@ func (a *Attachment) serve() bool {
 		return false
 	}
 	f, q, fresh := a.feed, a.feed.queue, false
-	if q.addSuspicions(&ref); ref.Suspicions() > 0 && !a.Demand.Consumer.Admits(q, &ref) {
+	if q.addSuspicions(&ref); ref.Suspicions() > 0 && !a.Demand.Consumer.Admits(q, ref) {
 		return true
 	}
 	if parked {

@@ -92,7 +92,8 @@ func (f *filter) isAll() bool {
 }
 
 func (f *filter) keeps(health census.Health, search, name string, destinations []message.Destination) bool {
-	return (!f.byHealth || health == f.health) && strings.Contains(search, f.text) && f.within.has(name, destinations) && f.matching.has(name, destinations)
+	return (!f.byHealth || health == f.health) && (f.text == "" || strings.Contains(search, f.text)) &&
+		(f.within.isAll() || f.within.has(name, destinations)) && (f.matching.isAll() || f.matching.has(name, destinations))
 }
 
 // seesRow is sees for a row of the census, and needs no lock.
