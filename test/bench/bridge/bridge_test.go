@@ -9,13 +9,12 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 
+	"github.com/ferrymq/ferry/test/bench/internal/cores"
 	"github.com/ferrymq/ferry/test/harness"
 	"github.com/ferrymq/ferry/test/maven"
 	"github.com/ferrymq/ferry/transport/client"
@@ -41,12 +40,12 @@ func BenchmarkBridge(b *testing.B) {
 		}
 		from := harness.Start(b, harness.Options{Nodes: 3, Config: config})
 		for i := range from.Nodes {
-			pin(b, from.Nodes[i].PID(), 0)
-			pin(b, to.Nodes[i].PID(), 1)
+			cores.Pin(b, from.Nodes[i].PID(), 0)
+			cores.Pin(b, to.Nodes[i].PID(), 1)
 		}
-		pin(b, os.Getpid(), 0)
+		cores.Pin(b, os.Getpid(), 0)
 		own = median(func() float64 { return measure(b, from.FailoverURL(), from.FailoverURL(), "own", *messages, false) })
-		pin(b, os.Getpid(), 0, 1)
+		cores.Pin(b, os.Getpid(), 0, 1)
 		for _, way := range ways {
 			ferry[way] = median(func() float64 { return measure(b, from.FailoverURL(), to.FailoverURL(), way, *messages, false) })
 		}
@@ -59,8 +58,8 @@ func BenchmarkBridge(b *testing.B) {
   <dynamicallyIncludedDestinations><queue physicalName="%[1]s"/></dynamicallyIncludedDestinations></networkConnector>`, ways[i], address)
 		}
 		from := maven.ActiveMQ(b, maven.Options{XML: maven.XML(`brokerName="from" useJmx="false"`, "<networkConnectors>"+connectors+"</networkConnectors>"), JVM: compiler})
-		pin(b, from.PID(), 0)
-		pin(b, to.PID(), 1)
+		cores.Pin(b, from.PID(), 0)
+		cores.Pin(b, to.PID(), 1)
 		for _, way := range ways {
 			activeMQ[way] = median(func() float64 {
 				return measure(b, from.Addresses["stomp"], to.Addresses["stomp"], way, max(*messages/40, 10), true)
@@ -137,35 +136,6 @@ func must(b *testing.B, err error) {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)
-	}
-}
-
-// allowed are the processors that the benchmark was started on.
-var allowed = func() (processors []int) {
-	var set unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &set) // With none, pin says so.
-	for i := 0; len(processors) < set.Count(); i++ {
-		if set.IsSet(i) {
-			processors = append(processors, i)
-		}
-	}
-	return processors
-}()
-
-// pin keeps a process's threads, and those that they start, on the first processor, the second, or both.
-func pin(b *testing.B, pid int, which ...int) {
-	if len(allowed) < 2 {
-		b.Fatal("the benchmark needs two processors")
-	}
-	var set unix.CPUSet
-	for _, i := range which {
-		set.Set(allowed[i])
-	}
-	threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-	must(b, err)
-	for _, thread := range threads {
-		id, _ := strconv.Atoi(thread.Name())
-		_ = unix.SchedSetaffinity(id, &set) // It may have ended.
 	}
 }
 

@@ -16,10 +16,10 @@ import (
 
 const (
 	target = 0.7
-	rounds = 3
+	rounds = 5
 )
 
-var duration = flag.Duration("duration", 4*time.Second, "of each run")
+var duration = flag.Duration("duration", 2*time.Second, "of each run")
 
 func BenchmarkRelay(b *testing.B) {
 	c := harness.Start(b, harness.Options{Nodes: 3, Args: []string{"--relay", "--cluster-secret=the link is encrypted"}})

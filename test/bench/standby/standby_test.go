@@ -6,11 +6,13 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/ferrymq/ferry/cluster"
+	"github.com/ferrymq/ferry/test/bench/internal/cores"
 	"github.com/ferrymq/ferry/test/harness"
 	"github.com/ferrymq/ferry/test/sites"
 )
@@ -36,7 +38,12 @@ func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(va
 func BenchmarkStandby(b *testing.B) {
 	alone, s := sites.Start(b), sites.Start(b)
 	s.StartStandbys(s.DR[0])
+	pin(b, slices.Concat(alone.MQ, s.MQ), 0)
+	pin(b, s.DR[:1], 1)
+	cores.Pin(b, os.Getpid(), 1)
 	cost(b, alone, s)
+	pin(b, slices.Concat(s.MQ, s.DR[:1]), 0, 1)
+	cores.Pin(b, os.Getpid(), 0, 1)
 	for _, n := range alone.MQ {
 		n.Kill()
 	}
@@ -50,6 +57,12 @@ func BenchmarkStandby(b *testing.B) {
 		}
 	})
 	judge("longest wait in a switch and back, in seconds", slices.Max(gap.waits).Seconds(), "<=", 2)
+}
+
+func pin(b *testing.B, nodes []*harness.Node, processors ...int) {
+	for _, n := range nodes {
+		cores.Pin(b, n.PID(), processors...)
+	}
 }
 
 // cost compares a main site that has a standby with one that has none, in alternating rounds.
