@@ -140,12 +140,23 @@ linters:
             - {pkg: github.com/ferrymq/ferry/cluster/internal/formation, desc: the jobs meet only in package cluster}
             - {pkg: github.com/ferrymq/ferry/cluster/internal/site, desc: the jobs meet only in package cluster}
         cluster-replica:
-          files: ["**/cluster/internal/{raftx,machine,term,roster,election,fitness}/**"]
+          files: ["**/cluster/internal/{raftx,machine,term,roster,election,fitness,contacts}/**"]
           deny:
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/lead, desc: the jobs are higher up}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/upkeep, desc: the jobs are higher up}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/formation, desc: the jobs are higher up}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/site, desc: the jobs are higher up}
             - {pkg: github.com/ferrymq/ferry/cluster/internal/group, desc: a group is made of these}
         cluster-base:
-          files: ["**/cluster/internal/{disk,chunks,journal,snapshots,stable,datadir,archive,link,gossip,rpc,transfer,membership,meters,wake}/**"]
+          files: ["**/cluster/internal/{disk,chunks,journal,snapshots,stable,datadir,archive,link,gossip,rpc,transfer,membership,meters,wake,iolock,history}/**"]
           deny:
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/lead, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/upkeep, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/formation, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/site, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/group, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/term, desc: the disk and the link know nothing of a running replica}
+            - {pkg: github.com/ferrymq/ferry/cluster/internal/contacts, desc: the disk and the link know nothing of a running replica}
             - {pkg: github.com/ferrymq/ferry/cluster/internal/raftx, desc: the disk and the link know nothing of a running replica}
             - {pkg: github.com/ferrymq/ferry/cluster/internal/machine, desc: the disk and the link know nothing of a running replica}
             - {pkg: github.com/ferrymq/ferry/cluster/internal/roster, desc: the disk and the link know nothing of a running replica}

@@ -90,3 +90,11 @@ func (h *Handling) FillFrom(wider *Handling) {
 func (h *Handling) Recovers() bool {
 	return h.RecoverMessages.Value > 0 || h.RecoverBytes.Value > 0 || h.RecoverTime.Value > 0
 }
+
+// ActiveMQ's clients ask for these unless told otherwise, so a policy takes them for no wish at all.
+const (
+	UsualQueuePrefetch   = 1000
+	UsualTopicPrefetch   = 32767
+	UsualDurablePrefetch = 100
+	UsualBrowserPrefetch = 500
+)

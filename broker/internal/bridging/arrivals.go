@@ -89,8 +89,20 @@ func (b *Bridges) routed(queues []*dispatch.Queue, m *message.Message) {
 	}
 }
 
-// WasMigrated reports whether a subscription has had, from its backlog, a message that a bridge now brings.
-func (b *Bridges) WasMigrated(q *dispatch.Queue, m *message.Message) bool {
+// Skipping returns the test for the queues that have a topic's message by another way than the bridge that brings it.
+// elsewhere, if set, names such consumer queues of virtual topics.
+func (b *Bridges) Skipping(elsewhere func(message.Destination) bool) func(*dispatch.Queue, *message.Message) bool {
+	return func(q *dispatch.Queue, m *message.Message) bool {
+		if q.Role != fsm.Plain {
+			return b.wasMigrated(q, m)
+		}
+		isConsumerQueue := len(b.Settings.Routing().Bindings(q.Destination)) > 0
+		return isConsumerQueue && elsewhere != nil && elsewhere(q.Destination)
+	}
+}
+
+// wasMigrated reports whether a subscription has had, from its backlog, a message that a bridge now brings.
+func (b *Bridges) wasMigrated(q *dispatch.Queue, m *message.Message) bool {
 	a := b.arrivals[q]
 	if a == nil || len(a.migrated) == 0 {
 		return false

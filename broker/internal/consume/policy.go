@@ -12,14 +12,6 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
-// ActiveMQ's clients ask for these unless told otherwise, so a policy takes them for no wish at all.
-const (
-	usualQueuePrefetch   = 1000
-	usualTopicPrefetch   = 32767
-	usualDurablePrefetch = 100
-	usualBrowserPrefetch = 500
-)
-
 // Sources returns the names and patterns that the consumer reads.
 func (c *Consumer) Sources() (sources []message.Destination) {
 	switch {
@@ -63,13 +55,13 @@ func (c *Consumer) prefetchFor(n int) int {
 	switch o := &c.Options; {
 	case o.Destination.IsZero() || n == 0:
 	case o.Browse:
-		usual, set = usualBrowserPrefetch, c.policy().BrowserPrefetch
+		usual, set = settings.UsualBrowserPrefetch, c.policy().BrowserPrefetch
 	case o.Durable != "":
-		usual, set = usualDurablePrefetch, c.policy().DurablePrefetch
+		usual, set = settings.UsualDurablePrefetch, c.policy().DurablePrefetch
 	case o.Destination.Kind.IsTopic():
-		usual, set = usualTopicPrefetch, c.policy().Prefetch
+		usual, set = settings.UsualTopicPrefetch, c.policy().Prefetch
 	default:
-		usual, set = usualQueuePrefetch, c.policy().Prefetch
+		usual, set = settings.UsualQueuePrefetch, c.policy().Prefetch
 	}
 	if set.Given && n == usual {
 		// Only a client that can be told to ask for each message can do without a prefetch.
@@ -90,7 +82,7 @@ func (c *Consumer) FollowPolicy() {
 	rules := live.Rules{IgnorePriority: p.IgnorePriority.Value, LowestPriority: p.EvictLowestPriority.Value, Limit: p.PendingLimit.Value}
 	rules.Lossy = p.PendingLimit.Given && rules.Limit >= 0
 	if percent := p.PendingLimitPercent.Value; percent > 0 && !rules.Lossy {
-		rules.Lossy, rules.Limit = true, cmp.Or(c.prefetch, usualQueuePrefetch)*percent/100
+		rules.Lossy, rules.Limit = true, cmp.Or(c.prefetch, settings.UsualQueuePrefetch)*percent/100
 	}
 	if rules.Lossy {
 		rules.Dropped = func(m *live.Message) { c.dropped(m, p) }

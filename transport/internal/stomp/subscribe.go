@@ -6,17 +6,10 @@ import (
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/fsm/selector"
 	"github.com/ferrymq/ferry/transport/internal/serve/destopt"
-)
-
-// ActiveMQ's default prefetch sizes.
-const (
-	queuePrefetch   = 1000
-	topicPrefetch   = 32767
-	durablePrefetch = 100
-	browserPrefetch = 500
 )
 
 const (
@@ -230,13 +223,13 @@ func coerced(text string) (string, error) {
 func defaultPrefetch(request *broker.Subscription) int {
 	switch {
 	case request.Browse:
-		return browserPrefetch
+		return settings.UsualBrowserPrefetch
 	case request.Durable != "":
-		return durablePrefetch
+		return settings.UsualDurablePrefetch
 	case request.Destination.Kind.IsTopic():
-		return topicPrefetch
+		return settings.UsualTopicPrefetch
 	default:
-		return queuePrefetch
+		return settings.UsualQueuePrefetch
 	}
 }
 
