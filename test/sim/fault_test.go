@@ -22,8 +22,7 @@ type fault struct {
 
 	// admitNext lets the round's next fault look out for its moment. Holding does that too.
 	admitNext func()
-	// probe, if the round leaves a majority, waits for a confirmation.
-	probe func()
+	probe     probe // nil unless the round leaves a majority
 
 	victim *node
 	claims []*node
@@ -33,8 +32,11 @@ type fault struct {
 	missed  bool // it found nothing to strike
 }
 
+// probe fails the run unless a cluster serves in spite of its faults. It reports whether it has had a send confirmed.
+type probe func(*group) bool
+
 // playRound returns once all faults of a round are lifted. begin is what brings the first one's moment about.
-func (w *world) playRound(steps round, probe, begin func()) (faults []*fault) {
+func (w *world) playRound(steps round, probe probe, begin func()) (faults []*fault) {
 	images := w.takeImages(steps)
 	var playing sync.WaitGroup
 	var admit func(rest round, before *fault)
@@ -77,7 +79,7 @@ func (w *world) takeImages(steps round) map[*node]memdisk.Image {
 func (f *fault) await(come <-chan *node) {
 	defer f.admitNext()
 	patience := momentPatience
-	if f.at == founding || f.before != nil {
+	if f.at.isAtFounding() || f.before != nil {
 		patience += momentPatience
 	}
 	if f.before != nil {
@@ -105,7 +107,7 @@ func (f *fault) chooseVictim(protagonist *node) bool {
 	var candidates []*node
 	switch {
 	case f.kind.atFollower:
-	case f.target == theProtagonist && slices.Contains(f.members, protagonist):
+	case (f.target == theProtagonist || f.target == theLeader && leader == nil) && slices.Contains(f.members, protagonist):
 		candidates = append(candidates, protagonist)
 	case f.target != aFollower && leader != nil:
 		candidates = append(candidates, leader)
@@ -113,14 +115,17 @@ func (f *fault) chooseVictim(protagonist *node) bool {
 	followers := f.except(leader, protagonist)
 	f.random.Shuffle(len(followers), func(i, j int) { followers[i], followers[j] = followers[j], followers[i] })
 	for _, n := range slices.Concat(candidates, followers, f.members) {
-		// The image of a node that has a new identity would be that of a removed member.
-		spared := f.kind.destroys && f.before != nil && f.before.kind.destroys && f.before.victim == n
-		if !spared && f.claim(n) {
+		if spared := f.kind.destroys && f.before.hasDestroyed(n); !spared && f.claim(n) {
 			f.victim = n
 			return true
 		}
 	}
 	return false
+}
+
+// hasDestroyed looks at a fault and those before it. Such a node may have a new identity, and its image be that of a removed member.
+func (f *fault) hasDestroyed(n *node) bool {
+	return f != nil && (f.kind.destroys && f.victim == n || f.before.hasDestroyed(n))
 }
 
 func (f *fault) claim(n *node) bool {
@@ -142,8 +147,7 @@ func (f *fault) release() {
 func (f *fault) hold() {
 	f.admitNext()
 	if f.sleep(f.length); f.probe != nil {
-		f.probe()
-		f.served = true
+		f.served = f.probe(f.group)
 	}
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -13,6 +14,7 @@ type moment string
 const (
 	anyTime       moment = "any time"
 	founding      moment = "founding"
+	settling      moment = "the founder's first follower"
 	election      moment = "an election"
 	membership    moment = "a membership change"
 	handover      moment = "a handover"
@@ -26,30 +28,30 @@ const (
 	rulesSwitch   moment = "the switch of the rules"
 )
 
-var allMoments = []moment{anyTime, founding, election, membership, handover, snapshotWrite, transfer, healing, prepare, commit, recovery, siteSwitch, rulesSwitch}
+var allMoments = []moment{
+	anyTime, founding, settling, election, membership, handover, snapshotWrite, transfer, healing, prepare, commit, recovery, siteSwitch, rulesSwitch,
+}
 
 // signs are the lines of a node's log that give its moments away, so that the product needs no hooks.
-var signs = map[string]moment{
-	"founding a cluster":                   founding,
-	"joining a cluster":                    membership,
-	"a node has joined":                    membership,
-	"the cluster has a leader":             election,
-	"it hands over":                        handover,
-	"it is being removed":                  handover,
-	"it shuts down":                        handover,
-	"catching up from a snapshot":          transfer,
-	"the cluster has taken this node back": healing,
-	"the journal is damaged":               healing,
-	"has lost entries":                     healing,
-	"the votes move to the standby site":   siteSwitch,
-	"a voter has become a standby":         siteSwitch,
-	"the cluster switches to new rules":    rulesSwitch,
+var signs = map[moment][]string{
+	founding:    {"founding a cluster"},
+	settling:    {"joining a cluster"},
+	election:    {"the cluster has a leader"},
+	membership:  {"joining a cluster", "a node has joined"},
+	handover:    {"it hands over", "it is being removed", "it shuts down"},
+	transfer:    {"catching up from a snapshot"},
+	healing:     {"the cluster has taken this node back", "the journal is damaged", "has lost entries"},
+	siteSwitch:  {"the votes move to the standby site", "a voter has become a standby"},
+	rulesSwitch: {"the cluster switches to new rules"},
 }
+
+func (m moment) isAtFounding() bool { return m == founding || m == settling }
 
 // moments tells faults when their moment has come, and at which node, if it belongs to one.
 type moments struct {
 	mu      sync.Mutex
 	waiting map[moment][]chan *node
+	founder *node
 }
 
 func (m *moments) next(wanted moment) <-chan *node {
@@ -67,6 +69,12 @@ func (m *moments) next(wanted moment) <-chan *node {
 func (m *moments) announce(now moment, at *node) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	switch now {
+	case founding:
+		m.founder = at
+	case settling:
+		at = m.founder
+	}
 	for _, come := range m.waiting[now] {
 		come <- at
 	}
@@ -74,8 +82,8 @@ func (m *moments) announce(now moment, at *node) {
 }
 
 func (m *moments) readLog(line string, at *node) {
-	for sign, now := range signs {
-		if strings.Contains(line, sign) {
+	for now, texts := range signs {
+		if slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(line, text) }) {
 			m.announce(now, at)
 		}
 	}

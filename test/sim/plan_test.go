@@ -87,7 +87,7 @@ func (s scenario) String() string {
 	lines := []string{s.shape.String()}
 	for _, r := range s.rounds {
 		for i, step := range r {
-			lines = append(lines, strings.Repeat("  and ", i)+step.String())
+			lines = append(lines, strings.Repeat("  and ", min(i, 1))+step.String())
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -132,9 +132,7 @@ func (s search) plan(seed uint64) scenario {
 		}
 		return k != kinds[0] && !k.operates && p.oneIn(2)
 	})
-	if p.oneIn(2) {
-		p.addRound(founding, func(k *kind) bool { return !k.destroys && !k.operates })
-	}
+	p.addRound(pick(p.Rand, []moment{founding, settling}), func(k *kind) bool { return !k.destroys && !k.operates })
 	for len(p.kinds) > 0 && p.count < faultsPerSeed {
 		p.addRound(pick(p.Rand, p.everydayMoments()), func(*kind) bool { return true })
 	}
@@ -149,6 +147,9 @@ func (p *planner) chooseShape(s search) {
 		latency:  pick(p.Rand, []time.Duration{100 * time.Microsecond, time.Millisecond, 5 * time.Millisecond}),
 		syncTime: pick(p.Rand, []time.Duration{200 * time.Microsecond, 2 * time.Millisecond, 10 * time.Millisecond}),
 		pace:     pick(p.Rand, []time.Duration{200 * time.Millisecond, 400 * time.Millisecond, 800 * time.Millisecond}),
+	}
+	if p.oneIn(8) { // Several entries are then under way at once, which is costly.
+		p.pace = 40 * time.Millisecond
 	}
 	if s.voters != 0 {
 		p.voters = s.voters
@@ -182,31 +183,41 @@ func (p *planner) everydayMoments() []moment {
 	return moments
 }
 
+// addRound aims each further fault at a moment that the one before it leads to.
 func (p *planner) addRound(at moment, allowed func(*kind) bool) {
-	first, ok := p.step(at, allowed)
-	if !ok {
-		return
-	}
-	r := round{first}
-	if p.count < faultsPerSeed && !p.oneIn(4) {
-		moments := slices.Concat(first.kind.leadsTo, first.kind.leadsTo, []moment{recovery, pick(p.Rand, p.everydayMoments())})
-		if second, ok := p.step(pick(p.Rand, moments), func(k *kind) bool { return allowed(k) && p.admits(first.kind, k) }); ok {
-			if second.at == anyTime {
-				second.delay = upTo(p.Rand, first.length)
-			}
-			r = append(r, second)
+	var r round
+	for size := pick(p.Rand, []int{1, 1, 2, 2, 2, 3}); len(r) < size && p.count < faultsPerSeed; {
+		s, ok := p.step(at, func(k *kind) bool { return allowed(k) && r.admits(k, p.voters) })
+		if !ok {
+			break
 		}
+		if len(r) > 0 && at == anyTime {
+			s.delay = upTo(p.Rand, r[len(r)-1].length)
+		}
+		r = append(r, s)
+		at = pick(p.Rand, slices.Concat(s.kind.leadsTo, s.kind.leadsTo, []moment{recovery, pick(p.Rand, p.everydayMoments())}))
 	}
-	p.rounds = append(p.rounds, r)
+	if len(r) > 0 {
+		p.rounds = append(p.rounds, r)
+	}
 }
 
 // admits keeps a round within what ferry promises to survive.
-func (p *planner) admits(a, b *kind) bool {
+func (r round) admits(k *kind, voters int) bool {
 	clash := func(a, b *kind) bool {
 		// Only a member that has kept running is sure to know what an old copy lacks.
-		return a.alone || a.movesVotes && (b.destroys || b.movesVotes) || a.needsImage && b.outage == everyone
+		return a.alone || a.movesVotes && (b.destroys || b.movesVotes) || a.needsImage && (b.outage == everyone || len(r) > 1)
 	}
-	return !clash(a, b) && !clash(b, a) && (!a.destroys || !b.destroys || p.voters >= 5)
+	destroyed := 1
+	for _, s := range r {
+		if clash(s.kind, k) || clash(k, s.kind) {
+			return false
+		}
+		if k.destroys && s.kind.destroys {
+			destroyed++
+		}
+	}
+	return destroyed == 1 || destroyed <= (voters-1)/2
 }
 
 func (p *planner) step(at moment, allowed func(*kind) bool) (step, bool) {

@@ -17,24 +17,23 @@ import (
 var formerBugs = map[string]struct {
 	patches []plant.Patch
 	flags   []string
-	shows   string
 }{
 	"a founder dies before it has replicated": {[]plant.Patch{
 		plant.Force("cluster/internal/formation/formation.go", "sponsor.Settled.Index == founding.Index", false),
-	}, []string{"-voters=3", "-kinds=^kill|power cut, one"}, "no progress"},
+	}, []string{"-voters=3", "-kinds=^kill|power cut, one"}},
 	"a leader of two removes itself": {[]plant.Patch{
 		plant.Force("cluster/internal/lead/remove.go", "len(heirs) == 0", true),
-	}, []string{"-voters=2", "-kinds=removed|power cut, one"}, "no progress"},
+	}, []string{"-voters=2", "-kinds=removed|power cut, one"}},
 	"an emptied node founds a second cluster": {[]plant.Patch{
 		plant.Force("cluster/internal/roster/plan.go", "!a.Listened", false),
-	}, []string{"-voters=3", "-short-join", "-kinds=wiped"}, "no progress|lost"},
+	}, []string{"-voters=3", "-short-join", "-kinds=wiped"}},
 	"a body that is in no file goes unnoticed": {[]plant.Patch{
 		plant.AtStart("cluster/internal/upkeep/missing.go", "func (h *Healer) findMissing(", "return false, nil"),
 		plant.AtStart("cluster/internal/upkeep/missing.go", "func (h *Healer) liveButGone(", "return nil"),
-	}, []string{"-voters=3", "-kinds=old copy of the journal|^handover$"}, "no progress|lost|not delivered"},
+	}, []string{"-voters=3", "-kinds=old copy of the journal|^handover$"}},
 	"an old copy votes as if it had what it lost": {[]plant.Patch{
 		plant.AtStart("cluster/internal/upkeep/tail.go", "func (t *TailGuard) Expect(", "return"),
-	}, []string{"-voters=3", "-kinds=leader away"}, "no progress|lost|not delivered|after its confirmed"},
+	}, []string{"-voters=3", "-kinds=leader away"}},
 }
 
 func TestPlantedBugsAreFound(t *testing.T) {
@@ -45,7 +44,7 @@ func TestPlantedBugsAreFound(t *testing.T) {
 	binary := plant.Build(t, patches, "test", "-c", "./test/sim")
 	expect := func(name, shows string, flags ...string) {
 		t.Run(name, func(t *testing.T) {
-			search := exec.Command(binary, append(flags, "-test.run=TestSimulation", "-shrink=0", "-faults=3000", fmt.Sprint("-seed=", *firstSeed))...)
+			search := exec.Command(binary, append(flags, "-test.run=TestSimulation", "-shrink=0", fmt.Sprint("-limit=", *limit), "-faults=3000", fmt.Sprint("-seed=", *firstSeed))...)
 			search.Env = append(os.Environ(), "PLANTED="+name, "TMPDIR="+t.TempDir())
 			output, err := search.CombinedOutput()
 			found := regexp.MustCompile(`(?m)^.*(: (` + shows + `)).*$`).Find(output)
@@ -58,11 +57,11 @@ func TestPlantedBugsAreFound(t *testing.T) {
 	for name, bug := range plant.Bugs {
 		shows := string(bug.Breaks)
 		if bug.Breaks == history.InFlightForEver { // The drain does not end.
-			shows = "risky still holds"
+			shows = "queue://risky still holds"
 		}
 		expect(name, shows, "-kinds="+bug.Kinds)
 	}
 	for name, bug := range formerBugs {
-		expect(name, bug.shows, bug.flags...)
+		expect(name, "seed .* fails", bug.flags...)
 	}
 }

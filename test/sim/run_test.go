@@ -89,13 +89,30 @@ func (r *run) found(rounds []round) []round {
 			n.start()
 		}
 	}
-	if len(rounds) > 0 && rounds[0][0].at == founding {
-		r.outcome.played, rounds = append(r.outcome.played, r.playRound(rounds[0], nil, startAll)), rounds[1:]
+	if len(rounds) > 0 && rounds[0][0].at.isAtFounding() {
+		r.outcome.played, rounds = append(r.outcome.played, r.playRound(rounds[0], awaitFirstLeader, startAll)), rounds[1:]
 	} else {
 		startAll()
 	}
 	r.awaitWhole()
 	return rounds
+}
+
+// awaitFirstLeader is the probe at the founding. That needs all nodes, but only until a majority has joined.
+func awaitFirstLeader(g *group) bool {
+	joined := slices.DeleteFunc(g.site(false), func(n *node) bool {
+		status, _ := n.status()
+		return n.claimed.Load() || status.ClusterID == ""
+	})
+	if len(joined) > g.voters/2 {
+		g.eventually(func() error {
+			if leader, _ := g.leader(); leader == nil {
+				return errors.New("the new cluster has no leader")
+			}
+			return nil
+		})
+	}
+	return false
 }
 
 func (r *run) startTraffic(seed uint64) bool {
@@ -115,18 +132,19 @@ func (r *run) startTraffic(seed uint64) bool {
 	return err == nil
 }
 
-func (r *run) awaitService() {
+func (r *run) awaitService(*group) bool {
 	ctx, cancel := context.WithTimeout(r.ctx, serviceBound)
 	defer cancel()
 	if err := r.traffic.Probe(ctx); err != nil {
 		r.fail(fmt.Errorf("no progress within %v: %w", serviceBound, err))
 	}
+	return r.ctx.Err() == nil
 }
 
 // awaitProgress follows a round. Overdue messages end the rounds but not the run, so that the drain can show whether they are lost.
 func (r *run) awaitProgress() bool {
 	confirmations := r.traffic.Progress()
-	r.awaitService()
+	r.awaitService(r.near)
 	r.awaitWhole()
 	r.eventually(confirmations)
 	_ = r.sampleDigests() // Those at equal indexes are compared.

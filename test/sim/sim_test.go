@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,7 @@ var (
 func TestMain(m *testing.M) {
 	// A panic in the product ends the process. With this its traceback names the seed.
 	_ = os.Setenv("GODEBUG", os.Getenv("GODEBUG")+",tracebacklabels=1")
+	debug.SetGCPercent(400) // The heap is small, and all but garbage.
 	m.Run()
 }
 

@@ -41,11 +41,19 @@ type Disk struct {
 // nameChange is a creation, removal or renaming. It holds what its paths named before, or nil.
 type nameChange map[string]*inode
 
-// New returns an empty disk, on which a sync takes that long.
+// New returns an empty disk, on which a sync takes about that long, and now and then far longer.
 func New(syncTime time.Duration) *Disk {
 	d := &Disk{syncTime: syncTime, files: map[string]*inode{}, dirs: map[string]bool{}}
 	d.changed.L = &d.mu
 	return d
+}
+
+func (d *Disk) awaitSync() {
+	spread := d.syncTime
+	if rand.N(50) == 0 {
+		spread *= 30
+	}
+	time.Sleep(d.syncTime/2 + rand.N(spread+1))
 }
 
 // Set replaces the faults.

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/ferrymq/ferry/internal/host"
 )
@@ -54,7 +53,7 @@ func (m *Mount) change(op, path string, run func(*Disk) error) error {
 
 func (m *Mount) sync(path string, persist func(*Disk)) error {
 	m.watch(path)
-	time.Sleep(m.disk.syncTime)
+	m.disk.awaitSync()
 	return m.look("sync", path, func(d *Disk) error {
 		for d.faults.HangSyncs && !m.closed {
 			d.changed.Wait()

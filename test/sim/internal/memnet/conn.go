@@ -3,6 +3,7 @@ package memnet
 import (
 	"bytes"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
@@ -129,7 +130,8 @@ func (c *conn) Write(b []byte) (int, error) {
 
 func (c *conn) send(data []byte) {
 	if to := c.peer; !to.closed {
-		delay := c.owner.network.link(c.local.Addr(), c.remote.Addr()).Delay
+		n := c.owner.network
+		delay := n.link(c.local.Addr(), c.remote.Addr()).Delay + rand.N(n.latency)
 		if to.input = append(to.input, packet{data, time.Now().Add(delay)}); len(to.input) == 1 {
 			to.alert()
 		}

@@ -41,7 +41,7 @@ type Network struct {
 	lastPort  uint16
 }
 
-// New returns a network on which bytes take that long to arrive.
+// New returns a network on which bytes take that long to arrive, or up to twice as long.
 func New(latency time.Duration) *Network {
 	return &Network{latency: latency, changed: make(chan struct{}), listeners: map[netip.AddrPort]*listener{}, conns: map[*conn]struct{}{}}
 }

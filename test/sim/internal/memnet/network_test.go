@@ -62,7 +62,7 @@ func TestBytesKeepTheirOrderWhenADelayEnds(t *testing.T) {
 		lift()
 		_, _ = near.Write([]byte("b"))
 		_ = near.Close()
-		if got, _ := io.ReadAll(far); string(got) != "ab" || time.Since(began) != time.Second+time.Millisecond {
+		if got, _ := io.ReadAll(far); string(got) != "ab" || time.Since(began) < time.Second {
 			t.Errorf("got %q after %v", got, time.Since(began))
 		}
 	})
