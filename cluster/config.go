@@ -10,8 +10,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/ferrymq/ferry/cluster/host"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
-	"github.com/ferrymq/ferry/internal/host"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 	"github.com/ferrymq/ferry/transport/bridge"
 	"github.com/ferrymq/ferry/transport/internal/proxied"
 	"github.com/ferrymq/ferry/transport/internal/relay"

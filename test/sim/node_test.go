@@ -14,7 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/cluster"
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 	"github.com/ferrymq/ferry/test/internal/history"
 	"github.com/ferrymq/ferry/test/sim/internal/memdisk"
 	"github.com/ferrymq/ferry/test/sim/internal/memnet"

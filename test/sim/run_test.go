@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 	"github.com/ferrymq/ferry/test/internal/history"
 	"github.com/ferrymq/ferry/test/internal/traffic"
 )

@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/broker"
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 )
 

@@ -22,7 +22,7 @@ import (
 
 	"github.com/go-stomp/stomp/v3/frame"
 
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 )
 
 var (

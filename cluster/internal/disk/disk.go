@@ -6,7 +6,7 @@ import (
 	"errors"
 	"unsafe"
 
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 )
 
 // BlockSize is the unit of a Durable write. A torn write harms only the blocks that it covers.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net"
 
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 )
 
 // Network is how a node reaches the others, and is reached by them.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/cluster/host"
 	"github.com/ferrymq/ferry/cluster/internal/disk"
 	"github.com/ferrymq/ferry/cluster/internal/iolock"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
-	"github.com/ferrymq/ferry/internal/host"
 )
 
 // Record is all that a node remembers outside its log and snapshot.

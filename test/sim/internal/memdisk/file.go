@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 )
 
 type file struct {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 )
 
 var errEnded = errors.New("the process has ended")

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/host"
+	"github.com/ferrymq/ferry/cluster/host"
 	"github.com/ferrymq/ferry/transport/internal/endpoint"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 	"github.com/ferrymq/ferry/transport/internal/serve"

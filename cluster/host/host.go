@@ -1,6 +1,7 @@
 // Package host describes the machine that a node or a client runs on: its network, disk and time of day.
 //
-// Only ferry's simulation supplies one. Timers are no part of it, because testing/synctest makes those of package time virtual.
+// It is for ferry's own simulation, not for other programs, and may change in any release.
+// Timers are no part of it, because testing/synctest makes those of package time virtual.
 package host
 
 import (
