@@ -28,6 +28,15 @@ func answer[T any](result T, err error) (T, error) { return result, public(err) 
 // Traffic returns the whole broker's traffic, or nil unless the user may watch the cluster.
 func (a *Admin) Traffic() *report.Traffic { return a.operator.Traffic() }
 
+// Statistics returns ActiveMQ's figures for each of some queues and topics. A topic's include its durable subscriptions.
+func (a *Admin) Statistics(names []string) []report.Statistics { return a.operator.Statistics(names) }
+
+// ResetStatistics has the Statistics of a queue or topic start again. Its Counts go on.
+func (a *Admin) ResetStatistics(name string) error { return public(a.operator.ResetStatistics(name)) }
+
+// ResetAllStatistics does that for every destination. It takes a user who runs the cluster.
+func (a *Admin) ResetAllStatistics() error { return public(a.operator.ResetAllStatistics()) }
+
 // Why says what keeps a destination's messages, or its producers, waiting.
 func (a *Admin) Why(name string) (report.Explanation, error) { return answer(a.operator.Why(name)) }
 

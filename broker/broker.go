@@ -110,7 +110,7 @@ func (b *Broker) takeOver(config *Config) {
 	p.Catalog.Load()
 	p.Transactions.Recover(p.Catalog)
 	p.Publisher.AgeProducers()
-	b.advisor.Reconfigure()
+	b.advisor.TookOver()
 }
 
 // applied runs after each batch is committed and applied.
@@ -134,12 +134,15 @@ func (b *Broker) dispatch() {
 // Reconfigure puts the limits, policies, routing and plug-ins of config in force. Its other settings stay as they were.
 func (b *Broker) Reconfigure(config Config) {
 	b.parts.Term.Do(func() {
+		hasFeeders := b.parts.Settings.Plugins().VirtualConsumers || config.Plugins.VirtualConsumers
 		config.putInForce(b.parts.Settings)
 		b.parts.Catalog.Reconfigure()
 		b.advisor.Reconfigure()
 		for _, s := range b.parts.Sessions.All() {
 			for c := range s.Receiver.Consumers() {
-				c.FollowPolicy()
+				if c.FollowPolicy(); hasFeeders {
+					c.FeedersChanged()
+				}
 			}
 		}
 	})

@@ -91,6 +91,73 @@ func TestTheBrokersOwnDestinationsShowOnlyWhatTheUserMaySee(t *testing.T) {
 	}
 	c.send("ActiveMQ.Statistics.Destination.secret", "-", replyTo)
 	c.expectOnly(replies, "")
+	reset := compose("ActiveMQ.Statistics.Broker", "", property("ActiveMQ.Statistics.Broker.Reset", "true"), replyTo)
+	wantCode(t, c.Send(reset, broker.SendOptions{}), broker.Forbidden, "admin")
 	removeAll := compose("topic://ActiveMQ.Scheduler.Management", "", property("AMQ_SCHEDULER_ACTION", "REMOVEALL"))
 	wantCode(t, c.Send(removeAll, broker.SendOptions{}), broker.Forbidden, "admin")
+}
+
+func TestResettingStatisticsLeavesTheCounts(t *testing.T) {
+	n := start(t)
+	c, admin := connect(t, n, broker.Client{ClientID: "me"}), n.Broker.Admin(nil)
+	c.consume("topic://t", 0, broker.Subscription{Durable: "all"})
+	c.send("q", "a b")
+	c.send("topic://t", "a b c")
+	enqueued := func(queue, topic uint64) {
+		t.Helper()
+		if all := admin.Statistics([]string{"queue://q", "topic://t"}); all[0].Enqueued != queue || all[1].Enqueued != topic {
+			t.Errorf("got %+v, want %d and %d enqueued", all, queue, topic)
+		}
+	}
+	enqueued(2, 3)
+	must(t, admin.ResetStatistics("queue://q"))
+	c.send("q", "c")
+	enqueued(1, 3)
+	c.send("ActiveMQ.Statistics.Broker", "-", property("ActiveMQ.Statistics.Broker.Reset", "true"),
+		func(m *message.Message) { m.ReplyTo = message.ParseDestination("replies") })
+	enqueued(0, 0)
+	if listed, err := admin.Destinations("q"); err != nil || listed[0].Enqueued != 3 {
+		t.Errorf("the listing has %+v, %v", listed, err)
+	}
+}
+
+func TestOnlyARetroactiveListenerHearsOfTheLastTakeover(t *testing.T) {
+	c := connect(t, start(t))
+	for retroactive, want := range map[bool]int{false: 0, true: 1} {
+		listener := c.consume("topic://ActiveMQ.Advisory.MasterBroker", 10, broker.Subscription{Retroactive: retroactive})
+		if got := len(c.available(listener)); got != want {
+			t.Errorf("retroactive %v: %d advisories", retroactive, got)
+		}
+	}
+}
+
+func TestASendThatMeetsALimitIsAnnounced(t *testing.T) {
+	told := settings.Handling{Advisories: settings.Given(advisory.Full | advisory.FastProducer)}
+	c := connect(t, start(t, withPolicy("q", broker.Policy{MaxMessages: 1, WhenFull: broker.WhenFullRefuse, Handling: told})))
+	listener := c.consume("topic://ActiveMQ.Advisory.FULL.>,topic://ActiveMQ.Advisory.FastProducer.>", 10)
+	c.send("q", "a")
+	if c.Send(compose("q", "b"), broker.SendOptions{}) == nil {
+		t.Fatal("the queue took a second message")
+	}
+	got := c.available(listener)
+	if len(got) != 2 || advisory.Of(got[1].Message).Producer == nil {
+		t.Fatalf("got %v", bodiesOf(got))
+	}
+	if used, _ := got[0].Message.Properties.Get("usageCount"); used.String() == "" || used.String() == "0" {
+		t.Errorf("usageCount is %q", used)
+	}
+}
+
+func TestAReloadAnnouncesAndWithdrawsVirtualConsumers(t *testing.T) {
+	n := start(t)
+	c := connect(t, n)
+	c.consume("Consumer.a.VirtualTopic.t", 0)
+	listener := c.consume("topic://ActiveMQ.Advisory.VirtualDestination.Consumer.>", 10)
+	for _, on := range []bool{true, false} {
+		n.Config.Plugins.VirtualConsumers = on
+		n.Broker.Reconfigure(n.Config)
+		if got := c.available(listener); len(got) != 1 || (advisory.Of(got[0].Message).Consumer != nil) != on {
+			t.Errorf("turning them %v gives %v", on, bodiesOf(got))
+		}
+	}
 }

@@ -17,10 +17,13 @@ func TestTopicsAreNamedAsInActiveMQ(t *testing.T) {
 		{Consumers, "a,b", "Consumer.Queue.a&sbquo;b"},
 		{Consumers, "temp-queue://x", "Consumer.Queue.x"},
 		{Consumed, "temp-queue://x", "MessageConsumed.TempQueue.x"},
+		{VirtualConsumers, "topic://a", "VirtualDestination.Consumer.Topic.a"},
+		{ForwardFailed, "a", "NetworkBridge.ForwardFailure"},
+		{NewLeader, "", "MasterBroker"},
 		{Full, "topic://a.b", "FULL.Topic.a.b"},
 	} {
 		topic := c.kind.Topic(message.ParseDestination(c.about))
-		if topic.Name != Prefix+c.want || HeardBy(topic.Name) != c.kind {
+		if topic.Name != Prefix+c.want || HeardBy(topic.Name)&c.kind == 0 {
 			t.Errorf("about %q: got %s, heard as %b", c.about, topic, HeardBy(topic.Name))
 		}
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // Payload is what an advisory is about. At most one of its fields is set.
-// The names in JSON are those that ActiveMQ's STOMP clients get.
+// The names in JSON are those of ActiveMQ's classes and fields.
 type Payload struct {
 	Connection   *Connection   `json:"ConnectionInfo,omitempty"`
 	Consumer     *Consumer     `json:"ConsumerInfo,omitempty"`
@@ -45,17 +45,18 @@ type Connection struct {
 // Consumer is a consumer that has opened.
 type Consumer struct {
 	// ID has ActiveMQ's form, CONNECTION:SESSION:NUMBER.
-	ID          string `json:"consumerId"`
-	Destination Name   `json:"destination"`
-	Selector    string `json:"selector,omitempty"`
-	ClientID    string `json:"clientId,omitempty"`
-	Durable     string `json:"subscriptionName,omitempty"`
-	Prefetch    int    `json:"prefetchSize"`
-	Priority    int    `json:"priority"`
-	NoLocal     bool   `json:"noLocal"`
-	Exclusive   bool   `json:"exclusive"`
-	Retroactive bool   `json:"retroactive"`
-	Browser     bool   `json:"browser"`
+	ID           string `json:"consumerId"`
+	Destination  Name   `json:"destination"`
+	Selector     string `json:"selector,omitempty"`
+	ClientID     string `json:"clientId,omitempty"`
+	Durable      string `json:"subscriptionName,omitempty"`
+	Prefetch     int    `json:"prefetchSize"`
+	PendingLimit int    `json:"maximumPendingMessageLimit,omitempty"`
+	Priority     int    `json:"priority"`
+	NoLocal      bool   `json:"noLocal"`
+	Exclusive    bool   `json:"exclusive"`
+	Retroactive  bool   `json:"retroactive"`
+	Browser      bool   `json:"browser"`
 	Network
 }
 

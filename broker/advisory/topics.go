@@ -25,8 +25,11 @@ const (
 	TempQueues
 	TempTopics
 	Consumers
+	VirtualConsumers // the same consumers, under the names of the topics and queues that feed theirs
 	Producers
 	Bridges
+	ForwardFailed
+	NewLeader
 	Expired
 	DeadLettered
 	// The rest are published only where a policy asks for them.
@@ -42,9 +45,10 @@ const (
 	last = Full
 )
 
-// names holds the segment that follows Prefix, for each kind in order.
+// names holds what follows Prefix, for each kind in order.
 var names = [...]string{
-	"Connection", "Queue", "Topic", "TempQueue", "TempTopic", "Consumer", "Producer", "NetworkBridge", "Expired", "MessageDLQd",
+	"Connection", "Queue", "Topic", "TempQueue", "TempTopic", "Consumer", "VirtualDestination.Consumer", "Producer",
+	"NetworkBridge", "NetworkBridge.ForwardFailure", "MasterBroker", "Expired", "MessageDLQd",
 	"MessageDelivered", "MessageDispatched", "MessageConsumed", "MessageDiscarded", "NoConsumer", "SlowConsumer", "FastProducer", "FULL",
 }
 
@@ -63,7 +67,7 @@ func About(d message.Destination) Kinds { return Queues << (d.Kind - message.Que
 // Topic returns where an advisory of one kind about d is published.
 func (k Kinds) Topic(d message.Destination) message.Destination {
 	name := Prefix + k.name()
-	if k&(Connections|Queues|Topics|TempQueues|TempTopics|Bridges) == 0 {
+	if k&(Connections|Queues|Topics|TempQueues|TempTopics|Bridges|ForwardFailed|NewLeader) == 0 {
 		family := ".Queue."
 		if d.Kind.IsTopic() {
 			family = ".Topic."
@@ -76,6 +80,11 @@ func (k Kinds) Topic(d message.Destination) message.Destination {
 		}
 	}
 	return message.Destination{Kind: message.Topic, Name: name}
+}
+
+// Pattern returns the topics of a kind that has one for each destination.
+func (k Kinds) Pattern() message.Destination {
+	return message.Destination{Kind: message.Topic, Name: Prefix + k.name() + ".>"}
 }
 
 // HeardBy returns the kinds that a topic pattern may match. A pattern has to spell out its first segment,
@@ -93,8 +102,8 @@ func HeardBy(pattern string) (kinds Kinds) {
 		kinds = last<<1 - 1
 	default:
 		for i, name := range names {
-			if name == third {
-				kinds = 1 << i
+			if first, _, _ := strings.Cut(name, "."); first == third {
+				kinds |= 1 << i
 			}
 		}
 	}

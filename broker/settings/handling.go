@@ -98,3 +98,8 @@ const (
 	UsualDurablePrefetch = 100
 	UsualBrowserPrefetch = 500
 )
+
+// Advises reports whether a kind of advisory is published. Most are only where the policy lists them.
+func (h *Handling) Advises(kind advisory.Kinds) bool {
+	return kind < advisory.Delivered || h.Advisories.Value&kind != 0
+}

@@ -8,7 +8,11 @@ import (
 // Plugins are the settings for the whole broker that ActiveMQ has plug-ins or switches for.
 type Plugins struct {
 	NoAdvisories bool
-	NoStatistics bool
+	// VirtualConsumers announces a consumer, to listeners and bridges, under the names that feed its own too.
+	VirtualConsumers bool
+	// AnonymousProducers announces the producers that name no destination.
+	AnonymousProducers bool
+	NoStatistics       bool
 	// NoScheduler delivers scheduled messages at once.
 	NoScheduler bool
 

@@ -19,13 +19,15 @@ const logins = `<plugins><simpleAuthenticationPlugin><users>
   <authenticationUser username="app" password="secret" groups="all"/>
 </users></simpleAuthenticationPlugin></plugins>`
 
+const virtualConsumers = "[plugins]\nvirtual_consumers = true\n"
+
 func users() string {
 	return fmt.Sprintf("[users.app]\npassword_hash = %q\nread = \">\"\nwrite = \">\"\nadmin = \">\"\n", harness.Hash("secret"))
 }
 
 func startFerry(t *testing.T, nodes int, config string) *harness.Cluster {
 	t.Helper()
-	return harness.Start(t, harness.Options{Nodes: nodes, Config: config + users(), Env: []string{"FERRY_USER=app", "FERRY_PASSWORD=secret", "FERRY_FROM_PASSWORD=secret", "FERRY_TO_PASSWORD=secret"}})
+	return harness.Start(t, harness.Options{Nodes: nodes, Config: config + virtualConsumers + users(), Env: []string{"FERRY_USER=app", "FERRY_PASSWORD=secret", "FERRY_FROM_PASSWORD=secret", "FERRY_TO_PASSWORD=secret"}})
 }
 
 func classPath(t *testing.T) string {
@@ -35,9 +37,10 @@ func classPath(t *testing.T) string {
 
 // connector is ActiveMQ's bridge for the destinations under a prefix.
 func connector(prefix, url string, duplex bool) string {
-	return fmt.Sprintf(`<networkConnector name="%[1]s" uri="%[2]s" duplex="%[3]t" userName="app" password="secret" syncDurableSubs="%[3]t">
+	return fmt.Sprintf(`<networkConnector name="%[1]s" uri="%[2]s" duplex="%[3]t" userName="app" password="secret" syncDurableSubs="%[3]t" useVirtualDestSubs="true">
   <dynamicallyIncludedDestinations>
     <queue physicalName="%[1]s.>"/><topic physicalName="%[1]s.>"/><queue physicalName="Consumer.*.VirtualTopic.%[1]s.>"/>
+    <topic physicalName="VirtualTopic.drawn.%[1]s.>"/>
   </dynamicallyIncludedDestinations>
 </networkConnector>`, prefix, url, duplex)
 }
@@ -49,7 +52,8 @@ url = %[2]q
 duplex = %[3]t
 user = "app"
 password = "secret"
-included = ["%[1]s.>", "topic://%[1]s.>", "Consumer.*.VirtualTopic.%[1]s.>"]
+included = ["%[1]s.>", "topic://%[1]s.>", "Consumer.*.VirtualTopic.%[1]s.>", "topic://VirtualTopic.drawn.%[1]s.>"]
+use_virtual_dest_subs = true
 `, prefix, url, duplex)
 }
 
@@ -84,14 +88,14 @@ func TestBridgesWithActiveMQ(t *testing.T) {
 			nodes := "tcp://" + strings.Join(ferry.Addresses(), ",tcp://")
 			old := maven.ActiveMQ(t, maven.Options{
 				Debian: debian, JVM: []string{"-Djavax.net.ssl.trustStore=" + trust, "-Djavax.net.ssl.trustStorePassword=secret"},
-				XML: maven.XML(`brokerName="old" useJmx="false"`, `<destinationPolicy><policyMap><policyEntries><policyEntry queue=">">
+				XML: maven.XML(`brokerName="old" useJmx="false" useVirtualDestSubs="true"`, `<destinationPolicy><policyMap><policyEntries><policyEntry queue=">">
   <networkBridgeFilterFactory><conditionalNetworkBridgeFilterFactory replayWhenNoConsumers="true"/></networkBridgeFilterFactory>
 </policyEntry></policyEntries></policyMap></destinationPolicy><networkConnectors>`+
 					connector("dials", "static:(failover:("+nodes+"))", false)+
 					connector("dialsDuplex", "masterslave:("+strings.ReplaceAll(nodes, "tcp:", "ssl:")+")", true)+"</networkConnectors>"+plugins),
 			})
 			address := "tcp://" + old.Address
-			ferry.WriteConfig(tls + users() + table("dialled", "static:("+address+")", false) + table("dialledDuplex", "masterslave:(tcp://"+harness.Address(t)+","+address+")", true))
+			ferry.WriteConfig(tls + virtualConsumers + users() + table("dialled", "static:("+address+")", false) + table("dialledDuplex", "masterslave:(tcp://"+harness.Address(t)+","+address+")", true))
 			awaitBridges(t, ferry, 4)
 			// All four have to find the next leader.
 			ferry.KillLeader()

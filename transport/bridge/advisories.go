@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
@@ -28,30 +29,40 @@ func (a *advisories) consumer() codec.ConsumerID {
 
 func (a *advisories) subscription() *codec.ConsumerInfo {
 	// All of them, since a consumer of orders.> is announced under that name, whichever of its queues are included.
-	topics := consumerAdvisory + ">"
+	topics := advisory.Consumers.Pattern().Name
+	if a.options.VirtualConsumers {
+		topics += "," + advisory.VirtualConsumers.Pattern().Name
+	}
 	if a.options.Temporaries {
-		topics += "," + temporaryAdvisories[message.TempQueue].Name + "," + temporaryAdvisories[message.TempTopic].Name
+		topics += "," + temporaryAdvisory(message.TempQueue).Name + "," + temporaryAdvisory(message.TempTopic).Name
 	}
 	return &codec.ConsumerInfo{
 		ID: a.consumer(), Destination: message.Destination{Kind: message.Topic, Name: topics}, Prefetch: advisoryPrefetch, DispatchAsync: true,
 	}
 }
 
-func (a *advisories) heard(advisory *codec.Message) error {
+func (a *advisories) heard(m *codec.Message) error {
 	if a.unacknowledged++; a.unacknowledged == advisoriesPerAck {
 		a.post(&codec.MessageAck{
-			Destination: advisory.Destination, Consumer: a.consumer(), Kind: codec.StandardAck, Last: advisory.ID, Count: a.unacknowledged,
+			Destination: m.Destination, Consumer: a.consumer(), Kind: codec.StandardAck, Last: m.ID, Count: a.unacknowledged,
 		})
 		a.unacknowledged = 0
 	}
-	switch about := advisory.Data.(type) {
+	virtual := advisory.HeardBy(m.Destination.Name) == advisory.VirtualConsumers
+	switch about := m.Data.(type) {
 	case *codec.ConsumerInfo:
+		if virtual {
+			about.SubscriptionName = "" // It counts while its consumer is there.
+		}
 		if d := a.demandOf(about); d != nil {
+			d.key.virtual = virtual
 			return a.forwarder.update(d)
 		}
 	case *codec.RemoveInfo:
 		if id, ok := about.ID.(*codec.ConsumerID); ok {
-			return a.forwarder.update(&demand{key: a.consumerKey(*id)})
+			key := a.consumerKey(*id)
+			key.virtual = virtual
+			return a.forwarder.update(&demand{key: key})
 		}
 	case *codec.RemoveSubscriptionInfo:
 		return a.forwarder.update(&demand{key: a.durableKey(about.ClientID, about.Name)})

@@ -8,33 +8,31 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
 
-const (
-	advisoryPrefix   = "ActiveMQ.Advisory."
-	consumerAdvisory = advisoryPrefix + "Consumer."
-	// maxAnnounced keeps a name or selector within what a string of OpenWire's holds.
-	maxAnnounced = 16 << 10
-)
+// maxAnnounced keeps a name or selector within what a string of OpenWire's holds.
+const maxAnnounced = 16 << 10
 
-var temporaryAdvisories = map[message.DestinationKind]message.Destination{
-	message.TempQueue: {Kind: message.Topic, Name: advisoryPrefix + "TempQueue"},
-	message.TempTopic: {Kind: message.Topic, Name: advisoryPrefix + "TempTopic"},
+// temporaryAdvisory is where the temporary destinations of a kind are announced.
+func temporaryAdvisory(kind message.DestinationKind) message.Destination {
+	d := message.Destination{Kind: kind}
+	return advisory.About(d).Topic(d)
 }
 
-// advisoryTopic is where the consumers of d are announced.
-func advisoryTopic(d message.Destination) message.Destination {
-	if d.Kind.IsTopic() {
-		return message.Destination{Kind: message.Topic, Name: consumerAdvisory + "Topic." + d.Name}
+// topic is where a demand for one destination is announced. From a third broker it goes on as an ordinary one.
+func (d *demand) topic(destination message.Destination) message.Destination {
+	if d.key.virtual && len(d.path) == 0 {
+		return advisory.VirtualConsumers.Topic(destination)
 	}
-	return message.Destination{Kind: message.Topic, Name: consumerAdvisory + "Queue." + d.Name}
+	return advisory.Consumers.Topic(destination)
 }
 
 func isDemandAdvisory(d message.Destination) bool {
-	return d.Kind == message.Topic && (strings.HasPrefix(d.Name, consumerAdvisory) ||
-		strings.HasPrefix(d.Name, advisoryPrefix+"VirtualDestination.Consumer.") || strings.HasPrefix(d.Name, advisoryPrefix+"Temp"))
+	const kinds = advisory.Consumers | advisory.VirtualConsumers | advisory.TempQueues | advisory.TempTopics
+	return d.Kind == message.Topic && advisory.HeardBy(d.Name)&kinds != 0
 }
 
 // announcer tells the other broker what is wanted here, as ActiveMQ's advisories do. Only the pump uses it.
@@ -52,7 +50,13 @@ type announcer struct {
 // announcement is a demand with a consumer for each of its destinations that the other side has been told of.
 type announcement struct {
 	*demand
-	told map[message.Destination]*codec.ConsumerInfo
+	told map[message.Destination]told
+}
+
+// told is a consumer, with the topic on which it was announced.
+type told struct {
+	*codec.ConsumerInfo
+	topic message.Destination
 }
 
 func newAnnouncer(l *link) *announcer {
@@ -76,7 +80,7 @@ func (a *announcer) subscribe(info *codec.ConsumerInfo) {
 }
 
 func (a *announcer) announceAll() error {
-	if a.replies = anyCovers(a.topics, temporaryAdvisories[message.TempQueue]) && a.hub.carriesReplies(a.link); a.replies {
+	if a.replies = anyCovers(a.topics, temporaryAdvisory(message.TempQueue)) && a.hub.carriesReplies(a.link); a.replies {
 		a.session.WatchTemporaries(a.announceTemporary)
 	}
 	list := &codec.BrokerSubscriptionInfo{ID: &codec.BrokerID{Value: a.self}, Name: a.broker.Name(), Subscriptions: []codec.Object{}}
@@ -86,7 +90,7 @@ func (a *announcer) announceAll() error {
 		}
 		for _, info := range known.told {
 			if known.key.isDurable() {
-				list.Subscriptions = append(list.Subscriptions, info)
+				list.Subscriptions = append(list.Subscriptions, info.ConsumerInfo)
 			}
 		}
 	}
@@ -102,10 +106,10 @@ func (a *announcer) announceAll() error {
 }
 
 func (a *announcer) update(d *demand) error {
-	if !a.receives {
+	if !a.receives || len(d.destinations) == 0 && a.known[d.key] == nil {
 		return nil
 	}
-	known := cmp.Or(a.known[d.key], &announcement{told: map[message.Destination]*codec.ConsumerInfo{}})
+	known := cmp.Or(a.known[d.key], &announcement{told: map[message.Destination]told{}})
 	if known.demand, a.known[d.key] = d, known; len(d.destinations) == 0 {
 		delete(a.known, d.key)
 	}
@@ -118,9 +122,9 @@ func (a *announcer) reconcile(known *announcement) error {
 		return nil
 	}
 	for _, d := range known.destinations {
-		if known.told[d] == nil && a.isOfInterest(d) && (!known.offline || !a.options.DynamicOnly) {
-			known.told[d] = a.describe(known.demand, d)
-			if err := a.advise(advisoryTopic(d), known.told[d]); err != nil {
+		if known.told[d].ConsumerInfo == nil && a.isOfInterest(known.demand, d) && (!known.offline || !a.options.DynamicOnly) {
+			known.told[d] = told{a.describe(known.demand, d), known.topic(d)}
+			if err := a.advise(known.told[d].topic, known.told[d].ConsumerInfo); err != nil {
 				return err
 			}
 		}
@@ -130,9 +134,9 @@ func (a *announcer) reconcile(known *announcement) error {
 			continue
 		}
 		delete(known.told, d)
-		err := a.advise(advisoryTopic(d), &codec.RemoveInfo{ID: &info.ID})
+		err := a.advise(info.topic, &codec.RemoveInfo{ID: &info.ID})
 		if err == nil && known.key.isDurable() {
-			err = a.advise(advisoryTopic(d), &codec.RemoveSubscriptionInfo{ClientID: info.ClientID, Name: info.SubscriptionName})
+			err = a.advise(info.topic, &codec.RemoveSubscriptionInfo{ClientID: info.ClientID, Name: info.SubscriptionName})
 		}
 		if err != nil {
 			return err
@@ -141,9 +145,9 @@ func (a *announcer) reconcile(known *announcement) error {
 	return nil
 }
 
-func (a *announcer) isOfInterest(d message.Destination) bool {
+func (a *announcer) isOfInterest(wanted *demand, d message.Destination) bool {
 	return len(d.Name) <= maxAnnounced && codec.CheckName(d) == nil && a.options.permits(d) &&
-		(d.Kind.IsTemporary() && a.replies || !d.Kind.IsTemporary() && anyOverlaps(a.topics, advisoryTopic(d)))
+		(d.Kind.IsTemporary() && a.replies || !d.Kind.IsTemporary() && anyOverlaps(a.topics, wanted.topic(d)))
 }
 
 func (a *announcer) describe(d *demand, destination message.Destination) *codec.ConsumerInfo {
@@ -179,14 +183,14 @@ func (a *announcer) announceTemporary(d message.Destination, added bool) error {
 		delete(a.temporaries, d)
 		info.Operation = codec.RemoveDestination
 	}
-	return a.advise(temporaryAdvisories[d.Kind], info)
+	return a.advise(temporaryAdvisory(d.Kind), info)
 }
 
 func (a *announcer) advise(topic message.Destination, about codec.Object) error {
 	a.numbers++
 	producer := codec.ProducerID{Connection: a.id, Session: 2, Value: 1}
 	return a.output.write(&codec.MessageDispatch{Consumer: a.listener, Destination: topic, Message: &codec.Message{
-		Kind: codec.TypeMessage, JMSType: "Advisory", Destination: topic, Timestamp: time.Now().UnixMilli(),
+		Kind: codec.TypeMessage, JMSType: advisory.MessageType, Destination: topic, Timestamp: time.Now().UnixMilli(),
 		Producer: producer, ID: codec.MessageID{Producer: producer, Sequence: a.numbers}, Extras: codec.Extras{Data: about},
 	}})
 }

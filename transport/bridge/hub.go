@@ -26,6 +26,8 @@ type demandKey struct {
 	link           string // empty for a local one
 	consumer       codec.ConsumerID
 	clientID, name string
+	// virtual is set where it is wanted only to feed what the consumer names. ActiveMQ gives both the same id.
+	virtual bool
 }
 
 func (k *demandKey) isDurable() bool { return k.name != "" }
@@ -35,6 +37,13 @@ func localDemand(d broker.Demand) *demand {
 		key:          demandKey{consumer: codec.ConsumerID{Value: int64(d.Consumer)}, clientID: d.ClientID, name: d.Durable},
 		destinations: d.Destinations, selector: d.Selector, offline: d.Offline,
 	}
+}
+
+// virtualDemand is the same demand for what feeds its destinations.
+func virtualDemand(d broker.Demand) *demand {
+	virtual := localDemand(d)
+	virtual.key.virtual, virtual.destinations = true, d.Feeders
+	return virtual
 }
 
 // hub passes what each link learns of its broker's consumers on to the other links.

@@ -101,7 +101,9 @@ func (l *link) begin() error {
 		return err
 	}
 	l.receiver.loadMarks()
-	l.session.WatchDemand(func(d broker.Demand) error { return l.observe(localDemand(d)) })
+	l.session.WatchDemand(func(d broker.Demand) error {
+		return cmp.Or(l.observe(localDemand(d)), l.announcer.update(virtualDemand(d)))
+	})
 	l.hub.join(l)
 	l.record.cameUp(l)
 	l.advise(true)

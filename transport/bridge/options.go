@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
@@ -43,6 +44,8 @@ type Options struct {
 	Replay bool
 	// Temporaries carries replies to temporary destinations.
 	Temporaries bool
+	// VirtualConsumers lets a consumer count as demand for the virtual topics and forwards that feed it, if its broker announces that.
+	VirtualConsumers bool
 	// Prefetch is how many messages of a destination may be under way. Zero suits it to the other broker.
 	Prefetch int
 }
@@ -76,7 +79,7 @@ func (o *Options) permits(d message.Destination) bool {
 	switch {
 	case d.Kind.IsTemporary():
 		return o.Temporaries
-	case strings.HasPrefix(d.Name, advisoryPrefix), anyCovers(o.Excluded, d):
+	case strings.HasPrefix(d.Name, advisory.Prefix), anyCovers(o.Excluded, d):
 		return false
 	default:
 		return len(o.Included) == 0 || anyOverlaps(o.Included, d) || anyOverlaps(o.Static, d) || anyOverlaps(o.Durable, d)
@@ -119,6 +122,7 @@ func (o *Options) properties(to peer.Broker) peer.Properties {
 		"decreaseNetworkConsumerPriority": flag(o.LocalFirst), "replayWhenNoConsumers": flag(o.Replay),
 		"bridgeTempDestinations": flag(o.Temporaries), "prefetchSize": strconv.Itoa(o.prefetchTo(to)),
 		"syncDurableSubs": flag(!o.StaticBridge && !o.DynamicOnly), "alwaysSyncSend": "true",
+		"useVirtualDestSubs": flag(o.VirtualConsumers),
 	}
 	static := slices.Clone(o.Static)
 	for _, d := range o.Durable {
@@ -141,7 +145,8 @@ func optionsOf(dialler peer.Broker) Options {
 		Conduit: p.Bool("conduitSubscriptions", true), DynamicOnly: p.Bool("dynamicOnly", false),
 		LocalFirst: p.Bool("decreaseNetworkConsumerPriority", true), Replay: p.Bool("replayWhenNoConsumers", true),
 		Temporaries: p.Bool("bridgeTempDestinations", true), Prefetch: min(max(p.Int("prefetchSize", 0), 0), maxPrefetch),
-		Included: p.Destinations("dynamicallyIncludedDestinations"), Excluded: p.Destinations("excludedDestinations"),
+		VirtualConsumers: p.Bool("useVirtualDestSubs", false),
+		Included:         p.Destinations("dynamicallyIncludedDestinations"), Excluded: p.Destinations("excludedDestinations"),
 	}
 	for _, d := range p.Destinations("staticallyIncludedDestinations") {
 		if d.Kind == message.Topic && strings.Contains(p["staticallyIncludedDestinations"], d.String()+forceDurable) {

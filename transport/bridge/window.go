@@ -101,6 +101,7 @@ func (f *forwarder) refused(id int32, exception codec.Exception) error {
 // giveUp deals with a message that has not crossed. One that never will, or that no outbox holds, becomes a dead letter.
 func (f *forwarder) giveUp(s sent, cause error, forGood bool) {
 	f.record.failed(cause)
+	s.stream.consumer.AdviseForwardFailure(s.tag, cause.Error())
 	if forGood || s.stream.outbox == nil {
 		_ = s.stream.consumer.Return(broker.One(s.tag), broker.Rejected, cause.Error(), nil) // as in settle
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/intake"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
@@ -15,7 +16,6 @@ import (
 )
 
 const (
-	advisoryPrefix = "ActiveMQ.Advisory."
 	// maxAdvisories is a prefetch that no broker's list of destinations or consumers should reach.
 	maxAdvisories = 1 << 20
 	// replayQuiet is the silence after which ferry has replayed its advisories.
@@ -59,11 +59,11 @@ func (s *subscription) consumerInfo() *codec.ConsumerInfo {
 
 // advisories visits what a broker replays to a new consumer of an advisory topic.
 // Without DispatchAsync, all that ActiveMQ has comes before the response.
-func (c *connection) advisories(topic string, visit func(about codec.Object)) error {
-	info := &codec.ConsumerInfo{Destination: message.Destination{Kind: message.Topic, Name: advisoryPrefix + topic}, Prefetch: maxAdvisories}
-	err := c.openConsumer(info, func(advisory *codec.Message) {
-		if advisory != nil {
-			visit(advisory.Data)
+func (c *connection) advisories(topic message.Destination, visit func(about codec.Object)) error {
+	info := &codec.ConsumerInfo{Destination: topic, Prefetch: maxAdvisories}
+	err := c.openConsumer(info, func(m *codec.Message) {
+		if m != nil {
+			visit(m.Data)
 		}
 	})
 	if err != nil {
@@ -77,11 +77,11 @@ func (c *connection) advisories(topic string, visit func(about codec.Object)) er
 	return c.closeConsumer(info.ID)
 }
 
-func (c *connection) destinations(topic string) (names []string, err error) {
-	err = c.advisories(topic, func(about codec.Object) {
+func (c *connection) destinations(kind advisory.Kinds) (names []string, err error) {
+	err = c.advisories(kind.Topic(message.Destination{}), func(about codec.Object) {
 		info, ok := about.(*codec.DestinationInfo)
 		if ok && info.Operation == codec.AddDestination && !info.Destination.Kind.IsTopic() && !info.Destination.IsPattern() &&
-			!info.Destination.IsComposite() && info.Destination.Kind.IsTemporary() == (topic != "Queue") {
+			!info.Destination.IsComposite() && info.Destination.Kind.IsTemporary() == (kind != advisory.Queues) {
 			names = append(names, strings.Clone(info.Destination.Name))
 		}
 	})
@@ -89,7 +89,7 @@ func (c *connection) destinations(topic string) (names []string, err error) {
 }
 
 func (c *connection) consumers() (list []consumer, err error) {
-	err = c.advisories("Consumer.>", func(about codec.Object) {
+	err = c.advisories(advisory.Consumers.Pattern(), func(about codec.Object) {
 		if info, ok := about.(*codec.ConsumerInfo); ok && !info.Browser && !strings.HasPrefix(info.ID.Connection, ownPrefix) {
 			found := consumer{destination: info.Destination.Clone(), clientID: strings.Clone(info.ClientID), name: strings.Clone(info.SubscriptionName)}
 			for _, id := range codec.BrokerIDs(info.BrokerPath) {
@@ -102,7 +102,7 @@ func (c *connection) consumers() (list []consumer, err error) {
 }
 
 func (c *connection) clients() (list []client, err error) {
-	err = c.advisories("Connection", func(about codec.Object) {
+	err = c.advisories(advisory.Connections.Topic(message.Destination{}), func(about codec.Object) {
 		if info, ok := about.(*codec.ConnectionInfo); ok && !strings.HasPrefix(info.ID.Value, ownPrefix) && !strings.HasPrefix(info.ClientID, ownPrefix) {
 			list = append(list, client{strings.Clone(info.ClientID), strings.Clone(info.User), strings.Clone(info.ClientIP)})
 		}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
@@ -93,7 +94,7 @@ func (d *drain) moveJobsOf(ctx context.Context, s *scheduler) error {
 func (m *migration) packJob(j *job) scheduled {
 	w := j.wire
 	w.Destination, w.OriginalDestination, w.Persistent = w.OriginalDestination, message.Destination{}, true
-	if w.JMSType == "Advisory" {
+	if w.JMSType == advisory.MessageType {
 		w.JMSType = ""
 	}
 	w.BrokerPath = nil

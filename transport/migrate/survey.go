@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/transport/internal/intake"
 )
 
@@ -30,7 +31,7 @@ func (m *migration) survey(ctx context.Context) (err error) {
 	failures = append(failures, m.unlessRefused("its consumers", err))
 	h.clients, err = m.source.clients()
 	failures = append(failures, m.unlessRefused("who is connected to it", err))
-	h.temporaries, err = m.source.destinations("TempQueue")
+	h.temporaries, err = m.source.destinations(advisory.TempQueues)
 	failures = append(failures, m.unlessRefused("its temporary queues", err))
 	h.branches, err = m.source.preparedBranches()
 	failures = append(failures, m.unlessRefused("its prepared XA branches", err))
@@ -49,7 +50,7 @@ func (m *migration) survey(ctx context.Context) (err error) {
 }
 
 func (m *migration) listQueues() (err error) {
-	m.holdings.queues, err = m.source.destinations("Queue")
+	m.holdings.queues, err = m.source.destinations(advisory.Queues)
 	if err != nil && (!isRefusal(err) || m.choice.everything) {
 		return fmt.Errorf("cannot list %s's queues: %w", m.source.kind(), err)
 	}

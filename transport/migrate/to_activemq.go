@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
@@ -140,7 +141,7 @@ func (t *activeMQTarget) create(ctx context.Context, s *subscription) error {
 
 func (t *activeMQTarget) findSharing(s *subscription, existing []subscription) error {
 	consumers, consumersErr := t.conn.consumers()
-	queues, queuesErr := t.conn.destinations("Queue")
+	queues, queuesErr := t.conn.destinations(advisory.Queues)
 	for _, other := range existing {
 		if other.String() != s.String() && !other.isBridges() && mayShare(s.topics, other.topics) {
 			t.sharing = append(t.sharing, other.String())

@@ -43,12 +43,17 @@ func (item *advice) with(name string, value message.Value) *advice {
 	return item
 }
 
+// concerning shows an advisory to one user, and to those who may watch the cluster.
+func concerning(user string) func(*caller.Caller) bool {
+	return func(to *caller.Caller) bool { return to.ActsFor(user) || to.User.MayWatch() }
+}
+
+func leaderAdvice() *advice {
+	return &advice{kind: advisory.NewLeader, topic: advisory.NewLeader.Topic(message.Destination{}), visibleTo: func(*caller.Caller) bool { return true }}
+}
+
 func connectionAdvice(c *caller.Caller, ended bool) *advice {
-	user := c.UserName()
-	item := &advice{
-		kind: advisory.Connections, topic: advisory.Connections.Topic(message.Destination{}),
-		visibleTo: func(to *caller.Caller) bool { return to.ActsFor(user) || to.User.MayWatch() },
-	}
+	item := &advice{kind: advisory.Connections, topic: advisory.Connections.Topic(message.Destination{}), visibleTo: concerning(c.UserName())}
 	if ended {
 		item.payload.Removed = &advisory.Removed{Connection: c.Name()}
 	} else {
@@ -79,6 +84,9 @@ func (a *Advisor) producerAdvice(p *session.Producer, ended bool) *advice {
 	for _, d := range p.Destination.Parts() {
 		count += a.Sessions.ProducerCount(d)
 	}
+	if p.Destination.IsZero() {
+		item.visibleTo, count = concerning(p.Session.UserName()), 0
+	}
 	if ended {
 		item.payload.Removed = &advisory.Removed{Producer: p.ID}
 	} else {
@@ -88,14 +96,18 @@ func (a *Advisor) producerAdvice(p *session.Producer, ended bool) *advice {
 }
 
 // sendAdvice is for a notice that has its message at hand.
-func sendAdvice(n *notice.Notice) *advice {
+func (a *Advisor) sendAdvice(n *notice.Notice) *advice {
 	by, limited := n.Subject.(*caller.Caller)
 	if !limited {
-		return messageAdvice(n, n.About, n.Message, "")
+		return messageAdvice(n, n.About, n.Message, n.Owner)
 	}
 	item := about(n.Kind, n.About, by.UserName())
 	if n.Kind == advisory.Full {
-		return item.with("usageName", message.String(n.About.String()))
+		used := a.Topics.Memory()
+		if q := a.Catalog.Named(n.About); q != nil {
+			used = q.Messages().Bytes()
+		}
+		return item.with("usageName", message.String(n.About.String())).with("usageCount", message.Long(used))
 	}
 	id := cmp.Or(n.Message.Producer, by.Name()+":-1:1")
 	item.payload.Producer = &advisory.Producer{ID: id, Destination: advisory.Name(n.About)}
@@ -121,6 +133,9 @@ func messageAdvice(n *notice.Notice, d message.Destination, m *message.Message, 
 	}
 	if n.Kind == advisory.Discarded {
 		item.with("discardedCount", message.Int(int32(n.Count)))
+	}
+	if n.Cause != "" {
+		item.with("cause", message.String(n.Cause))
 	}
 	item.payload.Message = m
 	return item

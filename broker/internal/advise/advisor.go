@@ -29,7 +29,7 @@ type Advisor struct {
 	heard advisory.Kinds
 
 	// consumers and topics are kept only while their kind is wanted.
-	consumers map[*consume.Consumer][]*advisory.Consumer
+	consumers map[*consume.Consumer][]announced
 	topics    map[message.Destination]struct{}
 	bridges   map[string]advisory.Bridge
 	unread    unread
@@ -66,8 +66,14 @@ func (a *Advisor) Reconfigure() {
 		}
 	}
 	a.Term.Notices.Wanted = wanted
-	a.keepConsumers(wanted&advisory.Consumers != 0)
+	a.keepConsumers(wanted&consumerKinds != 0)
 	a.keepTopics(wanted&advisory.Topics != 0)
+}
+
+// TookOver announces a new leader. No client is connected yet, so it is for forwards and for retroactive listeners.
+func (a *Advisor) TookOver() {
+	a.Reconfigure()
+	a.publish(leaderAdvice())
 }
 
 // Run publishes what has been posted, and reports whether there was anything.
@@ -110,7 +116,7 @@ func (a *Advisor) handle(n *notice.Notice) {
 		if n.Kind == advisory.Topics {
 			a.topicsUsed(n.About)
 		} else {
-			a.publish(sendAdvice(n))
+			a.publish(a.sendAdvice(n))
 		}
 	}
 }

@@ -10,6 +10,34 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
+const consumerKinds = advisory.Consumers | advisory.VirtualConsumers
+
+// announced is a consumer as one kind of advisory has shown it.
+type announced struct {
+	*advisory.Consumer
+	kind advisory.Kinds
+}
+
+func (x announced) key() [2]string {
+	return [2]string{x.ID, x.kind.Topic(message.Destination(x.Destination)).Name}
+}
+
+// announcements returns a consumer under its own destinations, and then under those that feed them.
+func announcements(c *consume.Consumer) (all []announced) {
+	for _, info := range describe(c) {
+		all = append(all, announced{info, advisory.Consumers})
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	for _, feeder := range c.Feeders() {
+		virtual := *all[0].Consumer
+		virtual.Destination = advisory.Name(feeder)
+		all = append(all, announced{&virtual, advisory.VirtualConsumers})
+	}
+	return all
+}
+
 // describe returns a consumer as advisories show it. One of MQTT's is a consumer for each of its filters, as in ActiveMQ.
 func describe(c *consume.Consumer) (all []*advisory.Consumer) {
 	o, by := &c.Options, c.Receiver.Caller
@@ -27,7 +55,7 @@ func describe(c *consume.Consumer) (all []*advisory.Consumer) {
 		}
 		all = append(all, &advisory.Consumer{
 			ID: id, Destination: advisory.Name(d), Selector: o.Selector, ClientID: by.ClientID, Durable: o.Durable,
-			Prefetch: c.Status().Prefetch, Priority: o.Priority,
+			Prefetch: c.Status().Prefetch, PendingLimit: o.PendingLimit, Priority: o.Priority,
 			NoLocal: o.NoLocal, Exclusive: o.Exclusive, Retroactive: o.Retroactive, Browser: o.Browse, Network: o.Network,
 		})
 	}
@@ -38,10 +66,10 @@ func (a *Advisor) keepConsumers(wanted bool) {
 	if !wanted {
 		a.consumers = nil
 	} else if a.consumers == nil {
-		a.consumers = map[*consume.Consumer][]*advisory.Consumer{}
+		a.consumers = map[*consume.Consumer][]announced{}
 		for _, s := range a.Sessions.All() {
 			for c := range s.Receiver.Consumers() {
-				a.consumers[c] = describe(c)
+				a.consumers[c] = announcements(c)
 			}
 		}
 	}
@@ -59,18 +87,18 @@ func (a *Advisor) consumerChanged(c *consume.Consumer) {
 		return
 	}
 	before := a.consumers[c]
-	var now []*advisory.Consumer
+	var now []announced
 	if delete(a.consumers, c); !c.Closed() {
-		now = describe(c)
+		now = announcements(c)
 		a.consumers[c] = now
 	}
-	for ended, lists := range [2][2][]*advisory.Consumer{{now, before}, {before, now}} {
-		unchanged := map[string]bool{}
+	for ended, lists := range [2][2][]announced{{now, before}, {before, now}} {
+		unchanged := map[[2]string]bool{}
 		for _, info := range lists[1] {
-			unchanged[info.ID] = true
+			unchanged[info.key()] = true
 		}
 		for _, info := range lists[0] {
-			if !unchanged[info.ID] {
+			if !unchanged[info.key()] {
 				a.logConsumer(c, info, ended == 1)
 				a.publish(a.consumerAdvice(c, info, ended == 1, nil))
 			}
@@ -79,8 +107,8 @@ func (a *Advisor) consumerChanged(c *consume.Consumer) {
 }
 
 // consumerAdvice uses and fills counts, if that is not nil.
-func (a *Advisor) consumerAdvice(c *consume.Consumer, info *advisory.Consumer, ended bool, counts map[message.Destination]int) *advice {
-	if a.heard&advisory.Consumers == 0 {
+func (a *Advisor) consumerAdvice(c *consume.Consumer, info announced, ended bool, counts map[message.Destination]int) *advice {
+	if a.heard&info.kind == 0 {
 		return nil
 	}
 	d := message.Destination(info.Destination)
@@ -90,11 +118,11 @@ func (a *Advisor) consumerAdvice(c *consume.Consumer, info *advisory.Consumer, e
 			counts[d] = count
 		}
 	}
-	item := about(advisory.Consumers, d, c.Receiver.Caller.UserName())
+	item := about(info.kind, d, c.Receiver.Caller.UserName())
 	if ended {
 		item.payload.Removed = &advisory.Removed{Consumer: info.ID}
 	} else {
-		item.payload.Consumer = info
+		item.payload.Consumer = info.Consumer
 	}
 	return item.with("consumerCount", message.Int(int32(count)))
 }

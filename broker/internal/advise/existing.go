@@ -29,11 +29,16 @@ func (a *Advisor) replay(kinds advisory.Kinds, tell func(*advice)) {
 			tell(bridgeAdvice(b))
 		}
 	}
-	if kinds&advisory.Consumers != 0 {
+	if kinds&advisory.NewLeader != 0 {
+		tell(leaderAdvice())
+	}
+	if kinds&consumerKinds != 0 {
 		counts := map[message.Destination]int{}
 		for c, all := range a.consumers {
 			for _, info := range all {
-				tell(a.consumerAdvice(c, info, false, counts))
+				if kinds&info.kind != 0 {
+					tell(a.consumerAdvice(c, info, false, counts))
+				}
 			}
 		}
 	}

@@ -51,7 +51,9 @@ func (a *Advisor) listen(c *consume.Consumer) {
 		delete(a.listeners, c)
 		delete(a.behind, l)
 	}
-	a.Reconfigure()
+	if a.Reconfigure(); !c.Options.Retroactive {
+		added.kinds &^= advisory.NewLeader // That is past, and not something that exists.
+	}
 	a.replay(added.kinds&a.heard, func(item *advice) {
 		if added.hears(item) {
 			l.backlog.Push(item)

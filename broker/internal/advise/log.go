@@ -29,6 +29,9 @@ func (a *Advisor) logProducer(p *session.Producer, ended bool) {
 	a.log(settings.LogProducers, p.Session.Caller, "a producer", ended, "destination", p.Destination.String())
 }
 
-func (a *Advisor) logConsumer(c *consume.Consumer, info *advisory.Consumer, ended bool) {
+func (a *Advisor) logConsumer(c *consume.Consumer, info announced, ended bool) {
+	if info.kind != advisory.Consumers {
+		return
+	}
 	a.log(settings.LogConsumers, c.Receiver.Caller, "a consumer", ended, "destination", message.Destination(info.Destination).String(), "selector", info.Selector)
 }

@@ -44,7 +44,9 @@ type Demand struct {
 	ClientID, Durable string
 	// Destinations is empty once it has gone.
 	Destinations []message.Destination
-	Selector     string
+	// Feeders are the virtual topics and forwards that feed a Consumer, for a bridge that asks for those.
+	Feeders  []message.Destination
+	Selector string
 	// Offline is set on a durable subscription that has no consumer.
 	Offline bool
 }
@@ -74,9 +76,8 @@ func (b *Bridges) tell(s *session.Session, d Demand) {
 		delete(b.watchers, s)
 		return
 	}
-	d.Destinations = slices.DeleteFunc(slices.Clone(d.Destinations), func(destination message.Destination) bool {
-		return !destination.IsPattern() && !s.User.May(access.Write, destination)
-	})
+	shut := func(to message.Destination) bool { return !to.IsPattern() && !s.User.May(access.Write, to) }
+	d.Destinations, d.Feeders = slices.DeleteFunc(slices.Clone(d.Destinations), shut), slices.DeleteFunc(slices.Clone(d.Feeders), shut)
 	watch := b.watchers[s]
 	s.Receiver.Output.AddCall(func() error { return watch(d) }, 0)
 }
@@ -91,9 +92,9 @@ func (b *Bridges) demandOf(c *consume.Consumer) (d Demand, ok bool) {
 	if isRelayed(c) {
 		return d, false
 	}
-	d = Demand{Consumer: b.numbers[c], Destinations: c.Wants(), Selector: c.Options.Selector}
+	d = Demand{Consumer: b.numbers[c], Destinations: c.Wants(), Feeders: c.Feeders(), Selector: c.Options.Selector}
 	switch {
-	case len(d.Destinations) == 0:
+	case len(d.Destinations)+len(d.Feeders) == 0:
 		delete(b.numbers, c)
 	case d.Consumer == 0:
 		b.lastNumber++
@@ -111,7 +112,8 @@ func isRelayed(c *consume.Consumer) bool {
 func (b *Bridges) consumerChanged(c *consume.Consumer) {
 	if q := c.Durable(); q != nil && !q.Dropped() && !catalog.IsOutbox(q) {
 		b.tellAll(demandOfDurable(q))
-	} else if d, ok := b.demandOf(c); ok {
+	}
+	if d, ok := b.demandOf(c); ok {
 		b.tellAll(d)
 	}
 }

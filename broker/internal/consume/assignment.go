@@ -4,6 +4,7 @@ import (
 	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
+	"github.com/ferrymq/ferry/broker/internal/notice"
 	"github.com/ferrymq/ferry/broker/internal/stored"
 	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
@@ -62,6 +63,9 @@ func (a *assignment) claim(now int64) bool {
 	case a.isEndOfBrowse():
 		return true
 	case deadline != 0 && deadline <= now:
+		if a.live != nil {
+			c.adviseLive(advisory.Expired, a.live)
+		}
 		c.settleEach(one, func(u *Unsettled) { u.settle(c.Receiver.Caller, dispatch.Expired, "", 0) })
 	case c.prefetch == 0 && c.browser == nil && a.queue != nil && c.issued-uint64(c.unwritten-c.writing) >= c.granted:
 		// The client took its credit back.
@@ -69,9 +73,7 @@ func (a *assignment) claim(now int64) bool {
 	default:
 		c.sentTag = a.tag
 		c.writing++
-		if a.queue != nil && c.browser == nil && a.queue.Advises(advisory.Dispatched) {
-			a.queue.Advise(advisory.Dispatched, a.ref.ID, c, 0)
-		}
+		a.noteDispatch(now)
 		if a.live != nil && c.Options.KeepUnsettled {
 			if u := c.unsettled.find(a.tag); u != nil {
 				u.kept = c.live.Keep(a.live, uint64(a.tag))
@@ -83,6 +85,17 @@ func (a *assignment) claim(now int64) bool {
 	c.unwritten--
 	c.wakeAfterSettling()
 	return false
+}
+
+func (a *assignment) noteDispatch(now int64) {
+	switch c, q := a.consumer, a.queue; {
+	case a.live != nil:
+		c.adviseLive(advisory.Dispatched, a.live)
+	case q != nil && c.browser == nil:
+		if q.Waits.Note(now - a.ref.ID.Time()); q.Advises(advisory.Dispatched) {
+			q.Advise(a.ref.ID, notice.Notice{Kind: advisory.Dispatched, Consumer: c}, 0)
+		}
+	}
 }
 
 // written accounts for an assignment that the pump claimed. It reached the client if ok and not skipped.

@@ -30,6 +30,23 @@ func (c *Consumer) Wants() []message.Destination {
 	return append(wanted, c.LiveTopics()...)
 }
 
+// Feeders returns what feeds the consumer's destinations, if the settings have that announced.
+func (c *Consumer) Feeders() (feeders []message.Destination) {
+	if c.closed || c.Options.Browse || !c.hub.Settings.Plugins().VirtualConsumers {
+		return nil
+	}
+	for _, d := range c.Sources() {
+		feeders = c.hub.Settings.Routing().AppendFeeders(feeders, d)
+	}
+	return feeders
+}
+
+// FeedersChanged tells bridges and listeners of the consumer again, after a reload.
+func (c *Consumer) FeedersChanged() {
+	c.changed()
+	c.announce()
+}
+
 // changed tells the bridges, if there are any, that the consumer wants something else.
 func (c *Consumer) changed() {
 	if c.hub.ConsumerChanged != nil {

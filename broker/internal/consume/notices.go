@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/ferrymq/ferry/broker/advisory"
+	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/internal/notice"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -38,7 +39,28 @@ func (c *Consumer) listenTo(filters []fsm.Filter) {
 
 // announce posts a listener's changes even while nobody listens, since that is how listening starts.
 func (c *Consumer) announce() {
-	if notices := &c.hub.Term.Notices; c.hears != 0 || notices.Wants(advisory.Consumers|advisory.Topics) {
+	if notices := &c.hub.Term.Notices; c.hears != 0 || notices.Wants(advisory.Consumers|advisory.VirtualConsumers|advisory.Topics) {
 		notices.Post(&notice.Notice{Kind: advisory.Consumers, Subject: c, Ended: c.closed}, 0)
+	}
+}
+
+// adviseLive posts a notice about a topic message in memory, if somebody listens and the policy publishes that kind.
+func (c *Consumer) adviseLive(kind advisory.Kinds, about *live.Message) {
+	if !c.hub.Term.Notices.Wants(kind) {
+		return
+	}
+	p, m := c.policy(), new(message.Message)
+	if p.Advises(kind) && m.Decode(about.Data) == nil && !advisory.Is(m) {
+		c.hub.Term.Notices.Post(&notice.Notice{
+			Kind: kind, About: about.Destination, Message: m, WithBody: p.AdvisoryBody.Value,
+			Owner: c.Receiver.Caller.UserName(), Consumer: c, Count: c.lost,
+		}, 0)
+	}
+}
+
+// ForwardFailed posts that another broker has not taken a stored message which is still unsettled.
+func (c *Consumer) ForwardFailed(tag Tag, cause string) {
+	if u := c.unsettled.find(tag); u != nil && u.Queue != nil && u.Queue.Advises(advisory.ForwardFailed) {
+		u.Queue.Advise(u.ID, notice.Notice{Kind: advisory.ForwardFailed, Cause: cause}, 0)
 	}
 }

@@ -42,6 +42,9 @@ type Options struct {
 	Priority int
 	// Prefetch is the most deliveries that may be unsettled. With zero they flow only by Grant.
 	Prefetch int
+	// PendingLimit, if positive, lowers the pending limit of a live subscriber's policy. As in ActiveMQ,
+	// it lets no message be lost where the policy has no such limit.
+	PendingLimit int
 	// AutoAck settles each delivery after the Flush that wrote it.
 	AutoAck bool
 	// KeepUnsettled lets a live topic subscriber have a message again that it returns as Released

@@ -5,7 +5,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/internal/live"
-	"github.com/ferrymq/ferry/broker/internal/notice"
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/broker/settings"
@@ -85,20 +84,17 @@ func (c *Consumer) FollowPolicy() {
 		rules.Lossy, rules.Limit = true, cmp.Or(c.prefetch, settings.UsualQueuePrefetch)*percent/100
 	}
 	if rules.Lossy {
-		rules.Dropped = func(m *live.Message) { c.dropped(m, p) }
+		rules.Dropped = c.dropped
+		if own := c.Options.PendingLimit; own > 0 {
+			rules.Limit = min(rules.Limit, own)
+		}
 	}
 	c.live.Rules = rules
 }
 
-func (c *Consumer) dropped(lost *live.Message, p *policy.Policy) {
+func (c *Consumer) dropped(lost *live.Message) {
 	if c.lost++; c.lost == 1 {
 		c.hub.Term.Logger.Warn("a slow topic subscriber is losing messages at its pending_limit", "client", c.Receiver.Caller.String(), "topic", lost.Destination.Name)
 	}
-	if notices := &c.hub.Term.Notices; notices.Wants(p.Advisories.Value & advisory.Discarded) {
-		if m := new(message.Message); m.Decode(lost.Data) == nil {
-			notices.Post(&notice.Notice{
-				Kind: advisory.Discarded, About: lost.Destination, Message: m, WithBody: p.AdvisoryBody.Value, Consumer: c, Count: c.lost,
-			}, 0)
-		}
-	}
+	c.adviseLive(advisory.Discarded, lost)
 }

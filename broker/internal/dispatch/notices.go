@@ -8,12 +8,13 @@ import (
 
 // Advises reports whether somebody listens to a kind of advisory, and the queue's policy publishes it.
 func (q *Queue) Advises(kind advisory.Kinds) bool {
-	return q.term.Notices.Wants(kind) && (advisory.Expired|advisory.DeadLettered|q.Policy.Advisories.Value)&kind != 0
+	return q.term.Notices.Wants(kind) && q.Policy.Advises(kind)
 }
 
-// Advise posts a notice about one of the queue's messages, if Advises.
-func (q *Queue) Advise(kind advisory.Kinds, id fsm.MessageID, consumer any, stage fsm.StageID) {
+// Advise completes and posts a notice about one of the queue's messages, if Advises.
+func (q *Queue) Advise(id fsm.MessageID, n notice.Notice, stage fsm.StageID) {
 	if ref, ok := q.Messages().Find(id); ok {
-		q.term.Notices.Post(&notice.Notice{Kind: kind, Subject: q, Ref: ref, WithBody: q.Policy.AdvisoryBody.Value, Owner: q.User, Consumer: consumer}, stage)
+		n.Subject, n.Ref, n.WithBody, n.Owner = q, ref, q.Policy.AdvisoryBody.Value, q.User
+		q.term.Notices.Post(&n, stage)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/broker/internal/stored"
+	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -22,6 +23,7 @@ type Queue struct {
 	DeclaredAt uint64 // a batch
 	Policy     *policy.Policy
 	Counters   Counters
+	Waits      report.Waits
 	Inflow     Inflow
 
 	dispatcher *Dispatcher
@@ -29,6 +31,7 @@ type Queue struct {
 	replicated *fsm.Queue
 	source     atomic.Pointer[stored.Source]
 	dropped    bool
+	atReset    *Counters // nil until its statistics are reset
 	changeMark changed.Mark
 	place      *fsm.Place // of its history
 

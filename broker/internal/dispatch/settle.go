@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/internal/caller"
+	"github.com/ferrymq/ferry/broker/internal/notice"
 	"github.com/ferrymq/ferry/fsm"
 )
 
@@ -45,7 +46,7 @@ const (
 func (q *Queue) Settle(id fsm.MessageID, outcome Outcome, reason string, stage fsm.StageID, by *caller.Caller) {
 	if outcome == Accepted {
 		if q.Advises(advisory.Consumed) {
-			q.Advise(advisory.Consumed, id, nil, stage)
+			q.Advise(id, notice.Notice{Kind: advisory.Consumed}, stage)
 		}
 		q.explainAccepted(stage, by)
 		q.term.Record(0).In(stage).Remove(q.ID, id) // it stays held until that is applied
@@ -101,7 +102,7 @@ func (q *Queue) Expire(ref *fsm.Ref, stage fsm.StageID) {
 	q.Counters.Expired++
 	q.dispatcher.Counters.Expired++
 	if q.Advises(advisory.Expired) {
-		q.Advise(advisory.Expired, ref.ID, nil, stage)
+		q.Advise(ref.ID, notice.Notice{Kind: advisory.Expired}, stage)
 	}
 	q.DeadLetter(ref, expiredReason, stage, nil)
 }
@@ -122,7 +123,7 @@ func (q *Queue) DeadLetter(ref *fsm.Ref, reason string, stage fsm.StageID, by *c
 		reason = strings.ToValidUTF8(reason[:maxReasonLength], "")
 	}
 	if q.Advises(advisory.DeadLettered) {
-		q.Advise(advisory.DeadLettered, ref.ID, nil, stage)
+		q.Advise(ref.ID, notice.Notice{Kind: advisory.DeadLettered}, stage)
 	}
 	target, deadline := q.deadLetterMove(ref)
 	q.Explain(stage, fsm.DeadLettered, by, reason)

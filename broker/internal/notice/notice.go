@@ -25,6 +25,7 @@ type Notice struct {
 	// Consumer is the one that a message went to, or was discarded for.
 	Consumer any
 	Count    int
+	Cause    string // of a failure
 }
 
 // Board holds notices until the lock is about to be released. The zero value wants none.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/changed"
+	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -20,7 +21,24 @@ type Tally struct {
 	// Copies counts each message once for each subscriber that it went to.
 	Published, Copies uint64
 
-	mark changed.Mark
+	// resettable counts the messages, and their copies for live subscribers. Stored copies are counted by their queues.
+	resettable struct{ published, live uint64 }
+	mark       changed.Mark
+}
+
+// Statistics returns what has happened since the last ResetStatistics. A nil Tally has none.
+func (t *Tally) Statistics() report.Statistics {
+	if t == nil {
+		return report.Statistics{}
+	}
+	return report.Statistics{Enqueued: t.resettable.published, Dequeued: t.resettable.live, Dispatched: t.resettable.live}
+}
+
+// ResetStatistics leaves the counts alone, which rates and metrics rely on.
+func (t *Tally) ResetStatistics() {
+	if t != nil {
+		t.resettable.published, t.resettable.live = 0, 0
+	}
 }
 
 // Tallies has the Tally of each topic that is in use.
@@ -31,6 +49,9 @@ type Tallies struct {
 
 	byTopic map[message.Destination]*Tally
 }
+
+// Of returns a topic's Tally, or nil.
+func (t *Tallies) Of(topic message.Destination) *Tally { return t.byTopic[topic] }
 
 // Keep returns a topic's Tally, and makes one if need be.
 func (t *Tallies) Keep(topic message.Destination) *Tally {
@@ -62,6 +83,7 @@ func (t *Tallies) Count(topic message.Destination, stored, live uint64) {
 		tally = t.Keep(topic)
 	}
 	tally.Published, tally.Copies = tally.Published+1, tally.Copies+stored+live
+	tally.resettable.published, tally.resettable.live = tally.resettable.published+1, tally.resettable.live+live
 	t.Changed.Add(tally, &tally.mark)
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/internal/operate"
-	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -19,11 +18,11 @@ const (
 func (d *Desk) destinationStatistics(request *message.Message) error {
 	name := strings.TrimPrefix(request.Destination.Name[len(statisticsDestination):], ".")
 	pattern := message.Destination{Kind: request.Destination.Kind, Name: strings.ReplaceAll(name, endWithEmpty, "")}
-	for _, s := range d.Operator.Statistics(pattern) {
+	for _, s := range d.Operator.StatisticsWithin(pattern) {
 		figures := d.figures(&s)
 		figures.Set("destinationName", message.String(s.Destination.String()))
-		if has(request, firstTimestamp) && s.Messages > 0 {
-			figures.Set("firstMessageTimestamp", message.Long(d.Operator.Term.Now()-int64(s.OldestAge*1000)))
+		if has(request, firstTimestamp) && s.Stored.Messages > 0 {
+			figures.Set("firstMessageTimestamp", message.Long(d.Operator.Term.Now()-int64(s.Stored.OldestAge*1000)))
 		}
 		if err := d.reply(request, figures); err != nil {
 			return err
@@ -37,20 +36,22 @@ func (d *Desk) destinationStatistics(request *message.Message) error {
 
 func (d *Desk) brokerStatistics(request *message.Message) error {
 	if has(request, resetProperty) {
-		return refusal.Invalid.Errorf("ferry's counters cannot be reset; subtract an earlier answer instead")
+		if err := d.Operator.ResetAllStatistics(); err != nil {
+			return err
+		}
 	}
 	var total operate.Statistic
 	for _, kind := range []message.DestinationKind{message.Queue, message.Topic} {
-		for _, s := range d.Operator.Statistics(message.Destination{Kind: kind, Name: ">"}) {
-			total.Add(&s.Counts)
-			total.Dispatched, total.Producers = total.Dispatched+s.Dispatched, total.Producers+s.Producers
+		for _, s := range d.Operator.StatisticsWithin(message.Destination{Kind: kind, Name: ">"}) {
+			total.Stored.Add(&s.Stored)
+			total.Add(&s.Statistics)
 		}
 	}
 	figures, limit, percent := d.figures(&total), d.Operator.Settings.Limits().MaxStoreSize, int64(0)
 	if limit > 0 {
-		percent = total.Bytes * 100 / limit
+		percent = total.Stored.Bytes * 100 / limit
 	}
-	figures.Set("storeUsage", message.Long(total.Bytes))
+	figures.Set("storeUsage", message.Long(total.Stored.Bytes))
 	figures.Set("storeLimit", message.Long(limit))
 	figures.Set("storePercentUsage", message.Int(int32(percent)))
 	figures.Set("tempUsage", message.Long(0))
@@ -69,16 +70,16 @@ func (d *Desk) figures(s *operate.Statistic) message.Properties {
 		name  string
 		value int64
 	}{
-		{"size", s.Messages}, {"enqueueCount", int64(s.Enqueued)}, {"dequeueCount", int64(s.Dequeued)}, {"dispatchCount", int64(s.Dispatched)},
-		{"expiredCount", int64(s.Expired)}, {"inflightCount", s.InFlight}, {"averageMessageSize", s.Bytes / max(s.Messages, 1)},
-		{"consumerCount", int64(s.Consumers)}, {"producerCount", int64(s.Producers)}, {"messagesCached", 0}, {"memoryUsage", 0}, {"memoryLimit", 0},
+		{"size", s.Stored.Messages}, {"enqueueCount", int64(s.Enqueued)}, {"dequeueCount", int64(s.Dequeued)}, {"dispatchCount", int64(s.Dispatched)},
+		{"expiredCount", int64(s.Expired)}, {"inflightCount", s.Stored.InFlight}, {"averageMessageSize", s.Stored.Bytes / max(s.Stored.Messages, 1)},
+		{"consumerCount", int64(s.Stored.Consumers)}, {"producerCount", int64(s.Producers)}, {"messagesCached", 0}, {"memoryUsage", 0}, {"memoryLimit", 0},
 	} {
 		figures.Set(f.name, message.Long(f.value))
 	}
 	figures.Set("memoryPercentUsage", message.Int(0))
-	for _, name := range []string{"averageEnqueueTime", "minEnqueueTime", "maxEnqueueTime"} {
-		figures.Set(name, message.Double(0))
-	}
+	figures.Set("averageEnqueueTime", message.Double(s.Waits.Average()))
+	figures.Set("minEnqueueTime", message.Double(float64(s.Waits.Least)))
+	figures.Set("maxEnqueueTime", message.Double(float64(s.Waits.Most)))
 	return figures
 }
 

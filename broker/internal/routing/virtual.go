@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -34,7 +35,7 @@ func (t *Table) Bindings(queue message.Destination) (bindings []Binding) {
 func (t *Table) IsVirtual(topic message.Destination) bool {
 	for i := range t.virtual {
 		if Topic(t.virtual[i].Topics).Covers(topic) {
-			return !strings.HasPrefix(topic.Name, "ActiveMQ.Advisory.")
+			return !strings.HasPrefix(topic.Name, advisory.Prefix)
 		}
 	}
 	return false
@@ -42,3 +43,21 @@ func (t *Table) IsVirtual(topic message.Destination) bool {
 
 // IsQueue reports whether a pattern is itself a queue, that of one consumer for several virtual topics.
 func (t *Table) IsQueue(pattern message.Destination) bool { return t.settings.FeedsPattern(pattern) }
+
+// AppendFeeders adds the virtual topics, and the destinations with a forward, whose messages reach a name or pattern.
+func (t *Table) AppendFeeders(feeders []message.Destination, d message.Destination) []message.Destination {
+	add := func(feeder message.Destination) {
+		if !advisory.IsTopic(feeder) && !slices.Contains(feeders, feeder) {
+			feeders = append(feeders, feeder)
+		}
+	}
+	for _, b := range t.Bindings(d) {
+		add(b.Topic)
+	}
+	for _, f := range t.settings.Forwards {
+		if slices.ContainsFunc(f.To, func(to settings.Target) bool { return d.Covers(to.Destination) }) {
+			add(f.From)
+		}
+	}
+	return feeders
+}

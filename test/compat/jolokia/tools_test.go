@@ -142,7 +142,9 @@ func (s site) telegraf() {
 func (s site) guards() {
 	purge, take := "GET /api/jolokia/exec"+orders+"/purge()", "GET /api/message/orders?type=queue"
 	s.ask(http.StatusUnauthorized, "nobody", "GET /admin/xml/queues.jsp", "")
-	s.expect("monitor", purge, "SecurityException")
+	for _, call := range []string{purge, "GET /api/jolokia/exec" + orders + "/resetStatistics", "GET /api/jolokia/exec" + root + "/resetStatistics"} {
+		s.expect("monitor", call, "SecurityException")
+	}
 	s.expect("monitor", "GET /api/jolokia/exec"+orders+"/browse()", "SecurityException")
 	s.ask(http.StatusForbidden, "monitor", take, "")
 	for _, call := range []string{purge, take} {

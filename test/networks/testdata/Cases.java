@@ -15,7 +15,7 @@ public final class Cases implements AutoCloseable {
 
     public static void main(String[] args) throws Exception {
         Map<String, Case> oneWay = Map.of("queue", Cases::queue, "selector", Cases::selector, "topic", Cases::topic,
-                "durable", Cases::durable, "virtual", Cases::virtual);
+                "durable", Cases::durable, "virtual", c -> c.virtual("VirtualTopic."), "drawn", c -> c.virtual("VirtualTopic.drawn."));
         Map<String, Case> duplex = Map.of("reply", Cases::reply, "replay", Cases::replay);
         ExecutorService pool = Executors.newFixedThreadPool(8);
         Map<String, Future<?>> results = new TreeMap<>();
@@ -141,9 +141,10 @@ public final class Cases implements AutoCloseable {
         }
     }
 
-    private void virtual() throws Exception {
-        Topic topic = from.createTopic("VirtualTopic." + name);
-        MessageConsumer consumer = to.createConsumer(to.createQueue("Consumer.a.VirtualTopic." + name));
+    /** The bridges include the consumer queue under one prefix, and the topic under the other. */
+    private void virtual(String prefix) throws Exception {
+        Topic topic = from.createTopic(prefix + name);
+        MessageConsumer consumer = to.createConsumer(to.createQueue("Consumer.a." + prefix + name));
         awaitDemand(topic, consumer);
         send(topic, 0, 20);
         expect(consumer, 0, 20);

@@ -17,6 +17,7 @@ import (
 type inbound struct {
 	linkBase
 	destination   message.Destination // zero for the anonymous relay
+	producer      string              // its id, while the broker knows of it
 	coordinator   bool
 	settleSecond  bool
 	deliveryCount uint32
@@ -50,10 +51,19 @@ func (l *inbound) open(request, reply *codec.Attach) (err error) {
 		err = l.session.client.CheckSend(l.destination)
 	}
 	if err == nil {
+		l.announce()
 		reply.Target = target
 		reply.Offered = slices.DeleteFunc(slices.Clone(request.Desired), func(name string) bool { return name != delayedDelivery })
 	}
 	return err
+}
+
+func (l *inbound) announce() {
+	c := l.session.connection
+	c.lastNumber++
+	if id := c.client.ProducerID(c.lastNumber); c.client.ProducerOpened(id, l.destination) {
+		l.producer = id
+	}
 }
 
 // start gives the client its full credit, as each later call does again.
@@ -94,6 +104,10 @@ func (l *inbound) release() {
 	l.detached = true
 	dropped := l.takeCurrent()
 	dropped.release(l.session.conn.Memory)
+	if l.producer != "" {
+		l.session.client.ProducerGone(l.producer)
+		l.producer = ""
+	}
 	if l.coordinator {
 		l.session.abandonTransactions(l)
 	}

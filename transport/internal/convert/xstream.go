@@ -25,7 +25,7 @@ var xstreamTags = map[message.ValueKind]string{
 	message.DoubleKind: "double", message.StringKind: "string", message.BytesKind: "byte-array",
 }
 
-// tagged is a name or a value as XStream writes it.
+// tagged is a name or a value that XStream has written.
 type tagged struct {
 	XMLName xml.Name
 	Text    string `xml:",chardata"`
@@ -37,84 +37,45 @@ type xstreamEntry struct {
 	Parts []tagged `xml:",any"`
 }
 
-var xmlEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;", "\r", "&#xd;")
-
 // MapToXML returns m's map as the transformation jms-map-xml has it.
 func MapToXML(m *message.Message, limit int) ([]byte, error) {
-	entries, err := taggedEntries(m, limit)
-	if len(entries) == 0 {
-		return []byte("<map/>"), err
-	}
-	out := []byte("<map>\n")
-	for _, entry := range entries {
-		out = append(out, "  <entry>\n"...)
-		for _, part := range entry.Parts {
-			if name := part.XMLName.Local; name == "null" {
-				out = append(out, "    <null/>\n"...)
-			} else {
-				out = fmt.Appendf(out, "    <%s>%s</%s>\n", name, xmlEscaper.Replace(part.Text), name)
-			}
-		}
-		out = append(out, "  </entry>\n"...)
-	}
-	return append(out, "</map>"...), nil
+	root, err := mapElement(m, limit)
+	return root.xml(), err
 }
 
 // MapToJSON returns m's map as the transformation jms-map-json has it.
 func MapToJSON(m *message.Message, limit int) ([]byte, error) {
-	entries, err := taggedEntries(m, limit)
-	if len(entries) == 0 {
-		return []byte(`{"map":""}`), err
-	}
-	var list []string
-	for _, entry := range entries {
-		name, value := jsonScalar(entry.Parts[0].Text), jsonScalar(entry.Parts[1].Text)
-		if kind := entry.Parts[1].XMLName.Local; kind == "string" {
-			list = append(list, fmt.Sprintf(`{"string":[%s,%s]}`, name, value))
-		} else {
-			list = append(list, fmt.Sprintf(`{"string":%s,"%s":%s}`, name, kind, value))
-		}
-	}
-	if len(list) == 1 {
-		return fmt.Appendf(nil, `{"map":{"entry":%s}}`, list[0]), nil
-	}
-	return fmt.Appendf(nil, `{"map":{"entry":[%s]}}`, strings.Join(list, ",")), nil
+	root, err := mapElement(m, limit)
+	return root.json(), err
 }
 
-// jsonScalar leaves the quotes off whatever reads as a number or a boolean, as XStream does. The tag has the type.
-func jsonScalar(text string) string {
-	if _, err := strconv.ParseFloat(text, 64); text == "true" || text == "false" || err == nil && json.Valid([]byte(text)) {
-		return text
-	}
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // Every string has an encoding.
-	return strings.TrimSpace(quoted.String())
-}
-
-func taggedEntries(m *message.Message, limit int) (entries []xstreamEntry, err error) {
+func mapElement(m *message.Message, limit int) (root element, err error) {
+	root.name = "map"
 	body, err := Body(m, limit)
 	if err != nil || len(body) == 0 {
-		return nil, err
+		return root, err
 	}
 	properties, err := message.DecodeProperties(body)
-	if err != nil {
-		return nil, err
-	}
 	for _, p := range properties {
-		value := tag(xstreamTags[p.Value.Kind()], p.Value.String())
-		switch p.Value.Kind() {
-		case message.MapKind, message.ListKind:
-			return nil, fmt.Errorf("the entry %.100q holds a map or a list", p.Name)
-		case message.BytesKind:
-			value.Text = base64.StdEncoding.EncodeToString(p.Value.Bytes())
-		case message.NullKind:
-			value.Text = ""
+		entry, plain := entryElement(p)
+		if !plain {
+			return element{}, fmt.Errorf("the entry %.100q holds a map or a list", p.Name)
 		}
-		entries = append(entries, xstreamEntry{[]tagged{tag("string", p.Name), value}})
+		root.children = append(root.children, entry)
 	}
-	return entries, nil
+	return root, err
+}
+
+// entryElement reports false for a value that holds others.
+func entryElement(p message.Property) (entry element, plain bool) {
+	name, plain := xstreamTags[p.Value.Kind()]
+	value := leaf(name, p.Value.String())
+	if kind := p.Value.Kind(); kind == message.BytesKind {
+		value.text = base64.StdEncoding.EncodeToString(p.Value.Bytes())
+	} else if kind == message.NullKind {
+		value = branch(name)
+	}
+	return branch("entry", leaf("string", p.Name), value), plain
 }
 
 // MapFromXML turns what MapToXML writes into the neutral body of a map.

@@ -81,7 +81,7 @@ func (o *output) advise(to *consumer, about message.Destination, added bool) err
 	o.sequence++
 	producer, topic := codec.ProducerID{Connection: "ID:ferry-advisory"}, advisoryTopics[about.Kind]
 	return o.write(&codec.MessageDispatch{Consumer: to.id, Destination: topic, Message: &codec.Message{
-		Kind: codec.TypeMessage, JMSType: "Advisory", Destination: topic, Timestamp: time.Now().UnixMilli(),
+		Kind: codec.TypeMessage, JMSType: advisory.MessageType, Destination: topic, Timestamp: time.Now().UnixMilli(),
 		Producer: producer, ID: codec.MessageID{Producer: producer, Sequence: o.sequence},
 		Extras: codec.Extras{Data: info},
 	}})

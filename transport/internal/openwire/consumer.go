@@ -64,7 +64,7 @@ func (c *connection) openConsumer(info *codec.ConsumerInfo) error {
 		opened.source, err = c.session.Subscribe(broker.Subscription{
 			Destination: info.Destination, Selector: info.Selector, NoLocal: info.NoLocal, Durable: info.SubscriptionName,
 			Exclusive: info.Exclusive, Browse: info.Browser, Priority: int(int8(info.Priority)),
-			Prefetch: opened.prefetch, Context: opened, LimitsDeliveries: true,
+			Prefetch: opened.prefetch, PendingLimit: int(info.MaxPending), Context: opened, LimitsDeliveries: true,
 			Retroactive: info.Retroactive, ID: codec.ProducerID(opened.id).String(), Aborted: c.output.abort(opened),
 		})
 	}

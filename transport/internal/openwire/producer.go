@@ -13,7 +13,7 @@ type producer struct {
 	// windowed producers wait for a ProducerAck instead of a response.
 	windowed bool
 	hasSent  bool
-	named    bool // it has a destination of its own
+	counted  bool // the broker knows of it
 }
 
 func (c *connection) openProducer(info *codec.ProducerInfo) error {
@@ -26,10 +26,8 @@ func (c *connection) openProducer(info *codec.ProducerInfo) error {
 			return err
 		}
 	}
-	p := &producer{id: codec.ProducerID{Connection: c.id, Session: k.session, Value: k.value}, windowed: info.WindowSize > 0, named: !info.Destination.IsZero()}
-	if c.producers[k] = p; p.named {
-		c.session.ProducerOpened(p.id.String(), info.Destination)
-	}
+	p := &producer{id: codec.ProducerID{Connection: c.id, Session: k.session, Value: k.value}, windowed: info.WindowSize > 0}
+	c.producers[k], p.counted = p, c.session.ProducerOpened(p.id.String(), info.Destination)
 	return nil
 }
 
@@ -37,7 +35,7 @@ func (c *connection) closeProducer(k key) {
 	if p := c.producers[k]; p != nil && p.hasSent {
 		c.session.ProducerClosed(p.id.String())
 	}
-	if p := c.producers[k]; p != nil && p.named {
+	if p := c.producers[k]; p != nil && p.counted {
 		c.session.ProducerGone(p.id.String())
 	}
 	delete(c.producers, k)

@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
 	"github.com/ferrymq/ferry/broker/memory"
+	"github.com/ferrymq/ferry/fsm/message"
 )
 
 const (
@@ -73,10 +74,14 @@ func (c *Conn) Connect(ctx context.Context, b *broker.Broker, client broker.Clie
 	}
 	asked := time.Now()
 	session, err := b.Connect(ctx, client)
-	if err == nil {
-		c.noteLogin(time.Since(asked))
+	if err != nil {
+		return nil, err
 	}
-	return session, err
+	c.noteLogin(time.Since(asked))
+	if client.Protocol == message.STOMP || client.Protocol == message.MQTT {
+		session.ProducerOpened(session.ProducerID(1), message.Destination{}) // To ActiveMQ, each is one anonymous producer.
+	}
+	return session, nil
 }
 
 // Interrupt makes reads fail from now on, and gives each write only a few seconds, which lets a

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/convert"
@@ -19,7 +20,7 @@ const (
 	parseCost      = 8
 )
 
-// transformation is one of ActiveMQ's ways to write a JMS map as text.
+// transformation is one of ActiveMQ's ways to write a JMS map, or an advisory, as text.
 type transformation struct {
 	name  string
 	read  func(text []byte) ([]byte, error)
@@ -29,6 +30,9 @@ type transformation struct {
 var (
 	mapAsXML  = &transformation{"jms-map-xml", convert.MapFromXML, convert.MapToXML}
 	mapAsJSON = &transformation{"jms-map-json", convert.MapFromJSON, convert.MapToJSON}
+
+	advisoryAsXML  = &transformation{name: "jms-advisory-xml", write: convert.AdvisoryToXML}
+	advisoryAsJSON = &transformation{name: "jms-advisory-json", write: convert.AdvisoryToJSON}
 )
 
 // transformationFor returns how a subscriber that names a transformation gets maps, or nil.
@@ -74,20 +78,32 @@ func (c *connection) transform(m *message.Message, f *frame) {
 	}
 }
 
-// payload returns a delivery's body as the subscription gets it. A map that was
-// sent through a transformation comes out through it too, unless the subscription names another.
+// payload returns a delivery's body as the subscription gets it.
 func (s *sink) payload(m *message.Message, large *memory.Body, sub *subscription) (p convert.Payload, contentType string, err error) {
-	if m.Kind == message.MapBody {
-		sentAs, _ := m.Properties.Get(transformationHeader)
-		if t := cmp.Or(sub.transformation, transformationFor(sentAs.String())); t != nil {
-			if p, err = s.converter.Apply(m, large, t.write); err == nil {
-				m.Kind = message.TextBody
-				m.Properties.Set(transformationHeader, message.String(t.name))
-				return p, m.ContentType, nil
-			}
-			m.Properties.Delete(transformationHeader)
-			m.Properties.Set(transformationErrorHeader, message.String(err.Error()))
+	if t := sub.transformationOf(m); t != nil {
+		if p, err = s.converter.Apply(m, large, t.write); err == nil {
+			m.Kind = message.TextBody
+			m.Properties.Set(transformationHeader, message.String(t.name))
+			return p, m.ContentType, nil
 		}
+		m.Properties.Delete(transformationHeader)
+		m.Properties.Set(transformationErrorHeader, message.String(err.Error()))
 	}
 	return s.converter.Flat(m, large)
+}
+
+// transformationOf returns nil for a message that needs none. A map that was sent through
+// a transformation comes out through it too, unless the subscription names another.
+func (sub *subscription) transformationOf(m *message.Message) *transformation {
+	switch {
+	case m.Kind == message.MapBody:
+		sentAs, _ := m.Properties.Get(transformationHeader)
+		return cmp.Or(sub.transformation, transformationFor(sentAs.String()))
+	case !advisory.Is(m):
+		return nil
+	case sub.transformation == mapAsXML:
+		return advisoryAsXML
+	default:
+		return advisoryAsJSON
+	}
 }

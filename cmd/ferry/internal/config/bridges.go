@@ -58,6 +58,7 @@ func (t *bridgeTable) settings() []setting {
 		{key: "decrease_network_consumer_priority", value: boolean(&t.LocalFirst)},
 		{key: "replay_when_no_consumers", value: boolean(&t.Replay)},
 		{key: "bridge_temp_destinations", value: boolean(&t.Temporaries)},
+		{key: "use_virtual_dest_subs", value: boolean(&t.VirtualConsumers)},
 		{key: "prefetch_size", value: number(&t.Prefetch, 1, manyItems)},
 	}
 }

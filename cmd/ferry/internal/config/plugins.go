@@ -12,6 +12,8 @@ func (c *Config) pluginSettings() []setting {
 	p := &c.Broker.Plugins
 	return []setting{
 		{"plugins.advisories", "publish advisories while somebody listens", negated(&p.NoAdvisories)},
+		{"plugins.virtual_consumers", "also announce a consumer under the virtual topics and forwards that feed it", boolean(&p.VirtualConsumers)},
+		{"plugins.anonymous_producers", "also announce the producers that name no destination", boolean(&p.AnonymousProducers)},
 		{"plugins.statistics", "answer requests to ActiveMQ.Statistics", negated(&p.NoStatistics)},
 		{"plugins.scheduler", "hold scheduled messages until they are due", negated(&p.NoScheduler)},
 		{"plugins.populate_user_id", "name the sender in each message's JMSXUserID", boolean(&p.PopulateUserID)},

@@ -1,6 +1,7 @@
 import jakarta.jms.*;
 import java.net.URI;
 import java.util.*;
+import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.transport.stomp.StompConnection;
 import org.apache.activemq.transport.stomp.StompFrame;
@@ -24,6 +25,7 @@ public class Clients {
       jms = c.createSession(false, Session.AUTO_ACKNOWLEDGE);
       stompTolerance();
       stompMaps();
+      stompAdvisories();
       amqp();
       mqtt();
     }
@@ -88,6 +90,64 @@ public class Clients {
     }
   }
 
+  /** The fields of ActiveMQ's commands that say nothing about ferry's clients. */
+  static final String INSIDES = "commandId|responseRequired|password|brokerMasterConnector|manageable|clientMaster|faultTolerant|failoverReconnect|timeout|"
+      + "dispatchAsync|optimizedAcknowledge|noRangeAcks|lastDeliveredSequenceId|windowSize|sentCount|brokerSequenceId|transactionId|deliveryTime|arrival|"
+      + "brokerInTime|brokerOutTime|compressed|marshalledProperties|redeliveryCounter|size|readOnlyProperties|readOnlyBody|droppable|jmsXGroupFirstForConsumer";
+
+  /** Leaves those out of JSON or XML, with the id of a connection that is not the subject, and masks what differs in each run. */
+  static String comparable(String body) {
+    String fields = INSIDES + (body.matches("(?s).{1,2}(DestinationInfo|RemoveSubscriptionInfo).*") ? "|connectionId" : "");
+    return body.replaceAll("\"(" + fields + ")\":(\\{([^{}]|\\{[^{}]*})*}|[^,}]*),?", "").replace(",}", "}")
+        .replaceAll("(?s)\\s*<(" + fields + ")[ >].*?</\\1>", "").replaceAll("ID:[^\"<]*|127[\\d.:]+|\\d{13}", "#");
+  }
+
+  static void stompAdvisories() throws Exception {
+    for (String form : List.of("", "jms-xml")) {
+      String name = "told" + form, topics = "Connection Consumer.*.N Producer.Queue.N MessageDLQd.Queue.N TempQueue";
+      StompConnection c = stomp();
+      int id = 0;
+      for (String topic : topics.replace("N", name).split(" ")) {
+        c.sendFrame("SUBSCRIBE\nid:" + id++ + "\ndestination:/topic/ActiveMQ.Advisory." + topic + (form.isEmpty() ? "" : "\ntransformation:" + form) + "\n\n\0");
+      }
+      c.sendFrame("SUBSCRIBE\nid:end\ndestination:/queue/end." + name + "\nreceipt:r\n\n\0");
+      while (!c.receive(WAIT).getAction().equals("RECEIPT")) continue;
+      String connection = causeAdvisories(name);
+      // Replays of other connections come too, and the order between topics is not fixed.
+      var seen = new TreeSet<String>();
+      while (seen.size() < 12) {
+        StompFrame f = c.receive(WAIT);
+        if (f.getBody().contains(connection) || f.getBody().contains("RemoveSubscriptionInfo")) {
+          seen.add(f.getHeaders().get("transformation") + " " + comparable(f.getBody()));
+        }
+      }
+      for (String each : seen) say("an advisory", each);
+      c.close();
+    }
+  }
+
+  /** Returns the id of the connection that has caused them. */
+  static String causeAdvisories(String name) throws Exception {
+    String options = "?jms.clientID=" + name + "&jms.redeliveryPolicy.maximumRedeliveries=0&jms.prefetchPolicy.maximumPendingMessageLimit=9";
+    try (var c = (ActiveMQConnection) new ActiveMQConnectionFactory("tcp://" + addresses[0] + options).createConnection("ann", "x")) {
+      c.start();
+      Session s = c.createSession(true, 0);
+      MessageConsumer consumer = s.createConsumer(s.createQueue(name), "a < 2");
+      s.createDurableSubscriber(s.createTopic(name), "d").close();
+      s.unsubscribe("d");
+      s.createTemporaryQueue().delete();
+      Message m = s.createTextMessage("body");
+      m.setIntProperty("a", 1);
+      m.setJMSCorrelationID("c/1");
+      m.setJMSReplyTo(s.createTopic("back"));
+      s.createProducer(s.createQueue(name)).send(m);
+      s.commit();
+      consumer.receive(WAIT);
+      s.rollback();
+      return c.getConnectionInfo().getConnectionId().getValue();
+    }
+  }
+
   static void sendAs(StompConnection c, String form, String body) throws Exception {
     call(c, "SEND\ndestination:/queue/back\ntransformation:" + form, body);
     Message m = receive("back");
@@ -105,7 +165,9 @@ public class Clients {
     try (Connection c = new JmsConnectionFactory("amqp://" + addresses[2] + "?jms.forceSyncSend=true").createConnection()) {
       c.start();
       Session s = c.createSession(false, Session.AUTO_ACKNOWLEDGE);
+      MessageConsumer advisories = jms.createConsumer(jms.createTopic("ActiveMQ.Advisory.Producer.Queue.amqp"));
       MessageProducer producer = s.createProducer(s.createQueue("amqp"));
+      say("a sender's advisory", advisories.receive(WAIT).getIntProperty("producerCount"));
       Message m = s.createTextMessage("x");
       ((AmqpJmsMessageFacade) ((JmsMessage) m).getFacade()).setAmqpTimeToLiveOverride(1000L);
       producer.send(m, DeliveryMode.PERSISTENT, 4, 3_600_000);
@@ -113,6 +175,8 @@ public class Clients {
       producer.setDeliveryDelay(1);
       producer.send(s.createTextMessage("delayed"));
       say("delayed", receive("amqp") != null);
+      producer.close();
+      say("and its end", advisories.receive(WAIT).getIntProperty("producerCount"));
       for (String option : List.of("exclusive=TRUE", "nonsense=1")) {
         try {
           s.createConsumer(s.createQueue("options?consumer." + option)).close();

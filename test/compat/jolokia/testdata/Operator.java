@@ -72,6 +72,9 @@ public class Operator {
         exec(work, "pause");
         expect(read(work, "Paused"), true);
         exec(work, "resume");
+        expect(read(work, "EnqueueCount") + " " + read(work, "ProducerCount") + " " + read(work, "AverageEnqueueTime"), "3 0 0");
+        exec(work, "resetStatistics");
+        expect(read(work, "EnqueueCount") + " " + read(work, "QueueSize"), "0 1");
 
         List<J4pResponse<J4pRequest>> bulk = client.execute(List.<J4pRequest>of(
             new J4pReadRequest(parked, "QueueSize"), new J4pExecRequest(parked, "purge"), new J4pReadRequest(parked, "QueueSize")));
@@ -89,6 +92,8 @@ public class Operator {
         }
         exec(BROKER, "destroyDurableSubscriber", "shop", "all");
         expect(Operator.<List<?>>read(BROKER, "InactiveDurableTopicSubscribers").size(), 0);
+        exec(BROKER, "resetStatistics");
+        expect(read(BROKER, "TotalEnqueueCount") + " " + read(BROKER, "TotalMessageCount"), "0 3");
         System.out.println("all done");
     }
 }

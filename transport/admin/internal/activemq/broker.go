@@ -28,10 +28,11 @@ var brokerKind = jolokia.Kind[brokerView]{
 		"Persistent":        func(brokerView) any { return true },
 		"StatisticsEnabled": func(brokerView) any { return true },
 
-		"TotalMessageCount":       func(b brokerView) any { return b.totals().Messages },
+		"TotalMessageCount":       func(b brokerView) any { return b.messageCount() },
 		"TotalEnqueueCount":       func(b brokerView) any { return b.totals().Enqueued },
 		"TotalDequeueCount":       func(b brokerView) any { return b.totals().Dequeued },
 		"TotalConsumerCount":      func(b brokerView) any { return len(b.allConsumers()) },
+		"TotalProducerCount":      func(b brokerView) any { return int64(b.totals().Producers) },
 		"CurrentConnectionsCount": func(b brokerView) any { return len(b.allConnections()) },
 		"TotalQueuesCount":        func(b brokerView) any { return len(b.ofKind(message.Queue)) },
 		"TotalTopicsCount":        func(b brokerView) any { return len(b.ofKind(message.Topic)) },
@@ -64,6 +65,7 @@ var brokerKind = jolokia.Kind[brokerView]{
 		"TransportConnectors": func(b brokerView) any { return b.connectors() },
 	},
 	Operations: map[string]func(brokerView, jolokia.Arguments) (any, error){
+		"resetStatistics() void": func(b brokerView, _ jolokia.Arguments) (any, error) { return nil, b.Admin.ResetAllStatistics() },
 		"addQueue(java.lang.String) void": func(b brokerView, a jolokia.Arguments) (any, error) {
 			return nil, b.Admin.Create(b.Context, "queue://"+a.Text(0))
 		},
@@ -90,15 +92,23 @@ var brokerKind = jolokia.Kind[brokerView]{
 	},
 }
 
-// totals leaves out the durable subscriptions' copies of what their topics have counted.
-func (s *Site) totals() (sum report.Counts) {
+func (s *Site) messageCount() (count int64) {
 	for _, d := range s.allDestinations() {
-		if strings.HasPrefix(d.Name, subscriptionPrefix) {
-			d.Enqueued, d.Dequeued = 0, 0
-		}
-		sum.Add(&d.Counts)
+		count += d.Messages
 	}
-	return sum
+	return count
+}
+
+func (s *Site) totals() *report.Statistics {
+	if s.total == nil {
+		s.total = new(report.Statistics)
+		for kind := range destinationTypes {
+			for _, figures := range s.statistics(s.ofKind(kind)) {
+				s.total.Add(&figures)
+			}
+		}
+	}
+	return s.total
 }
 
 func (b brokerView) names(kind message.DestinationKind) []jolokia.Name {

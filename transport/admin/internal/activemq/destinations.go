@@ -13,6 +13,7 @@ type destinationView struct {
 	*Site
 	root jolokia.Name
 	report.Destination
+	figures func() *report.Statistics
 }
 
 type (
@@ -23,12 +24,16 @@ type (
 var destinationAttributes = attributes{
 	"Name":               func(d destinationView) any { return message.ParseDestination(d.Name).Name },
 	"QueueSize":          func(d destinationView) any { return d.Messages },
-	"EnqueueCount":       func(d destinationView) any { return d.Enqueued },
-	"DequeueCount":       func(d destinationView) any { return d.Dequeued },
-	"DispatchCount":      func(d destinationView) any { return d.Deliveries },
+	"EnqueueCount":       func(d destinationView) any { return d.figures().Enqueued },
+	"DequeueCount":       func(d destinationView) any { return d.figures().Dequeued },
+	"DispatchCount":      func(d destinationView) any { return d.figures().Dispatched },
 	"InFlightCount":      func(d destinationView) any { return d.InFlight },
-	"ExpiredCount":       func(d destinationView) any { return d.Expired },
+	"ExpiredCount":       func(d destinationView) any { return d.figures().Expired },
 	"ConsumerCount":      func(d destinationView) any { return int64(d.Consumers) },
+	"ProducerCount":      func(d destinationView) any { return int64(d.figures().Producers) },
+	"AverageEnqueueTime": func(d destinationView) any { return d.figures().Waits.Average() },
+	"MinEnqueueTime":     func(d destinationView) any { return d.figures().Waits.Least },
+	"MaxEnqueueTime":     func(d destinationView) any { return d.figures().Waits.Most },
 	"StoreMessageSize":   func(d destinationView) any { return d.Bytes },
 	"AverageMessageSize": func(d destinationView) any { return d.Bytes / max(d.Messages, 1) },
 	// Waiting messages are on disk, so a destination has no share of the memory to fill.
@@ -40,7 +45,10 @@ var destinationAttributes = attributes{
 	},
 }
 
-var sendOperations = map[string]operation{
+var destinationOperations = map[string]operation{
+	"resetStatistics() void": func(d destinationView, _ jolokia.Arguments) (any, error) {
+		return nil, d.Admin.ResetStatistics(d.Name)
+	},
 	"sendTextMessage(java.lang.String) java.lang.String": func(d destinationView, a jolokia.Arguments) (any, error) {
 		return d.send(nil, a.Text(0))
 	},
@@ -57,7 +65,7 @@ var sendOperations = map[string]operation{
 }
 
 var topicKind = jolokia.Kind[destinationView]{
-	Class: "org.apache.activemq.broker.jmx.TopicView", Attributes: destinationAttributes, Operations: sendOperations,
+	Class: "org.apache.activemq.broker.jmx.TopicView", Attributes: destinationAttributes, Operations: destinationOperations,
 }
 
 var queueKind = jolokia.Kind[destinationView]{
@@ -71,7 +79,7 @@ var queueKind = jolokia.Kind[destinationView]{
 			return time.Now().UnixMilli() - int64(d.OldestAge*1000)
 		},
 	}),
-	Operations: joined(sendOperations, map[string]operation{
+	Operations: joined(destinationOperations, map[string]operation{
 		"pause() void": func(d destinationView, _ jolokia.Arguments) (any, error) {
 			return nil, d.Admin.SetPaused(d.Context, d.Name, true)
 		},

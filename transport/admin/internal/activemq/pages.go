@@ -33,9 +33,11 @@ type destinationStats struct {
 
 func (s *Site) destinationPage(kind message.DestinationKind) any {
 	all := page[destinationElement]{XMLName: xml.Name{Local: kind.String() + "s"}}
-	for _, d := range s.ofKind(kind) {
+	destinations := s.ofKind(kind)
+	for i, figures := range s.statistics(destinations) {
+		d := &destinations[i]
 		all.Items = append(all.Items, destinationElement{
-			xml.Name{Local: kind.String()}, message.ParseDestination(d.Name).Name, destinationStats{d.Messages, d.Consumers, d.Enqueued, d.Dequeued},
+			xml.Name{Local: kind.String()}, message.ParseDestination(d.Name).Name, destinationStats{d.Messages, d.Consumers, figures.Enqueued, figures.Dequeued},
 		})
 	}
 	return all

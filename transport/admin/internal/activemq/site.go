@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
@@ -27,6 +28,7 @@ type Site struct {
 	subscriptions []report.Subscription
 	consumers     []report.Consumer
 	connections   []report.Connection
+	total         *report.Statistics
 }
 
 // Facts are what the beans tell beyond the broker's listings. Sizes are in bytes.
@@ -42,7 +44,7 @@ type Facts struct {
 
 // Forget drops the listings, after an operation has changed something.
 func (s *Site) Forget() {
-	s.destinations, s.subscriptions, s.consumers, s.connections = nil, nil, nil, nil
+	s.destinations, s.subscriptions, s.consumers, s.connections, s.total = nil, nil, nil, nil, nil
 }
 
 func remembered[T any](list *[]T, fetch func() []T, key func(T) string) []T {
@@ -113,7 +115,7 @@ func destinationName(root jolokia.Name, text string) jolokia.Name {
 }
 
 // Beans returns the beans that a pattern could match. They have whichever broker name it asks for.
-func (s *Site) Beans(pattern jolokia.Name) ([]jolokia.Bean, error) {
+func (s *Site) Beans(pattern jolokia.Name) []jolokia.Bean {
 	name, asked := pattern.Fixed("brokerName")
 	if !asked {
 		name = encode(s.Facts.Name)
@@ -133,7 +135,7 @@ func (s *Site) Beans(pattern jolokia.Name) ([]jolokia.Bean, error) {
 	if pattern.Allows("connector", "clientConnectors") {
 		beans = append(beans, s.connectorBeans(root)...)
 	}
-	return beans, nil
+	return beans
 }
 
 func (s *Site) destinationBeans(root jolokia.Name, kind message.DestinationKind, pattern jolokia.Name) (beans []jolokia.Bean) {
@@ -149,10 +151,20 @@ func (s *Site) destinationBeans(root jolokia.Name, kind message.DestinationKind,
 	if kind.IsTopic() {
 		class = &topicKind
 	}
-	for _, d := range found {
-		beans = append(beans, class.Bean(destinationName(root, d.Name), destinationView{s, root, d}))
+	all := sync.OnceValue(func() []report.Statistics { return s.statistics(found) })
+	for i, d := range found {
+		view := destinationView{s, root, d, func() *report.Statistics { return &all()[i] }}
+		beans = append(beans, class.Bean(destinationName(root, d.Name), view))
 	}
 	return beans
+}
+
+func (s *Site) statistics(of []report.Destination) []report.Statistics {
+	names := make([]string, len(of))
+	for i := range of {
+		names[i] = of[i].Name
+	}
+	return s.Admin.Statistics(names)
 }
 
 func percent(part, whole int64) int {

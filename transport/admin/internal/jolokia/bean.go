@@ -98,6 +98,8 @@ func javaType(value any) string {
 		return "int"
 	case int64, uint64:
 		return "long"
+	case float64:
+		return "double"
 	case []Name:
 		return "[Ljavax.management.ObjectName;"
 	case map[string]string:

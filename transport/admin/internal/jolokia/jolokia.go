@@ -20,10 +20,10 @@ const (
 // Agent answers calls.
 type Agent struct {
 	// Beans returns at least the beans that match a name or pattern.
-	Beans func(Name) ([]Bean, error)
+	Beans func(Name) []Bean
 	// Changed is told of each operation that has been run.
 	Changed func(bean Name, operation string, err error)
-	// StatusOf returns the HTTP status that stands for an error of Beans or of an operation.
+	// StatusOf returns the HTTP status that stands for an error of an operation.
 	StatusOf func(error) int
 	Version  string
 }
@@ -107,10 +107,8 @@ func (a *Agent) serve(call *Call, r *Request) (any, error) {
 		return nil, err
 	}
 	r.MBean = name.String()
-	beans, err := a.find(name)
+	beans := a.find(name)
 	switch {
-	case err != nil:
-		return nil, err
 	case r.Type == "search":
 		names := make([]string, len(beans))
 		for i, b := range beans {
@@ -134,9 +132,8 @@ func (a *Agent) serve(call *Call, r *Request) (any, error) {
 	return value, err
 }
 
-func (a *Agent) find(name Name) ([]Bean, error) {
-	beans, err := a.Beans(name)
-	return slices.DeleteFunc(beans, func(b Bean) bool { return !name.matches(b.Name) }), err
+func (a *Agent) find(name Name) []Bean {
+	return slices.DeleteFunc(a.Beans(name), func(b Bean) bool { return !name.matches(b.Name) })
 }
 
 func read(r *Request, name Name, beans []Bean, ignoreErrors bool) (any, error) {
@@ -179,12 +176,8 @@ func (a *Agent) list(path []string, depth int) (any, error) {
 		}
 		path[1] = pattern.keys()
 	}
-	beans, err := a.find(pattern)
-	if err != nil {
-		return nil, err
-	}
 	domains, kinds := map[string]any{}, map[string]any{}
-	for _, b := range beans {
+	for _, b := range a.find(pattern) {
 		if domains[b.Name.Domain] == nil {
 			domains[b.Name.Domain] = map[string]any{}
 		}

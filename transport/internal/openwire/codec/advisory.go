@@ -22,8 +22,7 @@ func advisoryToWire(m *message.Message, version int, w *Message) (err error) {
 	case p.Consumer != nil:
 		w.Data, about = consumerInfo(p.Consumer), p.Consumer.Destination
 	case p.Producer != nil:
-		id, _ := parseProducerID(p.Producer.ID)
-		w.Data, about = &ProducerInfo{ID: id, Destination: message.Destination(p.Producer.Destination)}, p.Producer.Destination
+		w.Data, about = &ProducerInfo{ID: ParseID(p.Producer.ID), Destination: message.Destination(p.Producer.Destination)}, p.Producer.Destination
 	case p.Destination != nil:
 		info := &DestinationInfo{Destination: message.Destination(p.Destination.Destination), Operation: AddDestination}
 		if p.Destination.Removed {
@@ -55,7 +54,7 @@ func messageInside(m *message.Message, version int) (Object, error) {
 func consumerInfo(c *advisory.Consumer) *ConsumerInfo {
 	info := &ConsumerInfo{
 		ID: parseConsumerID(c.ID), Destination: message.Destination(c.Destination), Selector: c.Selector,
-		ClientID: c.ClientID, SubscriptionName: c.Durable, Prefetch: int32(c.Prefetch), Priority: uint8(c.Priority),
+		ClientID: c.ClientID, SubscriptionName: c.Durable, Prefetch: int32(c.Prefetch), MaxPending: int32(c.PendingLimit), Priority: uint8(c.Priority),
 		NoLocal: c.NoLocal, Exclusive: c.Exclusive, Retroactive: c.Retroactive, Browser: c.Browser, NetworkSubscription: c.Subscription,
 	}
 	info.BrokerPath = PathOf(c.BrokerPath)
@@ -70,14 +69,16 @@ func removedID(r *advisory.Removed) Object {
 	case r.Consumer != "":
 		return new(parseConsumerID(r.Consumer))
 	case r.Producer != "":
-		id, _ := parseProducerID(r.Producer)
-		return &id
+		return new(ParseID(r.Producer))
 	default:
 		return &ConnectionID{r.Connection}
 	}
 }
 
-func parseConsumerID(text string) ConsumerID {
+// ParseID takes apart the id of a producer or consumer that an advisory names.
+func ParseID(text string) ProducerID {
 	id, _ := parseProducerID(text)
-	return ConsumerID(id)
+	return id
 }
+
+func parseConsumerID(text string) ConsumerID { return ConsumerID(ParseID(text)) }

@@ -58,7 +58,8 @@ func Set(s *broker.Subscription, name, value string) (err error) {
 		s.Prefetch = max(s.Prefetch, 1) // Only OpenWire can pull, so 0 would deliver nothing.
 	case "retroactive":
 		s.Retroactive = IsTrue(value)
-	case "maximumPendingMessageLimit": // The policy's pending_limit applies.
+	case "maximumPendingMessageLimit":
+		s.PendingLimit, err = number(value)
 	case "dispatchAsync", "optimizedAcknowledge", "noRangeAcks":
 		// These tune ActiveMQ's threads and its Java client, and change no delivery.
 	default:
