@@ -13,7 +13,7 @@ import (
 )
 
 func TestASiteMeansTheSameOnBothBrokers(t *testing.T) {
-	classPath := maven.Compile(t, maven.ClassPath(t, maven.Client6, maven.Quiet), "testdata/*.java")
+	classPath := maven.Compile(t, maven.ClassPath(t, maven.Client6, maven.Quiet, "org.apache.activemq:activemq-openwire-legacy:"+maven.Version6), "testdata/*.java")
 	files, err := filepath.Glob("testdata/*.xml")
 	if err != nil || len(files) == 0 {
 		t.Fatal("no sites were found: ", err)

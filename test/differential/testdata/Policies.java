@@ -179,6 +179,15 @@ public class Policies extends Scenario {
     gets(slow, "1 2 6 7 8");
   }
 
+  public void aSubscriberCanLowerItsPendingLimitButNotSetOne() throws Exception {
+    Session session = connect("&jms.prefetchPolicy.topicPrefetch=2&jms.prefetchPolicy.maximumPendingMessageLimit=2").createSession(false, 1);
+    for (String[] each : new String[][] {{"topic://roomy", "1 2 5 6"}, {"topic://unbounded", "1 2 3 4 5 6"}}) {
+      MessageConsumer slow = session.createConsumer(named(each[0]));
+      send(each[0], "1 2 3 4 5 6");
+      gets(slow, each[1]);
+    }
+  }
+
   public void aConsumerThatAcknowledgesNothingIsClosed() throws Exception {
     MessageConsumer advisories = consumer("topic://ActiveMQ.Advisory.SlowConsumer.Queue.stuck");
     Session session = connect("").createSession(false, Session.CLIENT_ACKNOWLEDGE);

@@ -143,6 +143,51 @@ public class Routing extends Scenario {
     same(info.getProducerId(), ((RemoveInfo) about(next(advisories))).getObjectId());
   }
 
+  public void producersWithoutADestinationCanBeAnnounced() throws Exception {
+    MessageConsumer advisories = consumer(ADVISORY + "Producer.Anonymous");
+    ActiveMQConnection connection = connect("");
+    connection.createSession(false, 1).createProducer(null);
+    String id = connection.getConnectionInfo().getConnectionId().getValue();
+    while (!(about(next(advisories)) instanceof ProducerInfo info && info.getProducerId().getConnectionId().equals(id) && info.getDestination() == null)) continue;
+  }
+
+  public void aConsumerIsAnnouncedUnderWhatFeedsIt() throws Exception {
+    var early = (ActiveMQMessageConsumer) consumer("VT.app.eng.drawn", "a = 1");
+    MessageConsumer topics = consumer(ADVISORY + "VirtualDestination.Consumer.Topic.eng.drawn"), queues = consumer(ADVISORY + "VirtualDestination.Consumer.Queue.fed.in");
+    var info = (ConsumerInfo) about(next(topics));
+    same(early.getConsumerId() + " topic://eng.drawn a = 1", info.getConsumerId() + " " + info.getDestination() + " " + info.getSelector());
+    var late = (ActiveMQMessageConsumer) consumer("fed.out");
+    same("queue://fed.in", ((ConsumerInfo) about(next(queues))).getDestination());
+    late.close();
+    same(late.getConsumerId(), ((RemoveInfo) about(next(queues))).getObjectId());
+  }
+
+  public void aBrokerThatTakesOverIsAnnounced() throws Exception {
+    MessageConsumer takeovers = consumer("takeovers");
+    next(takeovers);
+    gets(takeovers, "");
+    restart();
+    Message m = next(consumer("takeovers"));
+    same("Advisory true null", m.getJMSType() + " " + m.propertyExists("originBrokerName") + " " + about(m));
+  }
+
+  public void aLiveSubscribersMessagesAreAnnouncedButNotAsConsumed() throws Exception {
+    MessageConsumer dispatched = consumer(ADVISORY + "MessageDispatched.Topic.told.live"), expired = consumer(ADVISORY + "Expired.Topic.told.live");
+    MessageConsumer consumed = consumer(ADVISORY + "MessageConsumed.Topic.told.live");
+    var slow = (ActiveMQMessageConsumer) consumer("topic://told.live?consumer.prefetchSize=1");
+    Message first = text("a"), stale = text("b");
+    send("topic://told.live", first);
+    send("topic://told.live", stale, DeliveryMode.NON_PERSISTENT, 4, 2000);
+    send("topic://told.live", "c");
+    Message m = next(dispatched);
+    same(first.getJMSMessageID() + " " + slow.getConsumerId(), m.getStringProperty("orignalMessageId") + " " + m.getStringProperty("consumerId"));
+    eventually(true, () -> System.currentTimeMillis() > stale.getJMSExpiration());
+    gets(slow, "a c");
+    same(stale.getJMSMessageID(), next(expired).getStringProperty("orignalMessageId"));
+    // ActiveMQ calls the expired message consumed, and neither of the others.
+    while ((m = consumed.receive(QUIET)) != null) same(stale.getJMSMessageID(), m.getStringProperty("orignalMessageId"));
+  }
+
   public void connectionsAreAnnounced() throws Exception {
     MessageConsumer advisories = consumer(ADVISORY + "Connection");
     ActiveMQConnection visitor = connect("&jms.clientID=visitor");
@@ -208,6 +253,30 @@ public class Routing extends Scenario {
     }
     same("[queue://counted.a 3 3 0 asked, queue://counted.b 0 0 1 asked]", lines);
     same(true, ((MapMessage) next(ask("ActiveMQ.Statistics.Broker"))).getLong("size") >= 3);
+  }
+
+  public void statisticsKnowProducersAndWaits() throws Exception {
+    MessageProducer producer = session().createProducer(named("timed"));
+    producer.send(text("a"));
+    long stored = System.currentTimeMillis();
+    eventually(true, () -> System.currentTimeMillis() > stored + 300);
+    holds("timed", "a");
+    var m = (MapMessage) next(ask("ActiveMQ.Statistics.Destination.timed"));
+    double wait = m.getDouble("averageEnqueueTime");
+    same("1 true " + wait + " " + wait, m.getLong("producerCount") + " " + (wait >= 300) + " " + m.getDouble("minEnqueueTime") + " " + m.getDouble("maxEnqueueTime"));
+  }
+
+  public void oldVersionsOfOpenWireAreSpoken() throws Exception {
+    for (int version = 6; version <= 8; version++) {
+      ActiveMQConnection old = connect("&nested.wireFormat.version=" + version);
+      Session session = old.createSession(true, 0);
+      session.createProducer(named("old.out")).send(text("v" + version, "n", 7L));
+      session.commit();
+      send("old.in", next(consumer("old.out", "n = 7")));
+      same("v" + version + " " + version, body(next(session.createConsumer(named("old.in")))) + " " + old.getProtocolVersion());
+      session.commit();
+      disconnect();
+    }
   }
 
   public void scheduledMessagesAreBrowsedRemovedAndForwarded() throws Exception {

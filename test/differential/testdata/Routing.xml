@@ -1,7 +1,7 @@
 <beans xmlns="http://www.springframework.org/schema/beans" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
   xsi:schemaLocation="http://www.springframework.org/schema/beans http://www.springframework.org/schema/beans/spring-beans.xsd
   http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
-  <broker xmlns="http://activemq.apache.org/schema/core" useJmx="false" schedulerSupport="true">
+  <broker xmlns="http://activemq.apache.org/schema/core" useJmx="false" schedulerSupport="true" useVirtualDestSubs="true" anonymousProducerAdvisorySupport="true">
     <destinations>
       <queue physicalName="VT.declared.stock"/>
       <topic physicalName="declared.topic"/>
@@ -26,12 +26,14 @@
         <compositeTopic name="news.>"><forwardTo><queue physicalName="archive"/><topic physicalName="eng.news"/></forwardTo></compositeTopic>
         <compositeQueue name="tx.in"><forwardTo><queue physicalName="tx.a"/><queue physicalName="tx.b"/><topic physicalName="tx.c"/></forwardTo></compositeQueue>
         <compositeQueue name="later.in"><forwardTo><queue physicalName="later.out"/></forwardTo></compositeQueue>
+        <compositeTopic name="ActiveMQ.Advisory.MasterBroker"><forwardTo><queue physicalName="takeovers"/></forwardTo></compositeTopic>
+        <compositeQueue name="fed.in"><forwardTo><queue physicalName="fed.out"/></forwardTo></compositeQueue>
         <compositeTopic name="ActiveMQ.Advisory.Consumer.Queue.observed"><forwardTo><queue physicalName="observations"/></forwardTo></compositeTopic>
       </virtualDestinations></virtualDestinationInterceptor>
     </destinationInterceptors>
     <destinationPolicy><policyMap><policyEntries>
       <policyEntry queue="told.>" advisoryForDelivery="true" advisoryForConsumed="true" includeBodyForAdvisory="true" expireMessagesPeriod="200"/>
-      <policyEntry topic="told.>" sendAdvisoryIfNoConsumers="true"/>
+      <policyEntry topic="told.>" sendAdvisoryIfNoConsumers="true" advisoryForDispatched="true" advisoryForConsumed="true"/>
     </policyEntries></policyMap></destinationPolicy>
     <plugins><statisticsBrokerPlugin/></plugins>
     <transportConnectors><transportConnector name="openwire" uri="tcp://127.0.0.1:61616"/></transportConnectors>

@@ -5,7 +5,9 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
@@ -15,22 +17,26 @@ import (
 func (im *importer) connectors(broker *element) {
 	im.brokerName(broker)
 	var uris []string
+	var largest int64
 	var secure, checksClients bool
 	for _, connector := range broker.all("transportConnectors", "transportConnector") {
 		connector.take("name")
 		if u := im.connector(connector); u != nil {
-			uris = append(uris, u.String())
+			uris, largest = append(uris, u.String()), max(largest, frameLimit(u))
 			secure = secure || plainScheme(u.Scheme) != u.Scheme
 			checksClients = checksClients || strings.Contains(u.RawQuery, "ClientAuth=true")
 		} else {
 			connector.takeAll()
 		}
-		if isTrue(connector.take("updateClusterClients")) {
+		if im.flag(connector, "updateClusterClients", false) {
 			im.out.table().set("update_cluster_clients", "true")
 		}
 	}
 	if len(uris) > 0 {
 		im.out.table().set("listen", config.QuoteList(uris))
+	}
+	if largest > usualMessageSize {
+		im.out.table("limits").set("max_message_size", config.Quote(config.FormatSize(min(largest, largestMessageSize))))
 	}
 	im.toDo = append(im.toDo, `to listen beyond loopback, set cluster_secret_file to a file from "ferry secret"; for a cluster, also set id, cluster and join`)
 	if secure {
@@ -42,6 +48,21 @@ func (im *importer) connectors(broker *element) {
 		im.out.table("tls").set("client_ca", `"client-ca.pem"`)
 	}
 }
+
+// The default of max_message_size, and the most that it can be.
+const usualMessageSize, largestMessageSize = 64 << 20, 1 << 30
+
+var maxFrameSize = regexp.MustCompile(`maxFrameSize=(\d+)`)
+
+// frameLimit returns the size up to which a connector took messages, if it names one.
+func frameLimit(u *url.URL) (size int64) {
+	if match := maxFrameSize.FindStringSubmatch(u.RawQuery); match != nil {
+		size, _ = strconv.ParseInt(match[1], 10, 64) // The listeners' parser has accepted it.
+	}
+	return size
+}
+
+var tuningOptions = strings.Fields("closeAsync trace daemon threadName tcpNoDelay socketBufferSize ioBufferSize backlog reuseAddress")
 
 // connector returns the URI with the options that ferry knows, or nil if ferry cannot listen there.
 func (im *importer) connector(e *element) *url.URL {
@@ -64,7 +85,11 @@ func (im *importer) connector(e *element) *url.URL {
 		if isTLSOption := strings.HasSuffix(name, "ClientAuth") && plainScheme(u.Scheme) != u.Scheme; err == nil || isTLSOption {
 			return false
 		}
-		im.skip(e, "the option "+name+" of "+describe(e, ""), err.Error())
+		if what := "the option " + name + " of " + describe(e, ""); slices.Contains(tuningOptions, name[strings.LastIndexByte(name, '.')+1:]) {
+			im.needless(e, what, "it tunes Java's sockets and threads")
+		} else {
+			im.skip(e, what, err.Error())
+		}
 		return true
 	}), "&")
 	return u

@@ -15,9 +15,12 @@ const forEver = `"365d"`
 
 func (im *importer) limits(broker *element) {
 	store := broker.first("systemUsage", "systemUsage", "storeUsage", "storeUsage")
+	store.take("name")
 	if size := im.size(store, "limit"); size != "" {
 		im.out.table("limits").set("max_store_size", size)
 	}
+	im.toDo = append(im.toDo, "review [limits], which bound more than ActiveMQ did: a message over max_message_size is refused, and a "+
+		"topic subscriber that stops reading is disconnected unless its policy has a pending_limit")
 }
 
 // size takes an attribute that is a size, and returns it as TOML or nothing.
@@ -44,6 +47,13 @@ func (im *importer) setPolicy(patterns []string, key, value string) {
 func (im *importer) patternsOf(entry *element) (patterns []string) {
 	if isTrue(entry.peek("tempQueue")) || isTrue(entry.peek("tempTopic")) {
 		im.skipElement(entry, "temporary destinations have no such settings of their own")
+		return nil
+	}
+	if destination := entry.first("destination"); destination != nil {
+		return im.destinationsIn(destination)
+	}
+	if entry.peek("destination") != "" {
+		im.skipElement(entry, "its destination is a bean; name it with queue or topic instead")
 		return nil
 	}
 	if entry.peek("queue") == "" && entry.peek("topic") == "" {

@@ -13,7 +13,7 @@ func (im *importer) listLeftovers(e *element) {
 		switch {
 		case !a.used && a.name != "id" && !strings.EqualFold(agreeing[a.name], cmp.Or(a.value, "?")):
 			im.leftover(e, describe(e, a.name), a.name+"="+strings.ToLower(a.value), a.name)
-		case a.used && !a.settled && placeholder.MatchString(a.value):
+		case a.used && !a.settled && (placeholder.MatchString(a.value) || expression.MatchString(a.value)):
 			im.skipAttribute(e, a.name, unknownValue(a.value))
 		}
 	}

@@ -11,17 +11,18 @@ import (
 	"github.com/ferrymq/ferry/transport/bridge"
 )
 
-// bridgeFlags are the attributes of a networkConnector that are keys of a bridge, with ferry's defaults.
+// bridgeFlags are the attributes of a networkConnector that are keys of a bridge, with each broker's default.
 var bridgeFlags = []struct {
-	attribute, key string
-	otherwise      bool
+	attribute, key  string
+	activeMQ, ferry bool
 }{
-	{"duplex", "duplex", false},
-	{"staticBridge", "static_bridge", false},
-	{"conduitSubscriptions", "conduit_subscriptions", true},
-	{"dynamicOnly", "dynamic_only", false},
-	{"decreaseNetworkConsumerPriority", "decrease_network_consumer_priority", true},
-	{"bridgeTempDestinations", "bridge_temp_destinations", true},
+	{"duplex", "duplex", false, false},
+	{"staticBridge", "static_bridge", false, false},
+	{"conduitSubscriptions", "conduit_subscriptions", true, true},
+	{"dynamicOnly", "dynamic_only", false, false},
+	{"decreaseNetworkConsumerPriority", "decrease_network_consumer_priority", false, true},
+	{"bridgeTempDestinations", "bridge_temp_destinations", true, true},
+	{"useVirtualDestSubs", "use_virtual_dest_subs", false, false},
 }
 
 var needlessOnBridges = [][2]string{
@@ -31,6 +32,7 @@ var needlessOnBridges = [][2]string{
 	{"suppressDuplicateQueueSubscriptions", "a queue's message takes the shortest way that has room"},
 	{"checkDuplicateMessagesOnDuplex", "what a bridge sends again is always stored once"},
 	{"conduitNetworkQueueSubscriptions", "conduit_subscriptions covers those too"},
+	{"advisoryForFailedForward", "that advisory is published whenever somebody listens"},
 	{"dispatchAsync", "ferry always dispatches so"},
 	{"advisoryPrefetchSize", "advisories are never held back"},
 	{"advisoryAckPercentage", "advisories are never held back"},
@@ -47,30 +49,51 @@ func (im *importer) networks(broker *element) {
 			name += "-" + strconv.Itoa(names[name])
 		}
 		url := im.value(e, "uri")
-		if err := (&bridge.Config{Name: name, URL: url}).Check(); err != nil {
-			im.skip(e, describe(e, ""), err.Error())
+		switch err := (&bridge.Config{Name: name, URL: url}).Check(); {
+		case e.attribute("uri").settled:
 			e.takeAll()
-			continue
+		case err != nil:
+			im.skipElement(e, err.Error())
+		default:
+			im.bridge(e, name, url, replays)
 		}
-		im.bridge(e, name, url, replays)
 	}
 }
 
-// replayPolicy reports false only if the file says that messages are not to go back.
-func (im *importer) replayPolicy(broker *element) (replays bool) {
-	factories := broker.all("destinationPolicy", "policyMap", "policyEntries", "policyEntry", "networkBridgeFilterFactory", "conditionalNetworkBridgeFilterFactory")
-	replays = len(factories) == 0
-	for _, factory := range factories {
-		replays = im.flag(factory, "replayWhenNoConsumers", true) || replays
-		factory.takeIf("selectorAware", "true")
-		if factory.peek("replayDelay") != "" {
-			im.skipAttribute(factory, "replayDelay", "ferry waits for one second")
+// replay is what a file says of sending messages back. ActiveMQ decides that for each queue, and ferry for each bridge.
+type replay int
+
+const (
+	replayUnsaid replay = iota // or said only of some queues
+	replayNone
+	replayAll
+)
+
+func (im *importer) replayPolicy(broker *element) replay {
+	policies := broker.first("destinationPolicy", "policyMap")
+	said, some, all := false, false, false
+	for _, entry := range append(policies.all("policyEntries", "policyEntry"), policies.all("defaultEntry", "policyEntry")...) {
+		for _, factory := range entry.all("networkBridgeFilterFactory", "conditionalNetworkBridgeFilterFactory") {
+			replays := im.flag(factory, "replayWhenNoConsumers", false)
+			said, some = true, some || replays
+			all = all || replays && (entry.peek("queue") == ">" || entry.peek("queue")+entry.peek("topic") == "")
+			factory.takeIf("selectorAware", "true")
+			if factory.peek("replayDelay") != "" {
+				im.skipAttribute(factory, "replayDelay", "ferry waits for one second")
+			}
 		}
 	}
-	return replays
+	switch {
+	case all:
+		return replayAll
+	case said && !some:
+		return replayNone
+	default:
+		return replayUnsaid
+	}
 }
 
-func (im *importer) bridge(e *element, name, url string, replays bool) {
+func (im *importer) bridge(e *element, name, url string, replays replay) {
 	table := im.out.table("bridges", name)
 	table.set("url", config.Quote(url))
 	user, password := im.value(e, "userName"), im.value(e, "password")
@@ -83,12 +106,23 @@ func (im *importer) bridge(e *element, name, url string, replays bool) {
 	}
 	static, durable := im.bridgedDestinations(e, "staticallyIncludedDestinations")
 	for _, f := range bridgeFlags {
-		if set := im.flag(e, f.attribute, f.otherwise); set != f.otherwise && (f.key != "static_bridge" || len(static)+len(durable) > 0) {
+		switch set := im.flag(e, f.attribute, f.activeMQ); {
+		case set && f.key == "static_bridge" && len(static)+len(durable) == 0:
+			im.skipAttribute(e, f.attribute, "with no static destinations ActiveMQ carried nothing, and ferry follows the consumers")
+		case set != f.ferry:
 			table.set(f.key, strconv.FormatBool(set))
 		}
 	}
-	if !replays {
+	switch replays {
+	case replayNone:
 		table.set("replay_when_no_consumers", "false")
+	case replayUnsaid:
+		im.skip(e, describe(e, ""), "ferry sends any queue's message back when its consumer has moved, where ActiveMQ left it stranded; "+
+			"to keep that, set replay_when_no_consumers = false")
+	case replayAll:
+	}
+	if strings.Contains(url, "?") {
+		im.needless(e, "the options in the uri of "+describe(e, ""), "ferry tries each address in turn, and never gives up")
 	}
 	im.bridgeNumbers(e, table.set)
 	included, forced := im.bridgedDestinations(e, "dynamicallyIncludedDestinations")

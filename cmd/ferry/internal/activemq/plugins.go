@@ -12,6 +12,8 @@ func (im *importer) plugins(broker *element) {
 	if !im.flag(broker, "advisorySupport", true) {
 		t.set("advisories", "false")
 	}
+	im.switchOn(broker, "useVirtualDestSubs", t, "virtual_consumers")
+	im.switchOn(broker, "anonymousProducerAdvisorySupport", t, "anonymous_producers")
 	if !im.flag(broker, "schedulerSupport", false) {
 		t.set("scheduler", "false")
 	}

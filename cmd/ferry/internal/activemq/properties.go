@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,6 +15,7 @@ var (
 	continuation   = regexp.MustCompile(`(^|[^\\])((?:\\\\)*)\\\n[ \t]*`)
 	propertyLine   = regexp.MustCompile(`^((?:[^\\=:\s]|\\.)+)\s*[=:]?\s*(.*)$`)
 	propertyEscape = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|.)`)
+	expression     = regexp.MustCompile(`#\{.*\}`)
 	placeholder    = regexp.MustCompile(`\$\{([^${}:]+)(:[^${}]*)?\}`)
 )
 
@@ -102,7 +104,9 @@ func (im *importer) expand(text string) string {
 			match := placeholder.FindStringSubmatch(reference)
 			value, known := im.properties[match[1]]
 			if !known {
-				value, known = strings.CutPrefix(match[2], ":")
+				if value, known = strings.CutPrefix(match[2], ":"); known {
+					im.noteDefault(match[1])
+				}
 			}
 			if room -= len(value); !known || room < 0 {
 				return reference
@@ -113,10 +117,20 @@ func (im *importer) expand(text string) string {
 	return text
 }
 
+// noteDefault warns of a placeholder that ActiveMQ may have filled from its environment. It shows no value, which could be a secret.
+func (im *importer) noteDefault(name string) {
+	if note := "${" + name + "} is in no property file, so its default was used; if ActiveMQ was started with a value, give it with --set"; !slices.Contains(im.toDo, note) {
+		im.toDo = append(im.toDo, note)
+	}
+}
+
 // unknownValue says why a value cannot be used as it stands, if it cannot.
 func unknownValue(text string) string {
 	if match := placeholder.FindStringSubmatch(text); match != nil {
 		return "the value of ${" + match[1] + "} is not known; give it with --set"
+	}
+	if expression.MatchString(text) {
+		return "it is an expression that only Spring can work out; put its value into the file"
 	}
 	if strings.HasPrefix(text, "ENC(") {
 		return "it is encrypted; give " + encryptionPassword + ", or the property's plain value, with --set"

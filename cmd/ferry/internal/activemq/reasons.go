@@ -7,8 +7,8 @@ import "strings"
 // agreeing has the attributes that, with this value, say what ferry does anyway.
 var agreeing = map[string]string{
 	"deleteAllMessagesOnStartup": "false", "persistent": "true", "producerFlowControl": "true", "allowTempAutoCreationOnSend": "false",
-	"rejectDurableConsumers": "false", "useVirtualDestSubs": "false", "useVirtualDestSubsOnCreation": "false", "maxDestinations": "-1",
-	"useTempMirroredQueues": "false", "anonymousProducerAdvisorySupport": "false", "gcWithNetworkConsumers": "false",
+	"rejectDurableConsumers": "false", "useVirtualDestSubsOnCreation": "false", "maxDestinations": "-1",
+	"useTempMirroredQueues": "false", "gcWithNetworkConsumers": "false",
 	"rollbackOnlyOnAsyncException": "true", "usePrefetchExtension": "true", "rebalanceClusterClients": "false", "maxUncommittedCount": "0",
 	"allowLinkStealing": "false", "auditNetworkProducers": "false", "storeUsageHighWaterMark": "100",
 }
@@ -66,7 +66,7 @@ var different = byName(map[string]string{
 	"temporary destinations are open to every user":                              "tempDestinationAuthorizationEntry",
 	"temporary queues are not mirrored":                                          "useTempMirroredQueues",
 	"durable subscriptions are allowed to whoever may read the topic":            "rejectDurableConsumers",
-	"producers without a destination are not announced":                          "anonymousProducerAdvisorySupport",
+	"a queue draws a virtual topic over a bridge only while it has a consumer":   "useVirtualDestSubsOnCreation",
 	"a schedule may repeat any number of times":                                  "maxSchedulerRepeatAllowed",
 	"a transaction is bounded by max_transaction_steps":                          "maxUncommittedCount",
 	"ferry stops accepting at free_space_reserve instead":                        "percentLimit storeUsageHighWaterMark",

@@ -61,10 +61,13 @@ func (im *importer) users(broker *element) (users []*user, authenticates bool) {
 		authenticates = true
 		for _, e := range plugin.all("users", "authenticationUser") {
 			users = append(users, &user{name: e.take("username"), password: e.take("password"), groups: splitNames(e.take("groups")), from: e})
+			e.attribute("password").settle() // If its value is not known, the user is listed.
 		}
-		plugin.take("anonymousUser")
-		if group := cmp.Or(plugin.take("anonymousGroup"), "anonymous"); isTrue(plugin.take("anonymousAccessAllowed")) {
-			im.out.table().set("allow_anonymous", "true")
+		name := cmp.Or(plugin.take("anonymousUser"), access.Anonymous)
+		if group := cmp.Or(plugin.take("anonymousGroup"), "anonymous"); im.flag(plugin, "anonymousAccessAllowed", false) {
+			if im.out.table().set("allow_anonymous", "true"); name != access.Anonymous {
+				im.skipAttribute(plugin, "anonymousUser", "a client that names no user is called "+access.Anonymous)
+			}
 			users = append(users, &user{name: access.Anonymous, groups: []string{group}, from: plugin})
 		}
 	}

@@ -36,11 +36,38 @@ func TestWhatWouldChangeMeaningIsNamed(t *testing.T) {
 		`<plugins><bean class="com.example.Audit"/></plugins>`: "com.example.Audit",
 		`<destinationInterceptors><virtualDestinationInterceptor><virtualDestinations>` + composite("a", "b") + composite("b", "a") +
 			`</virtualDestinations></virtualDestinationInterceptor></destinationInterceptors>`: "in a circle",
-		`<destinationPolicy><policyMap><policyEntries><policyEntry queue=">" expireMessagesPeriod="0"/></policyEntries></policyMap></destinationPolicy>`: "messages expire",
+		`<destinationPolicy><policyMap><policyEntries><policyEntry queue=">" expireMessagesPeriod="0"/></policyEntries></policyMap></destinationPolicy>`:                 "messages expire",
+		`<plugins><simpleAuthenticationPlugin><users><authenticationUser username="a" password="#{environment.SECRET}"/></users></simpleAuthenticationPlugin></plugins>`: "only Spring",
+		`<plugins><simpleAuthenticationPlugin anonymousAccessAllowed="true" anonymousUser="guest"/></plugins>`:                                                           "is called anonymous",
+		`<systemUsage><systemUsage><storeUsage><storeUsage percentLimit="10"/></storeUsage></systemUsage></systemUsage>`:                                                 "free_space_reserve",
+		`<networkConnectors><networkConnector uri="static:(tcp://b:1)"/></networkConnectors>`:                                                                            "left it stranded",
+		replaying("orders") + `<networkConnectors><networkConnector uri="static:(tcp://b:1)"/></networkConnectors>`:                                                      "left it stranded",
+		replaying("&gt;") + `<networkConnectors><networkConnector uri="static:(tcp://b:1)" staticBridge="true"/></networkConnectors>`:                                    "carried nothing",
 	} {
 		result, _ := importAndLoad(t, write(t, "activemq.xml", "<broker>"+inside+"</broker>"), nil)
 		if result.Differences != 1 || !strings.Contains(result.Report, want) {
 			t.Errorf("%s gives %d differences:\n%s", inside, result.Differences, result.Report)
+		}
+	}
+}
+
+func replaying(queue string) string {
+	return `<destinationPolicy><policyMap><policyEntries><policyEntry queue="` + queue + `"><networkBridgeFilterFactory>
+		<conditionalNetworkBridgeFilterFactory replayWhenNoConsumers="true"/></networkBridgeFilterFactory></policyEntry></policyEntries></policyMap></destinationPolicy>`
+}
+
+func TestWhatIsEasilyOverlookedIsCarried(t *testing.T) {
+	const users = `<simpleAuthenticationPlugin><users><authenticationUser username="a" password="p" groups="g"/></users></simpleAuthenticationPlugin>`
+	for inside, want := range map[string]string{
+		replaying("&gt;") + `<networkConnectors><networkConnector uri="static:(tcp://b:1)" useVirtualDestSubs="true"/></networkConnectors>`: "decrease_network_consumer_priority = false\nuse_virtual_dest_subs = true",
+		`<transportConnectors><transportConnector uri="tcp://localhost:1?wireFormat.maxFrameSize=104857600"/></transportConnectors>`:        `max_message_size = "100 MiB"`,
+		`<transportConnectors><transportConnector uri="tcp://localhost:${PORT:1}"/></transportConnectors>`:                                  "${PORT} is in no property file",
+		`<plugins>` + users + `<authorizationPlugin><map><authorizationMap><authorizationEntries><authorizationEntry read="g">
+			<destination><queue physicalName="one"/></destination></authorizationEntry></authorizationEntries></authorizationMap></map></authorizationPlugin></plugins>`: `read = ["queue://one"]`,
+	} {
+		result, _ := importAndLoad(t, write(t, "activemq.xml", "<broker>"+inside+"</broker>"), nil)
+		if result.Differences != 0 || !strings.Contains(result.Config, want) {
+			t.Errorf("%s gives %d differences, and should have %s:\n%s", inside, result.Differences, want, result.Config)
 		}
 	}
 }

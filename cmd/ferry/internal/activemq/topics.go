@@ -11,7 +11,11 @@ func (im *importer) topicPolicy(entry *element, t *table) {
 	im.count(entry, "durableTopicPrefetch", 0, t, "durable_prefetch")
 	im.switchOn(entry, "alwaysRetroactive", t, "retroactive")
 	im.recovery(entry.first("subscriptionRecoveryPolicy"), t)
-	im.count(entry.first("pendingMessageLimitStrategy", "constantPendingMessageLimitStrategy"), "limit", 0, t, "pending_limit")
+	if constant := entry.first("pendingMessageLimitStrategy", "constantPendingMessageLimitStrategy"); constant != nil {
+		if im.count(constant, "limit", 0, t, "pending_limit"); t.values["pending_limit"] == "" && !constant.attribute("limit").settled {
+			im.skip(constant, describe(constant, ""), "without a limit here, a client's own maximumPendingMessageLimit does not count either")
+		}
+	}
 	if rate := entry.first("pendingMessageLimitStrategy", "prefetchRatePendingMessageLimitStrategy"); rate != nil {
 		t.set("pending_limit_percent", formatCount(int64(max(math.Round(100*im.fraction(rate, "multiplier", 0.5)), 1))))
 	}
