@@ -41,7 +41,8 @@ func salvagedLine(stored *report.Stored, queue *fsm.Declaration) (api.Line, erro
 		m.Properties.Set(message.DuplicateID, message.String("salvaged-"+stored.ID))
 	}
 	line, err := api.LineOf(m, stored.Deliveries)
-	if line.Due, line.DropDuplicate = stored.Due.UTC(), true; queue.Role == fsm.Subscription {
+	line.Due.Time, line.DropDuplicate = stored.Due.UTC(), true
+	if queue.Role == fsm.Subscription {
 		line.Subscription = queue.Owner + ":" + queue.Name
 	}
 	return line, err

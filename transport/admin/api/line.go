@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
+	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -19,20 +22,20 @@ const maxBodySize = 1 << 30
 
 // Line is a whole message, as one line of an export holds it.
 type Line struct {
-	Destination         string    `json:"destination"`
-	MessageID           string    `json:"messageId,omitempty"`
-	CorrelationID       string    `json:"correlationId,omitempty"`
-	Timestamp           time.Time `json:"timestamp,omitzero"`
-	Expiration          time.Time `json:"expiration,omitzero"`
-	Priority            *uint8    `json:"priority,omitempty"`   // 4 if it is left out
-	Persistent          *bool     `json:"persistent,omitempty"` // true if it is left out
-	Type                string    `json:"type,omitempty"`
-	ContentType         string    `json:"contentType,omitempty"`
-	ReplyTo             string    `json:"replyTo,omitempty"`
-	OriginalDestination string    `json:"originalDestination,omitempty"`
-	UserID              string    `json:"userId,omitempty"`
-	Group               string    `json:"group,omitempty"`
-	GroupSequence       int32     `json:"groupSequence,omitempty"`
+	Destination         string `json:"destination"`
+	MessageID           string `json:"messageId,omitempty"`
+	CorrelationID       string `json:"correlationId,omitempty"`
+	Timestamp           Moment `json:"timestamp,omitzero"`
+	Expiration          Moment `json:"expiration,omitzero"`
+	Priority            *uint8 `json:"priority,omitempty"`   // 4 if it is left out
+	Persistent          *bool  `json:"persistent,omitempty"` // true if it is left out
+	Type                string `json:"type,omitempty"`
+	ContentType         string `json:"contentType,omitempty"`
+	ReplyTo             string `json:"replyTo,omitempty"`
+	OriginalDestination string `json:"originalDestination,omitempty"`
+	UserID              string `json:"userId,omitempty"`
+	Group               string `json:"group,omitempty"`
+	GroupSequence       int32  `json:"groupSequence,omitempty"`
 	// Protocol is the one that it came in on, and Deliveries counts those that failed. An import starts again from none.
 	Protocol   string  `json:"protocol,omitempty"`
 	Deliveries int     `json:"deliveries,omitempty"`
@@ -41,7 +44,7 @@ type Line struct {
 	// Subscription is the durable one in which a salvaged message waited. An import sends it to the topic.
 	Subscription string `json:"subscription,omitempty"`
 	// Due is when a scheduled message is to be delivered.
-	Due time.Time `json:"due,omitzero"`
+	Due Moment `json:"due,omitzero"`
 	// DropDuplicate has an import heed the message's _AMQ_DUPL_ID, as a producer's send does.
 	DropDuplicate bool `json:"dropDuplicate,omitempty"`
 
@@ -96,14 +99,30 @@ func (l *Line) setBody(m *message.Message) error {
 }
 
 // timeOf keeps a time that a sender chose within the years that JSON can write.
-func timeOf(millis int64) time.Time {
+func timeOf(millis int64) Moment {
 	if millis <= 0 {
-		return time.Time{}
+		return Moment{}
 	}
-	return time.UnixMilli(min(millis, time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli())).UTC()
+	return Moment{time.UnixMilli(min(millis, time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli())).UTC()}
 }
 
-func millisOf(t time.Time) int64 {
+// Moment is a time in RFC 3339. It is also read as databases write it: with a space for the T, or a shorter zone.
+type Moment struct{ time.Time }
+
+// UnmarshalJSON insists on a zone, since a file is read far from where it was written.
+func (m *Moment) UnmarshalJSON(data []byte) (err error) {
+	if string(data) == "null" {
+		return nil
+	}
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		if m.Time, err = time.Parse(`"2006-01-02T15:04:05`+zone+`"`, strings.Replace(string(data), " ", "T", 1)); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf(`%.60s is not a time with a zone, such as "2025-03-14T09:30:00Z"`, data)
+}
+
+func millisOf(t Moment) int64 {
 	if t.IsZero() {
 		return 0
 	}
@@ -118,12 +137,33 @@ func ParseLine(text []byte) (l Line, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&l); err != nil {
-		return l, fmt.Errorf("it is not one message in JSON: %w", err)
+		return l, explain(text, err)
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return l, errors.New("it goes on after its JSON object: each message needs a line of its own")
 	}
 	return l, nil
+}
+
+// explain says why a line could not be decoded, without the names of Go's types.
+func explain(text []byte, err error) error {
+	_, malformed := errors.AsType[*json.SyntaxError](err)
+	mismatch, _ := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")):
+		return errors.New("it begins a JSON array, but each message needs a line of its own: jq -c '.[]' converts the file")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("it ends within its JSON object: the file is cut short, or a message takes several lines")
+	case malformed || mismatch != nil && mismatch.Field == "":
+		return fmt.Errorf("it is not one message in JSON: %w", err)
+	case mismatch != nil:
+		wanted := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object"}
+		if mismatch.Type == reflect.TypeFor[[]byte]() {
+			wanted[reflect.Slice] = "a string in base64"
+		}
+		return fmt.Errorf("%s: it takes %s, and not this %s", mismatch.Field, cmp.Or(wanted[mismatch.Type.Kind()], "a whole number in its range"), mismatch.Value)
+	}
+	return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 }
 
 // Message returns the message that l describes, or what is wrong with it.
@@ -147,6 +187,8 @@ func (l *Line) Message() (m *message.Message, err error) {
 		return nil, fmt.Errorf("destination: %w", d.Check())
 	case d.IsPattern():
 		return nil, fmt.Errorf("destination: %.200q is a pattern", l.Destination)
+	case slices.ContainsFunc(l.Properties, func(p Typed) bool { return p.Name == "" }):
+		return nil, errors.New("properties: one has no name")
 	case m.Priority > message.MaxPriority:
 		return nil, fmt.Errorf("priority: %d is not from 0 to %d", m.Priority, message.MaxPriority)
 	}
