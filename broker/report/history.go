@@ -122,6 +122,8 @@ type Rewound struct {
 	// AlreadyBack counts those that an earlier rewind put there, and Copies those that one made. Both are left alone.
 	AlreadyBack int64 `json:"alreadyBack"`
 	Copies      int64 `json:"copies"`
+	// DeadLetters counts those that went to a dead letter queue, and so are for a replay to bring back.
+	DeadLetters int64 `json:"deadLetters"`
 	// Sample has the ids of the first few.
 	Sample []string `json:"sample"`
 	Covers Coverage `json:"covers"`

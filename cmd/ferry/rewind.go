@@ -60,5 +60,8 @@ func rewindLines(ask *report.Rewind, result *report.Rewound) []string {
 	if result.Copies > 0 {
 		lines = append(lines, fmt.Sprintf("Left %d that an earlier rewind made; --again brings those back too.", result.Copies))
 	}
+	if result.DeadLetters > 0 {
+		lines = append(lines, fmt.Sprintf(`Left %d that expired or failed and went to a dead letter queue; "ferry replay" brings those back.`, result.DeadLetters))
+	}
 	return append(lines, coverageLines(&result.Covers)...)
 }

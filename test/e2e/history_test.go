@@ -93,6 +93,8 @@ func TestTraceTellsEveryKindOfStory(t *testing.T) {
 	must(t, adminNext(t, worker).Nack(ctx))
 	must(t, adminNext(t, worker).Nack(ctx))
 	awaitStory(t, c, "poison", "sent stored failed dead-lettered stored waiting")
+	adminExpect(t, c.Ferry("rewind", "retried", "--since", "1h"), "Put 0 messages", "Left 1 that expired or failed")
+	adminExpect(t, c.Ferry("rewind", "retreid", "--since", "1h"), "No destination has that name")
 	c.Ferry("move", "ActiveMQ.DLQ", "parked")
 	c.Ferry("purge", "parked")
 	awaitStory(t, c, "poison", "sent stored failed dead-lettered stored moved stored deleted")
@@ -119,6 +121,16 @@ func TestTraceTellsEveryKindOfStory(t *testing.T) {
 	adminExpect(t, c.Ferry("trace", "private.notes", "--correlation-id", "secret"), "No message matches", "history")
 	adminExpect(t, c.Ferry("trace", "--correlation-id", "paid", "--until", "2020-01-01"), "No message matches")
 	adminRefused(t, c.Try("trace", "--correlation-id", "paid", "--since", "soon"), "--since")
+}
+
+func TestTraceNamesTheBridgeThatAMessageCrossed(t *testing.T) {
+	far := harness.Start(t, harness.Options{})
+	near := harness.Start(t, harness.Options{Config: historyConfig + fmt.Sprintf("[bridges.branch]\nurl = 'static:(tcp://%s)'\n", far.Nodes[0].Address)})
+	must(t, adminDial(t, near.FailoverURL(), "").Send(t.Context(), "orders", nil, correlated("abroad")))
+	adminNext(t, adminConsume(t, far, "", "orders"))
+	awaitStory(t, near, "abroad", "sent stored forwarded stored forwarded")
+	adminExpect(t, near.Ferry("trace", "--correlation-id", "abroad"), "Taken from queue://orders for the bridge branch.", "Sent over the bridge branch")
+	adminExpect(t, near.Ferry("rewind", "orders", "--since", "1h", "--dry-run"), "1 forwarded")
 }
 
 func TestRewindUndoesAPurgeOnceAcrossAFailover(t *testing.T) {

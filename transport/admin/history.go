@@ -27,7 +27,7 @@ func (s *Server) historyEndpoints() map[string]endpoint {
 	}
 }
 
-// moment reads a parameter that is a time in RFC 3339, or how long ago that is.
+// moment reads a parameter that is a time in RFC 3339, a date in UTC, or how long ago that is.
 func (r *request) moment(name string) (time.Time, error) {
 	text := r.parameter(name)
 	if text == "" {
@@ -35,6 +35,14 @@ func (r *request) moment(name string) (time.Time, error) {
 	}
 	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
 		return time.Now().Add(-ago), nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return time.Now().UTC().AddDate(0, 0, -int(days)), nil
+	}
+	if day, err := time.Parse(time.DateOnly, text); err == nil && name == "until" {
+		return day.AddDate(0, 0, 1).Add(-time.Millisecond), nil
+	} else if err == nil {
+		return day, nil
 	}
 	t, err := time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")) // which a query turns the + of a zone into
 	if err != nil {

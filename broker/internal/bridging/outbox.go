@@ -40,6 +40,7 @@ func (b *Bridges) MoveToOutbox(c *consume.Consumer, r consume.Range) {
 			from = u.Queue
 			outbox = b.Catalog.EnsureDurable(fsm.Declaration{Owner: by.ClientID, User: by.UserName(), Name: from.Destination.String(), Destination: from.Destination})
 		}
+		from.Explain(0, fsm.Forwarded, by, strings.TrimPrefix(by.ClientID, caller.BridgePrefix))
 		b.handOver(from, &ref, outbox) // It stays held until that is applied.
 	})
 	b.Term.Hurry()
@@ -150,6 +151,7 @@ func (b *Bridges) empty(ctx context.Context, w commit.Waiter, outbox *dispatch.Q
 		}
 		home := b.Catalog.Ensure(outbox.Destination)
 		for i := range refs {
+			outbox.Explain(0, fsm.Moved, nil, "it was given back to its queue")
 			b.handOver(outbox, &refs[i], home)
 			b.Term.Record(0).SuspectLatest(home.ID) // The other broker may have it too.
 		}

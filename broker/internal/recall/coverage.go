@@ -77,6 +77,8 @@ func (s *search) coverage(store *cluster.EventStore) report.Coverage {
 	case unkept > 0 && kept == 0:
 		notes = append(notes, `No history is kept here. A policy's "history" turns it on.`)
 		c.Period, c.Gaps = report.Period{}, nil
+	case kept == 0 && s.query.Place != "":
+		notes = append(notes, "No destination has that name now.")
 	case unkept > 0:
 		notes = append(notes, fmt.Sprintf("%d of the %d destinations keep no history.", unkept, kept+unkept))
 	}

@@ -93,8 +93,10 @@ func (s *search) departuresAfter(ctx context.Context, store *cluster.EventStore,
 	left := *s
 	left.query.Kinds = []fsm.EventKind{fsm.Left}
 	err = left.each(ctx, store, func(e *cluster.Event) error {
-		if e.HasBody && e.Why != fsm.Forwarded && !e.Scheduled {
+		if e.HasBody && !e.Scheduled {
 			add(departure{id: e.ID, at: e.At})
+		} else if after == 0 && e.Why == fsm.DeadLettered {
+			s.deadLetters++
 		}
 		return nil
 	})

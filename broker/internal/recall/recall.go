@@ -47,6 +47,8 @@ type search struct {
 	selector *selector.Selector
 	rights   []access.Right
 	now      int64
+	// deadLetters counts those that eachDeparture has passed by.
+	deadLetters int64
 
 	// Events come in runs from one place, so the last decision is kept.
 	lastPlace string

@@ -72,6 +72,7 @@ func (w *rewinding) run(ctx context.Context, s *search) error {
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
+	w.sending.DeadLetters = s.deadLetters
 	recheck(&w.sending.Covers, store, s.now)
 	return cmp.Or(w.finishPage(), err)
 }

@@ -111,7 +111,12 @@ func (s *story) addStep(step report.Step) {
 		return
 	}
 	step.Text = words(&step)
-	s.Steps = append(s.Steps, step)
+	at := len(s.Steps)
+	// A message is put in an outbox before it is taken from its queue, which would read oddly.
+	if at > 0 && step.What == report.WasForwarded && s.Steps[at-1].What == report.WasStored && s.Steps[at-1].Destination != step.Destination && s.Steps[at-1].Time.Equal(step.Time) {
+		at--
+	}
+	s.Steps = slices.Insert(s.Steps, at, step)
 }
 
 // locate ends each story with where its copies are now.
@@ -168,13 +173,24 @@ var phrases = map[report.Happening]string{
 	report.DeliveryFailed: "Delivered from %s and not processed", report.WasAcknowledged: "Delivered from %s and acknowledged",
 	report.HasExpired: "Expired in %s", report.WasDeadLettered: "Dead-lettered from %s", report.WasDiscarded: "Discarded from %s",
 	report.WasDuplicate: "Dropped as a duplicate when sent again to %s", report.WasMoved: "Moved from %s", report.WasDeleted: "Deleted from %s",
-	report.WasRemoved: "Removed from %s", report.WasForwarded: "Taken from %s for a bridge", report.WasRewound: "Rewound from the history of %s",
+	report.WasRemoved: "Removed from %s", report.WasForwarded: "Taken from %s for the bridge", report.WasRewound: "Rewound from the history of %s",
 	report.WasErased: "Erased from the history of %s", report.IsWaiting: "Waits in %s", report.IsInFlight: "Is in flight from %s",
 	report.IsDue: "Waits for %s until it is due", report.IsUnknown: "Is no longer in %s, and the history does not say how it left",
 }
 
 func words(step *report.Step) string {
-	text := fmt.Sprintf(phrases[step.What], step.Destination)
+	place := step.Destination
+	outbox, isOutbox := strings.CutPrefix(place, dispatch.SubscriptionPrefix+caller.BridgePrefix)
+	if link, _, _ := strings.Cut(outbox, "/"); isOutbox {
+		place = "the outbox of the bridge " + link
+	}
+	text := fmt.Sprintf(phrases[step.What], place)
+	switch {
+	case step.What == report.WasForwarded && isOutbox && step.By != nil:
+		return fmt.Sprintf("Sent over the bridge %s, to the broker at %s.", step.Detail, step.By.Address)
+	case step.What == report.WasForwarded:
+		return text + " " + step.Detail + "."
+	}
 	if step.To != "" && step.What != report.FellDue {
 		text += " to " + step.To
 	}
