@@ -38,6 +38,7 @@ func TestEventsAreFoundInOpenAndSealedFilesAndOnceAfterARestart(t *testing.T) {
 	}
 	n.Close()
 	n.start()
+	n.CatchUp() // before the log has told it of any limit
 	n.apply(true)
 	n.pass(10)
 	n.wantAll()

@@ -50,12 +50,13 @@ type Options struct {
 type Recorder struct {
 	Messages, Audit *Store
 
-	options Options
-	work    wake.Signal
-	copier  copier
-	backlog atomic.Int64
-	short   atomic.Bool  // of disk space
-	room    atomic.Int64 // for the messages' store, when the disk was last measured
+	options  Options
+	hadFiles bool // of messages, at the start
+	work     wake.Signal
+	copier   copier
+	backlog  atomic.Int64
+	short    atomic.Bool  // of disk space
+	room     atomic.Int64 // for the messages' store, when the disk was last measured
 
 	entry []fsm.Event // of the entry that is being applied
 
@@ -91,6 +92,7 @@ func Open(options Options) *Recorder {
 		*store = openStore(options.FS, filepath.Join(options.Dir, name), options.Cluster, options.Applied, options.Logger)
 		(*store).damage = r.work.Raise
 	}
+	r.hadFiles = r.Messages.Size() > 0
 	r.work.Raise()
 	return r
 }
@@ -139,7 +141,10 @@ func (r *Recorder) Applied(state *fsm.State, now int64) {
 	defer r.mu.Unlock()
 	p := &r.pending
 	p.through, p.latest = state.Index(), max(p.latest, now)
-	p.limit, p.inUse = state.HistorySize()
+	before := p.limit
+	if p.limit, p.inUse = state.HistorySize(); p.limit > before && (before > 0 || r.hadFiles) {
+		r.copier.want() // There may be room for more than was copied.
+	}
 	if len(r.entry) == 0 {
 		return
 	}
@@ -236,7 +241,8 @@ func (r *Recorder) update(s *Store, p *pending, limit, now int64, depth depth, t
 	if err == nil {
 		err = s.sealIfDue(limit, now)
 	}
-	if err == nil && trims {
+	// While the log is replayed at a start, the state has older limits than the files were kept under, or none.
+	if err == nil && trims && !s.covers(p.through+1) {
 		err = s.trim(limit, now, inUse)
 	}
 	return err
