@@ -1,7 +1,9 @@
 package census
 
 import (
+	"container/list"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,29 +20,74 @@ const branchPatience = time.Minute
 type Branch struct {
 	report.Branch
 	Search string // its texts, in lower case
+
+	among *list.List // of its age
+	place *list.Element
 }
 
 // Key makes a Branch a listing.Row.
 func (b *Branch) Key() string { return b.XID }
 
+// branches has the rows by their keys, and by their age.
+type branches struct {
+	table         listing.Table[*Branch]
+	byTransaction map[*txn.Transaction]*Branch
+	// Each list has the oldest first.
+	young   list.List
+	overdue map[string]*list.List // by user
+}
+
 // Branches returns the prepared XA branches in the order of their keys. It is called while Read runs, without the broker's lock.
 func (c *Census) Branches() []*Branch {
-	v := &c.view
-	var prepared []*txn.Transaction
-	c.Term.Do(func() { prepared = c.Transactions.Prepared() })
-	known, rows := v.branches, make([]*Branch, 0, len(prepared))
-	v.branches = make(map[*txn.Transaction]*Branch, len(prepared))
-	InTurns(c.Term, prepared, func(t *txn.Transaction) {
-		row := known[t]
-		if row == nil {
-			row = newBranch(t)
-			row.Since, row.Inherited = time.UnixMilli(v.Now).UTC(), known == nil
-		}
-		if t.IsPrepared() {
-			v.branches[t], rows = row, append(rows, row)
+	all := &c.view.branches
+	inherited := all.byTransaction == nil
+	if inherited {
+		all.byTransaction, all.overdue = map[*txn.Transaction]*Branch{}, map[string]*list.List{}
+	}
+	var changed []*txn.Transaction
+	c.Term.Do(func() {
+		var complete bool
+		if changed, complete = c.Transactions.Changed.Take(); !complete {
+			changed = append(slices.Collect(maps.Keys(all.byTransaction)), c.Transactions.Prepared()...)
 		}
 	})
-	return listing.Sorted(rows)
+	InTurns(c.Term, changed, func(t *txn.Transaction) {
+		switch row := all.byTransaction[t]; {
+		case row == nil && t.IsPrepared():
+			row = newBranch(t)
+			row.Since, row.Inherited = time.UnixMilli(c.view.Now).UTC(), inherited
+			all.byTransaction[t] = row
+			all.table.Add(row)
+			row.moveTo(&all.young)
+		case row != nil && !t.IsPrepared():
+			delete(all.byTransaction, t)
+			all.table.Remove(row)
+			row.among.Remove(row.place)
+		}
+	})
+	return all.table.Rows()
+}
+
+func (b *Branch) moveTo(to *list.List) {
+	if b.among != nil {
+		b.among.Remove(b.place)
+	}
+	b.among, b.place = to, to.PushBack(b)
+}
+
+// age moves the branches that have come to wait too long to their users' lists.
+func (all *branches) age(now time.Time) {
+	for all.young.Len() > 0 {
+		b := all.young.Front().Value.(*Branch)
+		if now.Sub(b.Since) < branchPatience {
+			break
+		}
+		if all.overdue[b.User] == nil {
+			all.overdue[b.User] = list.New()
+		}
+		b.moveTo(all.overdue[b.User])
+	}
+	maps.DeleteFunc(all.overdue, func(_ string, waiting *list.List) bool { return waiting.Len() == 0 })
 }
 
 func newBranch(t *txn.Transaction) *Branch {
@@ -62,11 +109,14 @@ func newBranch(t *txn.Transaction) *Branch {
 func (v *View) BranchProblems(sees func(user string) bool) []report.Problem {
 	now, count := time.UnixMilli(v.Now), 0
 	oldest := now
-	for _, b := range v.branches {
-		if now.Sub(b.Since) >= branchPatience && sees(b.User) {
-			if count++; b.Since.Before(oldest) {
-				oldest = b.Since
-			}
+	v.branches.age(now)
+	for user, waiting := range v.branches.overdue {
+		if !sees(user) {
+			continue
+		}
+		count += waiting.Len()
+		if since := waiting.Front().Value.(*Branch).Since; since.Before(oldest) {
+			oldest = since
 		}
 	}
 	if count == 0 {

@@ -48,7 +48,7 @@ type View struct {
 	Now                         int64
 
 	connections  listing.Table[*Connection]
-	branches     map[*txn.Transaction]*Branch
+	branches     branches
 	recountAfter time.Time
 	byQueue      map[*dispatch.Queue]*Destination
 	byConsumer   map[*consume.Consumer]*Consumer

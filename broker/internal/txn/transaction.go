@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/caller"
+	"github.com/ferrymq/ferry/broker/internal/changed"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/consume"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
@@ -22,6 +23,9 @@ import (
 
 // Manager opens transactions, and finds XA branches by their ids.
 type Manager struct {
+	// Changed has the XA branches that have been prepared, or no longer are.
+	Changed changed.List[*Transaction]
+
 	term     *commit.Term
 	settings *policy.Settings
 	topics   *live.Topics

@@ -75,6 +75,7 @@ func (m *Manager) addPrepared(t *Transaction) {
 	t.state = prepared
 	t.unjoin()
 	m.prepared++
+	m.Changed.Note(t)
 	for q, n := range t.Holdings() {
 		if m.holders[q] == nil {
 			m.holders[q] = map[*Transaction]int{}
@@ -89,6 +90,7 @@ func (m *Manager) forgetPrepared(t *Transaction) {
 		return
 	}
 	m.prepared--
+	m.Changed.Note(t)
 	for q := range t.Holdings() {
 		if delete(m.holders[q], t); len(m.holders[q]) == 0 {
 			delete(m.holders, q)
