@@ -12,6 +12,8 @@ import (
 const (
 	// manyAbandoned is from how many unused queues on they make way at the limit. With fewer, the limit is just too low.
 	manyAbandoned = 1000
+	// abandonedSample is how many of them one search compares, since it holds the lock.
+	abandonedSample = 4096
 	// searchPause keeps clients who are refused from having all the queues searched each time.
 	searchPause = 100 * time.Millisecond
 )
@@ -50,7 +52,7 @@ func (c *Catalog) dropAbandoned() bool {
 	}
 }
 
-// findAbandoned takes the older half of them.
+// findAbandoned takes the older half of a sample of them.
 func (c *Catalog) findAbandoned() {
 	type candidate struct {
 		usedAt uint64
@@ -60,6 +62,9 @@ func (c *Catalog) findAbandoned() {
 	for _, q := range c.named {
 		if c.isAbandoned(q) {
 			found = append(found, candidate{q.Inflow.NamedAt, q})
+		}
+		if len(found) == abandonedSample {
+			break
 		}
 	}
 	a := &c.abandoned

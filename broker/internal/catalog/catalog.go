@@ -25,6 +25,7 @@ type Catalog struct {
 	dispatcher *dispatch.Dispatcher
 
 	queues      map[fsm.QueueID]*dispatch.Queue
+	places      []*dispatch.Queue // see atPlace
 	named       map[message.Destination]*dispatch.Queue
 	schedules   map[message.Destination]*schedule
 	durables    durables
@@ -66,10 +67,14 @@ func (c *Catalog) Load() {
 // Applied tells the queues what a committed batch did to them.
 func (c *Catalog) Applied(effects []fsm.Effect) {
 	var q *dispatch.Queue
+	place := 0 // among the queues that get one message
 	for i := range effects {
 		e := &effects[i]
+		if place++; i == 0 || e.ID != effects[i-1].ID {
+			place = 0
+		}
 		if q == nil || q.ID != e.Queue {
-			if q = c.queues[e.Queue]; q == nil {
+			if q = c.atPlace(place, e.Queue); q == nil {
 				continue
 			}
 		}
@@ -85,6 +90,17 @@ func (c *Catalog) Applied(effects []fsm.Effect) {
 		default:
 		}
 	}
+}
+
+// atPlace finds one of the queues that get a message. With many subscriptions it was mostly at the same place the last time.
+func (c *Catalog) atPlace(place int, id fsm.QueueID) *dispatch.Queue {
+	if place >= len(c.places) {
+		c.places = append(c.places, make([]*dispatch.Queue, place+1-len(c.places))...)
+	}
+	if q := c.places[place]; place == 0 || q == nil || q.ID != id || q.Dropped() {
+		c.places[place] = c.queues[id]
+	}
+	return c.places[place]
 }
 
 // Reconfigure gives each queue the policy and the routing that are now in force.

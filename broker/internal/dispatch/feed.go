@@ -42,7 +42,9 @@ func (l *idList) add(id fsm.MessageID) (added bool) {
 type feed struct {
 	queue    *Queue
 	selector *selector.Selector
-	lanes    [priorities]feedLane
+	lanes    [priorities]*feedLane // nil until it is needed, since most consumers meet one priority
+	// foundEmpty has a bit for each lane that had no message, and so starts at its end.
+	foundEmpty uint16
 	// hopeful has a bit for each lane that may hold a message for this feed.
 	hopeful uint16
 
@@ -107,6 +109,13 @@ func (q *Queue) reapFeeds() {
 	}
 }
 
+func (f *feed) lane(priority int) *feedLane {
+	if f.lanes[priority] == nil {
+		f.lanes[priority] = &feedLane{atEnd: f.foundEmpty&(1<<priority) != 0}
+	}
+	return f.lanes[priority]
+}
+
 // worthALook returns the lanes that may hold a message for this feed.
 func (f *feed) worthALook() uint16 { return f.hopeful | f.index.unsure() }
 
@@ -117,15 +126,12 @@ func (f *feed) hope(priority int) {
 
 // rewind makes the feed look at every message again.
 func (f *feed) rewind() {
-	for i := range f.lanes {
-		f.lanes[i] = feedLane{}
-	}
-	f.hopeful = allLanes
+	f.lanes, f.foundEmpty, f.hopeful = [priorities]*feedLane{}, 0, allLanes
 	f.activate()
 }
 
 func (f *feed) offer(id fsm.MessageID) {
-	switch l := &f.lanes[id.Priority()]; {
+	switch l := f.lane(id.Priority()); {
 	case id > l.cursor:
 	case l.ready.Len()+l.unchecked.Len() >= maxListed:
 		l.backUpTo(id)
@@ -162,7 +168,12 @@ const (
 
 // peek finds the first available message of a lane.
 func (f *feed) peek(priority int, ref *fsm.Ref) finding {
-	q, l := f.queue, &f.lanes[priority]
+	q, bit := f.queue, uint16(1)<<priority
+	if f.lanes[priority] == nil && q.Messages().LenAt(priority) == 0 && f.index.unsure()&bit == 0 {
+		f.foundEmpty, f.hopeful = f.foundEmpty|bit, f.hopeful&^bit
+		return nothing
+	}
+	l := f.lane(priority)
 	if l.scanning {
 		return unknown
 	}
@@ -204,7 +215,7 @@ func (f *feed) peek(priority int, ref *fsm.Ref) finding {
 
 // pass moves beyond the message that peek found, and reports whether that was new to the feed.
 func (f *feed) pass(id fsm.MessageID) (fresh bool) {
-	l := &f.lanes[id.Priority()]
+	l := f.lane(id.Priority())
 	if l.ready.Len() > 0 {
 		l.ready.Pop()
 		return false

@@ -217,7 +217,7 @@ func (x *index) take(page *readPage) {
 		}
 		for _, f := range x.byKey[m.key] {
 			if page.returned == 0 {
-				f.lanes[m.id.Priority()].atEnd = false
+				f.lane(m.id.Priority()).atEnd = false
 				f.hope(m.id.Priority())
 			} else {
 				f.offer(m.id)

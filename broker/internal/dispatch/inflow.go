@@ -62,7 +62,7 @@ func (q *Queue) Expect(size int64) {
 	if q.Role != fsm.Subscription || q.reach > 0 || q.Policy.MaxMessages > 0 || q.Policy.MaxBytes > 0 {
 		q.Inflow.expect(q.term, size)
 	}
-	q.dispatcher.Inflow.expect(q.term, size)
+	q.dispatcher.Inflow.expect(q.dispatcher.term, size)
 }
 
 func (f *Inflow) expect(term *commit.Term, size int64) {

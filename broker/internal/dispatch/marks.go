@@ -23,7 +23,7 @@ func (q *Queue) Mark(ref *fsm.Ref) uint64 {
 
 // markAhead is Mark for the message at the feed's cursor. It also marks the next reach messages.
 func (f *feed) markAhead(ref *fsm.Ref, reach int) (gate uint64) {
-	marks := &f.lanes[ref.ID.Priority()].marks
+	marks := &f.lane(ref.ID.Priority()).marks
 	if ref.ID > marks.last {
 		if ref.Is(fsm.Marked) {
 			return 0

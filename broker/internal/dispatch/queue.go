@@ -18,22 +18,28 @@ import (
 
 // Queue is the leader's side of a replicated queue: who consumes from it, and who has which message.
 type Queue struct {
+	// A send to very many subscriptions reads only these of each, and its id and role. Together they take the fewest cache lines.
+	Counters   Counters
+	feeds      []*feed // but for those of an index
+	indexes    []*index
+	Policy     *policy.Policy
+	dispatcher *Dispatcher
+	changeMark changed.Mark
+	place      *fsm.Place // of its history
+	// reach is how many messages the consumers without a selector can take at once.
+	reach   int
+	dropped bool
+
 	// Declaration is the newest proposed, so it may be ahead of the replicated one. Only Declare changes it.
 	fsm.Declaration
 	DeclaredAt uint64 // a batch
-	Policy     *policy.Policy
-	Counters   Counters
 	Waits      report.Waits
 	Inflow     Inflow
 
-	dispatcher *Dispatcher
 	term       *commit.Term
 	replicated *fsm.Queue
 	source     atomic.Pointer[stored.Source]
-	dropped    bool
 	atReset    *Counters // nil until its statistics are reset
-	changeMark changed.Mark
-	place      *fsm.Place // of its history
 
 	// held has the messages that no feed may hand out: delivered, delayed or on their way out.
 	held     idSet
@@ -44,13 +50,9 @@ type Queue struct {
 
 	attachments []*Attachment
 	exclusive   *Attachment
-	feeds       []*feed // but for those of an index
-	indexes     []*index
 	active      activeFeeds
 	owed        deque.Deque[*Attachment] // that may have both room and parked messages
 	groups      groups
-	// reach is how many messages the consumers without a selector can take at once.
-	reach int
 	// gate is a batch that dispatch waits for, or zero.
 	gate        uint64
 	suspensions int32

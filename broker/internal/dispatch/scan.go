@@ -30,7 +30,7 @@ func (a *arrival) decode() bool {
 // checkArrival asks the selector about a message while its entry is at hand,
 // and reports whether the lane is worth a look.
 func (f *feed) checkArrival(a *arrival) bool {
-	l := &f.lanes[a.ID.Priority()]
+	l := f.lane(a.ID.Priority())
 	if l.atEnd = l.atEnd && l.ready.Len() < maxMatchesAhead && a.decode(); !l.atEnd {
 		return true
 	}
@@ -44,7 +44,7 @@ func (f *feed) scan(priority int) {
 		return
 	}
 	q, d := f.queue, f.queue.dispatcher
-	f.scanning, f.lanes[priority].scanning = true, true
+	f.scanning, f.lane(priority).scanning = true, true
 	refs := f.unscanned(priority, d.settings.Limits().PageSize)
 	q.term.Spawn(func() {
 		var matches []fsm.MessageID
@@ -64,7 +64,7 @@ func (f *feed) scan(priority int) {
 
 // scanned takes the result of a scan: what matches, and what could not be read.
 func (f *feed) scanned(priority int, matches []fsm.MessageID, unread []fsm.Ref) {
-	l := &f.lanes[priority]
+	l := f.lane(priority)
 	for i := 0; l.scanning && i < len(matches); i++ {
 		l.ready.add(matches[i])
 	}
@@ -90,7 +90,7 @@ func (f *feed) resume() {
 
 // unscanned takes up to limit messages off the lane's list of those to check.
 func (f *feed) unscanned(priority, limit int) (refs []fsm.Ref) {
-	q, l := f.queue, &f.lanes[priority]
+	q, l := f.queue, f.lane(priority)
 	for l.unchecked.Len() > 0 && len(refs) < limit {
 		if ref, ok := q.Messages().Find(l.unchecked.Pop()); ok {
 			refs = append(refs, ref)
@@ -117,7 +117,7 @@ func (f *feed) unscanned(priority, limit int) (refs []fsm.Ref) {
 
 // appendKeyed appends the next messages of a lane that have one of the feed's keys.
 func (f *feed) appendKeyed(refs []fsm.Ref, priority, limit int) []fsm.Ref {
-	q, l, messages := f.queue, &f.lanes[priority], &f.index.messages
+	q, l, messages := f.queue, f.lane(priority), &f.index.messages
 	candidates := messages.after(f.keys, priority, l.cursor, limit)
 	for _, k := range candidates {
 		l.cursor = k.id

@@ -11,6 +11,9 @@ import (
 const (
 	minHeadroom  = 32 << 20
 	sharePercent = 15 // of the live heap
+	// scannedPercent is of what holds pointers, as queues and connections do and waiting messages do not.
+	// A collection costs by that, so with less the collector would take nearly half of the processor time as they multiply.
+	scannedPercent = 50
 
 	// Go collects no heap smaller than 4 MiB times the percentage, so a higher one would overshoot.
 	maxPercent = 100 * minHeadroom / (4 << 20)
@@ -25,17 +28,17 @@ func Start() {
 }
 
 func adjust(struct{}) {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(samples)
-	debug.SetGCPercent(percent(samples[0].Value.Uint64(), samples[1].Value.Uint64()+samples[2].Value.Uint64()))
+	debug.SetGCPercent(percent(samples[0].Value.Uint64(), samples[1].Value.Uint64()+samples[2].Value.Uint64(), samples[3].Value.Uint64()))
 	// The next collection frees this object, and so calls adjust again. It holds a pointer, which
 	// keeps it from sharing a block with small objects that live on.
 	runtime.AddCleanup(new(*int), adjust, struct{}{})
 }
 
 // percent returns the GOGC for the wanted headroom. Go takes it of the live heap and the roots together.
-func percent(live, roots uint64) int {
-	headroom := max(minHeadroom, live*sharePercent/100)
+func percent(live, roots, scanned uint64) int {
+	headroom := max(minHeadroom, live*sharePercent/100, (min(scanned, live)+roots)*scannedPercent/100)
 	base := max(live+roots, 1)
 	return int(min(max((100*headroom+base/2)/base, 1), maxPercent))
 }

@@ -23,6 +23,12 @@ func TestHeadroomFollowsTheLiveHeap(t *testing.T) {
 	}
 }
 
+func TestPointersGetMoreHeadroom(t *testing.T) {
+	if messages, queues := percent(1<<30, 0, 1<<20), percent(1<<30, 0, 1<<30); messages != 15 || queues != 50 {
+		t.Errorf("the headroom is %d%% without pointers and %d%% with them", messages, queues)
+	}
+}
+
 func headroomMiB() int {
 	runtime.GC()
 	samples := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}, {Name: "/gc/heap/live:bytes"}}
