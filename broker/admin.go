@@ -49,10 +49,13 @@ func (a *Admin) Browse(ctx context.Context, ask report.Browse, visit func(*repor
 // Message returns a stored or scheduled message with its whole body.
 func (a *Admin) Message(destination, id string) (*message.Message, error) {
 	stored, err := a.Stored(destination, id)
+	if err == nil && stored.Large != nil {
+		stored.Message.Body, err = stored.Large.Bytes()
+	}
 	return stored.Message, err
 }
 
-// Stored is Message with the message's state.
+// Stored is Message with the message's state. It leaves a large body in the journal, where it lasts as long as the message.
 func (a *Admin) Stored(destination, id string) (report.Stored, error) {
 	return answer(a.operator.Message(destination, id))
 }

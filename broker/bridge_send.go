@@ -4,6 +4,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/bridging"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/publish"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -13,6 +14,8 @@ import (
 type Relay struct {
 	Tx     *Tx
 	NoHold bool
+	// Large is the body, if that is not in the message.
+	Large *memory.Body
 	// ID, unless it is zero, makes a repeat recognisable among the destination's last DuplicateIDs.
 	ID fsm.DuplicateID
 	// Redelivered says that a consumer may have had the message.
@@ -35,7 +38,7 @@ func relay(s *Session, bridges *bridging.Bridges, m *message.Message, o *Relay) 
 	} else if m.Destination.Kind == message.Topic {
 		r.Skip = bridges.Skipping(o.Skip)
 	}
-	send := publish.Send{By: s.inner.Caller, Message: m, NoHold: o.NoHold, Relay: &r}
+	send := publish.Send{By: s.inner.Caller, Message: m, Large: o.Large, NoHold: o.NoHold, Relay: &r}
 	if o.Tx != nil {
 		send.Tx = o.Tx.inner
 	}

@@ -55,7 +55,7 @@ func (h History) Audit(ctx context.Context, ask report.AuditQuery) (report.Audit
 	return answer(h.reader.Audit(ctx, ask))
 }
 
-// ExportWaiting shows visit the messages of a queue that a search picks, whole, each good only during the call.
+// ExportWaiting shows visit the messages of a queue that a search picks, each with its whole body or a Large one, and good only during the call.
 func (h History) ExportWaiting(ctx context.Context, ask report.Search, visit func(*report.Stored) error) error {
 	return public(h.reader.ExportWaiting(ctx, ask, visit))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/consume"
 	"github.com/ferrymq/ferry/broker/internal/publish"
 	"github.com/ferrymq/ferry/broker/internal/request"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -61,8 +62,8 @@ func (s *Session) answer(m *message.Message) error {
 	if s.desk == nil {
 		s.desk = &request.Desk{
 			Operator: s.parts.For(s.inner), Session: s.inner, BrokerID: s.broker.BrokerID(), BrokerName: s.broker.Name(),
-			Send: func(answer *message.Message) error {
-				return s.publish(&publish.Send{By: s.inner.Caller, Message: answer, AsItIs: true})
+			Send: func(answer *message.Message, large *memory.Body) error {
+				return s.publish(&publish.Send{By: s.inner.Caller, Message: answer, Large: large, AsItIs: true})
 			},
 		}
 	}

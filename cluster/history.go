@@ -13,6 +13,8 @@ type (
 	EventQuery = history.Query
 	// Event is something that happened.
 	Event = history.Event
+	// EventFetcher reads events with their bodies.
+	EventFetcher = history.Fetcher
 	// EventPosition is where an Event is kept.
 	EventPosition = history.Position
 )

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 )
 
@@ -107,6 +108,7 @@ func (b *Body) Each(pool *Pool, use func(piece []byte) error) error {
 		if err := use(piece); err != nil {
 			return err
 		}
+		runtime.Gosched() // A small message needs several goroutines in turn, and each would wait behind every stream.
 	}
 	return nil
 }

@@ -5,6 +5,7 @@
 package memory
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -99,12 +100,23 @@ func (b *Budget) Work(size int64, job func() error) error {
 	if b == nil {
 		return job()
 	}
-	if b.limit > 0 && size > b.limit/2 {
-		return fmt.Errorf("it needs %s of memory, over half of max_memory (%s)", Size(size), Size(b.limit))
+	if err := b.CheckJob(size); err != nil {
+		return err
 	}
 	b.work.Reserve(size, nil)
 	defer b.work.Release(size)
 	return job()
+}
+
+// ErrTooLarge is wrapped by the refusal of a job for which there will never be room.
+var ErrTooLarge = errors.New("over half of max_memory")
+
+// CheckJob says whether one job may have size bytes, even alone.
+func (b *Budget) CheckJob(size int64) error {
+	if limit := b.Limit(); limit > 0 && size > limit/2 {
+		return fmt.Errorf("it needs %s of memory, %w (%s)", Size(size), ErrTooLarge, Size(limit))
+	}
+	return nil
 }
 
 // Usage is what holds a node's memory, in bytes.

@@ -3,6 +3,7 @@ package report
 import (
 	"time"
 
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -110,7 +111,8 @@ type Rewind struct {
 	// Again includes the messages that an earlier rewind made.
 	Again bool `json:"again,omitempty"`
 	// Adapt readies each message for being sent anew, where that takes knowledge of its protocol.
-	Adapt func(*message.Message) error `json:"-"`
+	// If the body is not in the message it is large, before and after. What Adapt returns is released.
+	Adapt func(m *message.Message, large *memory.Body) (*memory.Body, error) `json:"-"`
 }
 
 // Rewound is how far a Rewind has come. All that it counts is committed, unless it is a dry run.

@@ -7,6 +7,7 @@ package report
 import (
 	"time"
 
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -227,6 +228,8 @@ type Stored struct {
 	// Message may have only the start of its body, which has BodySize bytes in all.
 	Message  *message.Message
 	BodySize int64
+	// Large, if set, is the whole body, and Message has none.
+	Large *memory.Body
 }
 
 // Totals are the figures of a whole broker. Its counters include destinations that are gone.

@@ -163,6 +163,21 @@ func TestRewindUndoesAPurgeOnceAcrossAFailover(t *testing.T) {
 	adminExpect(t, c.Ferry("audit", "orders"), "purge", "rewind")
 }
 
+func TestALargeMessageComesBackFromTheHistory(t *testing.T) {
+	c := harness.Start(t, harness.Options{Config: historyConfig})
+	var body []byte
+	for i := 0; len(body) < 1<<20; i++ {
+		body = fmt.Append(body, i, "é")
+	}
+	must(t, adminDial(t, c.FailoverURL(), "").Send(t.Context(), "orders", body, client.Text(), correlated("large")))
+	c.Ferry("purge", "orders")
+	exported := c.Ferry("export", "orders", "--history")
+	adminExpect(t, c.Ferry("rewind", "orders", "--since", "1h"), "Put 1 message")
+	if back := adminNext(t, adminConsume(t, c, "", "orders")).Body; !bytes.Equal(back, body) || !strings.Contains(exported, `"body":"`+string(body)+`"}`) {
+		t.Errorf("of %d bytes, %d came back, and the export has %d", len(body), len(back), len(exported))
+	}
+}
+
 // filesWith lists the history's files on a node that hold a text.
 func filesWith(n *harness.Node, text string) (paths []string, err error) {
 	err = filepath.WalkDir(filepath.Join(n.Dir, "history"), func(path string, entry fs.DirEntry, err error) error {

@@ -32,6 +32,7 @@ func TestStore(t *testing.T) {
 				{"outage", testOutage}, {"leader lost", testLeaderLost}, {"sync", testSync},
 				{"second cluster", testSecondCluster}, {"foreign rows", testForeignRows}, {"JMS", testJMS},
 				{"reused ids", testReusedIDs}, {"awkward names", testAwkwardNames}, {"non-persistent", testNonPersistent}, {"locked lease", testLockedLease},
+				{"little memory", testLittleMemory},
 			} {
 				t.Run(test.name, func(t *testing.T) { test.run(t, newSite(t, server)) })
 			}
@@ -79,6 +80,12 @@ func testQueues(t *testing.T, s *site) {
 	for _, name := range []string{"/queue/Consumer.A.VirtualTopic.T", "/queue/Consumer.B.VirtualTopic.T"} {
 		dial(t, restored).Subscribe(name).ReceiveOnly(name, "copied")
 	}
+}
+
+func testLittleMemory(t *testing.T, s *site) {
+	c := s.start(1, "--max-memory", "64MiB")
+	sendAll(dial(t, c), "/queue/q", "before "+strings.Repeat("x", 11<<20)+" "+strings.Repeat("y", 1<<20)+" after")
+	awaitStatus(t, c, func(s report.SQL) bool { return current(s) && s.Inserted == 3 && s.Omitted.Messages == 1 })
 }
 
 func metrics(t *testing.T, c *harness.Cluster) string {

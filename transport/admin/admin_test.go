@@ -33,9 +33,9 @@ type fixture struct {
 	address string
 }
 
-func start(t *testing.T) *fixture {
-	node := solo.Start(t)
-	f := &fixture{t: t, server: admin.New(admin.Config{Node: node.Cluster}), session: node.Broker.Internal("")}
+func start(t *testing.T, adjust ...func(*broker.Config)) *fixture {
+	node := solo.Start(t, adjust...)
+	f := &fixture{t: t, server: admin.New(admin.Config{Node: node.Cluster, Memory: node.Broker.Memory()}), session: node.Broker.Internal("")}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	f.must(err)
 	f.server.SetBroker(node.Broker)

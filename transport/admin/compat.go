@@ -114,7 +114,7 @@ func (s *Server) site(r *request) *activemq.Site {
 		StoreUsed: status.Disk.Used, StoreLimit: status.Disk.Used + max(status.Disk.Free-status.Disk.Reserve, 0),
 		MemoryLimit: s.config.Memory.Limit(),
 	}
-	holders, _ := s.holders()
+	holders, _ := s.holders(status.CacheBytes)
 	for _, h := range holders {
 		facts.MemoryUsed += h.used
 	}

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/admin/api"
-	"github.com/ferrymq/ferry/transport/internal/convert"
 )
 
 func (s *Server) historyEndpoints() map[string]endpoint {
@@ -109,14 +109,14 @@ func tail(r *request) (any, error) {
 	return nil, r.admin.History().Tail(r.Context(), s, func(p *report.Passing) error {
 		line := api.Passing{Time: p.Time, Destination: p.Place, Missed: p.Missed}
 		if p.Stored.Message != nil {
-			line.Message = new(describe(&p.Stored, previewSize, maxPreviewedSize))
+			line.Message = new(preview(&p.Stored))
 		}
 		return lines.send(line)
 	})
 }
 
 func (s *Server) rewind(r *request) (any, error) {
-	ask := report.Rewind{Adapt: withoutOwnEncoding}
+	ask := report.Rewind{Adapt: r.withoutOwnEncoding}
 	if err := r.decode(&ask); err != nil {
 		return nil, err
 	}
@@ -147,12 +147,13 @@ func (s *Server) rewind(r *request) (any, error) {
 }
 
 // withoutOwnEncoding lets an AMQP message take a new id and properties: its consumers would otherwise get the sender's very bytes.
-func withoutOwnEncoding(m *message.Message) (err error) {
-	if m.Origin == message.AMQP {
-		m.Body, err = convert.Body(m, maxConvertedSize)
-		m.Origin, m.Native, m.NativeBody = message.Neutral, nil, false
+func (r *request) withoutOwnEncoding(m *message.Message, large *memory.Body) (*memory.Body, error) {
+	if m.Origin != message.AMQP {
+		return large.Retain(), nil
 	}
-	return err
+	body, err := r.bodies(maxConvertedSize).Neutral(m, large)
+	m.Body, m.Origin, m.Native, m.NativeBody = body.Bytes, message.Neutral, nil, false
+	return body.Large, err
 }
 
 func (s *Server) erase(r *request) (any, error) {
@@ -179,7 +180,7 @@ func listRetained(r *request) (any, error) {
 		ask.Destination = ">"
 	}
 	list.Next, err = r.admin.History().Retained(r.Context(), ask, func(stored *report.Stored) {
-		list.Items = append(list.Items, describe(stored, previewSize, maxPreviewedSize))
+		list.Items = append(list.Items, preview(stored))
 	})
 	return list, err
 }

@@ -15,9 +15,9 @@ type holder struct {
 }
 
 // holders says what holds this node's memory, and why producers are stopped if they are.
-func (s *Server) holders() (holders []holder, shortage error) {
+func (s *Server) holders(cache int64) (holders []holder, shortage error) {
 	usage, shares := s.config.Memory.Usage(), s.config.Memory.Shares()
-	cache, rest := s.node.Status().CacheBytes, usage.Kept
+	rest := usage.Kept
 	holders = []holder{
 		{"input", "Frames being read", usage.Input, shares.Input},
 		{"output", "Deliveries being written", usage.Output, shares.Output},
@@ -47,7 +47,7 @@ func (s *Server) memoryPanel(user *access.User) *report.Panel {
 	}
 	status := s.node.Status()
 	panel := &report.Panel{Title: "Memory of " + status.Name, Columns: []string{"Holder", "In use", "At most"}}
-	holders, _ := s.holders()
+	holders, _ := s.holders(status.CacheBytes)
 	for _, h := range holders {
 		most := ""
 		if h.share > 0 {
@@ -82,11 +82,11 @@ func (s *Server) memoryProblems() []report.Problem {
 	return nil
 }
 
-func (s *Server) memoryMetrics(now *scrape) {
+func (s *Server) memoryMetrics(now *scrape, cache int64) {
 	if s.config.Memory == nil {
 		return
 	}
-	holders, shortage := s.holders()
+	holders, shortage := s.holders(cache)
 	for _, h := range holders {
 		now.add("memory_used_bytes", "What holds this node's memory.", float64(h.used), "holder", h.label)
 	}

@@ -2,6 +2,8 @@ package admin
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"net/http"
@@ -9,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/admin/api"
@@ -38,7 +41,7 @@ func browse(scheduled bool) endpoint {
 			After: r.parameter("after"), Limit: limit, Scheduled: scheduled,
 			Group: report.Group{Origin: r.parameter("origin"), Reason: r.parameter("reason")},
 		}, func(stored *report.Stored) {
-			list.Items = append(list.Items, describe(stored, previewSize, maxPreviewedSize))
+			list.Items = append(list.Items, preview(stored))
 		})
 		return list, err
 	}
@@ -49,13 +52,39 @@ func oneMessage(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	described := describe(&stored, shownSize, maxShownSize)
+	body, err := r.bodies(maxShownSize).FlatOrStored(stored.Message, stored.Large)
+	if errors.Is(err, memory.ErrTooLarge) {
+		body, err = convert.Payload{Bytes: stored.Message.Body, Large: stored.Large.Retain()}, nil // Its headers are still worth showing.
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer body.Release()
+	start, err := body.Start(2 * shownSize) // enough to inflate
+	if err != nil {
+		return nil, err
+	}
+	described := describe(&stored, start, shownSize)
 	described.LaidOut = readable.LayOut(described.Body)
 	return described, nil
 }
 
-// describe gives up to size bytes of the body, if converting that takes no more than convertible.
-func describe(stored *report.Stored, size, convertible int) api.Message {
+// bodies converts bodies that may grow to limit, within the node's memory budget.
+func (r *request) bodies(limit int) convert.Converter {
+	return convert.Converter{Budget: r.broker.Memory(), Limit: limit}
+}
+
+// preview describes a message for a list.
+func preview(stored *report.Stored) api.Message {
+	body, _, err := convert.Flat(stored.Message, maxPreviewedSize)
+	if err != nil {
+		body = stored.Message.Body // What cannot be converted is shown as it is stored.
+	}
+	return describe(stored, body, previewSize)
+}
+
+// describe shows up to size bytes of body, which is the start of the message's.
+func describe(stored *report.Stored, body []byte, size int) api.Message {
 	m := stored.Message
 	described := api.Message{
 		ID: stored.ID, MessageID: m.MessageID(), State: stored.State, Priority: m.Priority, Deliveries: stored.Deliveries,
@@ -70,12 +99,8 @@ func describe(stored *report.Stored, size, convertible int) api.Message {
 	for _, property := range slices.Backward(m.Properties) { // The first of a name is the one that counts.
 		described.Properties[property.Name], described.PropertyTypes[property.Name] = jsonValue(property.Value), property.Value.Kind().String()
 	}
-	body, _, err := convert.Flat(m, convertible)
-	if err != nil {
-		body = m.Body // What cannot be converted is shown as it is stored.
-	}
 	body, described.Compression = readable.Inflate(body, size+1)
-	described.Truncated = len(body) > size || int64(len(m.Body)) < stored.BodySize
+	described.Truncated = len(body) > size || int64(len(m.Body)+stored.Large.Size()) < stored.BodySize
 	described.Body, described.Binary = readable.Start(body, size)
 	return described
 }
@@ -113,21 +138,21 @@ func jsonValue(v message.Value) any {
 }
 
 func messageBody(r *request) (any, error) {
-	m, err := r.admin.Message(r.parameter("destination"), r.parameter("id"))
+	stored, err := r.admin.Stored(r.parameter("destination"), r.parameter("id"))
 	if err != nil {
 		return nil, err
 	}
-	body, _, err := convert.Flat(m, maxConvertedSize)
+	body, err := r.bodies(maxConvertedSize).FlatOrStored(stored.Message, stored.Large)
 	if err != nil {
-		body = m.Body
+		return nil, fmt.Errorf("the body cannot be converted: %w", err)
 	}
+	defer body.Release()
 	// Never the sender's content type: a browser must not render what a client wrote.
 	header := r.answer.Header()
 	header.Set("Content-Type", "application/octet-stream")
 	header.Set("Content-Disposition", "attachment")
-	header.Set("Content-Length", strconv.Itoa(len(body)))
-	_, err = r.answer.Write(body)
-	return nil, err
+	header.Set("Content-Length", strconv.Itoa(body.Size()))
+	return nil, body.Stream(r.broker.Memory(), r.answer)
 }
 
 func (s *Server) send(r *request) (any, error) {

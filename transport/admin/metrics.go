@@ -37,18 +37,18 @@ func (s *Server) metrics() http.HandlerFunc {
 			return
 		}
 		var now scrape
-		status, b := s.node.Status(), s.leading()
-		now.node(status, s.config.Version, b != nil)
-		s.watched(&now)
-		s.memoryMetrics(&now)
+		status, b := s.clusterStatus(), s.leading()
+		now.node(status.Status, s.config.Version, b != nil)
+		s.watched(&now, &status)
+		s.memoryMetrics(&now, status.CacheBytes)
 		if b != nil {
 			now.members(status.Members)
 			now.totals(b.Totals())
 			now.bridges(s.bridgesFor(nil))
 			now.lastBackup(b.LastBackup())
 		}
-		if store := s.sqlStatus(); store != nil {
-			now.sql(store)
+		if status.SQL != nil {
+			now.sql(status.SQL)
 		}
 		if b != nil && refused == nil {
 			now.destinations(b.Admin(user))

@@ -44,8 +44,8 @@ func (w *watch) problems() []report.Problem {
 }
 
 // watched adds the figures behind a node's own problems and, on the leader, the whole cluster's problems.
-func (s *Server) watched(now *scrape) {
-	now.standbys(s.node.Status())
+func (s *Server) watched(now *scrape, status *api.Status) {
+	now.standbys(status.Status)
 	_, settings := s.watch.report()
 	now.add("failed_logins_total", "Logins that named a user and were denied here.", float64(s.config.Access.FailedLogins()))
 	now.add("config_reload_failures_total", "Changes to the config file that were refused.", float64(settings.Failures))
@@ -53,7 +53,6 @@ func (s *Server) watched(now *scrape) {
 	if end := s.certificateEnd(); !end.IsZero() {
 		now.add("tls_certificate_expiry_timestamp_seconds", "When the node's certificate chain expires.", float64(end.Unix()))
 	}
-	status := s.clusterStatus()
 	if !status.Serving {
 		return
 	}
@@ -62,7 +61,7 @@ func (s *Server) watched(now *scrape) {
 		severity  report.Severity
 	}
 	counts := map[kind]int{{"no-leader", report.Critical}: 0} // so that the metric exists on a sound cluster
-	for _, p := range s.problems(&status, nil) {
+	for _, p := range s.problems(status, nil) {
 		counts[kind{p.Condition, p.Severity}] += max(p.Others, 1)
 	}
 	for k, n := range counts {

@@ -24,7 +24,8 @@ type request struct {
 	credentials access.Credentials
 	user        *access.User
 	body        []byte
-	changes     bool // though it is a GET
+	release     func() // gives back the memory for body, if it needed any
+	changes     bool   // though it is a GET
 	// These are set on the leader.
 	broker *broker.Broker
 	admin  *broker.Admin
@@ -66,6 +67,7 @@ func (a *answer) flush() { _ = http.NewResponseController(a.ResponseWriter).Flus
 func (s *Server) handler(serve endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, plain *http.Request) {
 		r := &request{Request: plain, answer: &answer{ResponseWriter: w}}
+		defer r.releaseBody()
 		var result any
 		err := s.admit(r)
 		if err == nil {
@@ -93,7 +95,7 @@ func (s *Server) admit(r *request) (err error) {
 	if r.user, err = s.login(r.Context(), r.credentials); err != nil {
 		return err
 	}
-	r.body, err = io.ReadAll(r.Body)
+	err = s.readBody(r)
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return refuse(http.StatusRequestEntityTooLarge, "the request is over the admin API's limit of %d bytes", over.Limit)
 	}

@@ -64,6 +64,7 @@ type Server struct {
 	watch       watch
 	charts      charts
 	rest        rest.Service
+	overflow    chan struct{} // is held by the one request whose body has no room in the budget
 	started     time.Time
 	connections atomic.Int32
 	passedActs  atomic.Int32
@@ -73,12 +74,13 @@ type Server struct {
 // New returns a Server that already answers the other members. Serve opens it to operators.
 func New(config Config) *Server {
 	s := &Server{
-		config:  config,
-		node:    config.Node,
-		log:     cmp.Or(config.Logger, slog.Default()),
-		hosts:   knownHosts(config.AllowedHosts),
-		peers:   newPeers(config.Node),
-		started: time.Now(),
+		config:   config,
+		node:     config.Node,
+		log:      cmp.Or(config.Logger, slog.Default()),
+		hosts:    knownHosts(config.AllowedHosts),
+		peers:    newPeers(config.Node),
+		started:  time.Now(),
+		overflow: make(chan struct{}, 1),
 	}
 	routes := s.routes()
 	s.public = s.newHTTPServer(s.guard(routes))

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"encoding/base64"
 	"net/http"
 
 	"github.com/ferrymq/ferry/broker/report"
@@ -12,6 +13,8 @@ const (
 	importPath = apiRoot + "import"
 	// maxImportSize is enough for a message of the default size limit in base64.
 	maxImportSize = 96 << 20
+	// maxExportedSize is the size to which a compressed body may grow.
+	maxExportedSize = 1 << 30
 )
 
 func limitBodies(handler http.Handler) http.Handler {
@@ -37,10 +40,9 @@ func (s *Server) export(r *request) (any, error) {
 	var end api.ExportEnd
 	lines := openStream(r)
 	write := func(stored *report.Stored) error {
-		line, err := api.LineOf(stored.Message, stored.Deliveries)
+		err := lines.addMessage(stored, r.bodies(maxExportedSize))
 		if err == nil {
 			end.Exported++
-			err = lines.add(line)
 		}
 		return err
 	}
@@ -60,6 +62,9 @@ func (s *Server) importLines(r *request) (any, error) {
 	var part api.Import
 	if err := r.decode(&part); err != nil {
 		return nil, err
+	}
+	if err := s.config.Memory.CheckJob(bodyCopies * int64(base64.StdEncoding.EncodedLen(min(part.Largest, maxImportSize)))); err != nil {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "a message of %d bytes cannot be imported: %v", part.Largest, err)
 	}
 	for _, name := range part.Destinations {
 		if err := r.admin.History().CheckImport(name, part.Largest); err != nil {

@@ -50,7 +50,7 @@ func (n *Network) Accept(conn *peer.Conn) {
 		l.logIn(name, conn.Broker.Properties["userName"], conn.Broker.Properties["password"])
 	}
 	if err = l.begin(); err == nil && durables != nil {
-		err = l.serve(durables)
+		err = l.serve(durables, nil)
 	}
 	if err == nil {
 		err = l.run(t.ctx)

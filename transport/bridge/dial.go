@@ -75,9 +75,10 @@ func (d *dialler) connect(ctx context.Context, addresses []endpoint.Address, r *
 	}
 	var failures []error
 	for _, address := range addresses {
-		conn, err := peer.Dial(ctx, d.host, address, tlsConfig, maxSilence)
+		conn, err := peer.Dial(ctx, d.host, address, tlsConfig, maxSilence, d.broker.Memory())
 		if err == nil {
 			defer func() { _ = conn.Close() }()
+			defer conn.Input.Release()
 			return d.runLink(ctx, conn, r)
 		}
 		failures = append(failures, err)
@@ -122,5 +123,5 @@ func lastingName(b peer.Broker) string {
 }
 
 func clientOf(key string, conn *peer.Conn) broker.Client {
-	return broker.Client{Protocol: message.OpenWire, RemoteAddress: conn.RemoteAddr().String(), ClientID: key, Interrupt: conn.Interrupt}
+	return broker.Client{Protocol: message.OpenWire, RemoteAddress: conn.RemoteAddr().String(), ClientID: key, Interrupt: conn.Interrupt, Streams: true}
 }

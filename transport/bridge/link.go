@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/advisory"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 )
@@ -149,6 +150,7 @@ func (l *link) run(ctx context.Context) error {
 	l.advise(false)
 	l.session.Close(nil)
 	helpers.Wait()
+	l.output.writer.Release()
 	l.hub.stopCarryingReplies(l)
 	end(nil)
 	return context.Cause(ctx)
@@ -179,27 +181,27 @@ func (l *link) read() error {
 	}
 	limit := max(l.conn.Options.MaxFrameSize, l.broker.Limits().MaxMessageSize+l.conn.Options.MaxHeaderSize)
 	for {
-		frame, err := l.conn.ReadFrame(limit)
+		frame, large, err := l.conn.ReadStreamed(limit)
 		if err != nil {
 			return err
 		}
 		object, err := decoder.Decode(frame)
 		if err == nil {
-			err = l.serve(object)
+			err = l.serve(object, large)
 		}
-		if err != nil {
+		if large.Release(); err != nil {
 			return err
 		}
 	}
 }
 
-func (l *link) serve(object codec.Object) error {
+func (l *link) serve(object codec.Object, large *memory.Body) error {
 	switch c := object.(type) {
 	case *codec.Message:
 		if c.Data != nil && isDemandAdvisory(c.Destination) {
 			return l.heard(c)
 		}
-		return cmp.Or(l.begin(), l.receiver.receive(c))
+		return cmp.Or(l.begin(), l.receiver.receive(c, large))
 	case *codec.MessageDispatch:
 		if m, ok := c.Message.(*codec.Message); ok {
 			return l.heard(m)

@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/openwire/content"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 )
 
@@ -27,6 +29,7 @@ type receiver struct {
 	*link
 	converter codec.Converter
 	message   message.Message
+	large     *memory.Body       // the content of the message at hand, if that is not in its frame
 	sources   map[string]*source // by the name of the outbox
 	covered   func(message.Destination) bool
 
@@ -76,7 +79,9 @@ func (r *receiver) loadMarks() {
 	}
 }
 
-func (r *receiver) receive(w *codec.Message) error {
+func (r *receiver) receive(w *codec.Message, large *memory.Body) error {
+	r.large = large
+	defer func() { r.large = nil }()
 	if !r.receives {
 		return errors.New("the other broker sent a message over a bridge that leads only to it")
 	}
@@ -96,7 +101,7 @@ func (r *receiver) receive(w *codec.Message) error {
 		return r.refuse(w, err)
 	}
 	r.last = w.Header
-	if r.messages, r.bytes = r.messages+1, r.bytes+len(w.Content)+len(w.Properties); r.messages >= batchMessages || r.bytes >= batchBytes {
+	if r.messages, r.bytes = r.messages+1, r.bytes+len(w.Content)+large.Size()+len(w.Properties); r.messages >= batchMessages || r.bytes >= batchBytes {
 		return r.flush()
 	}
 	return nil
@@ -150,6 +155,7 @@ func (r *receiver) unpack(w *codec.Message) (options broker.Relay, err error) {
 	if err := r.converter.FromWire(w, &r.message); err != nil {
 		return options, &broker.Error{Code: broker.Invalid, Text: err.Error()}
 	}
+	options.Large = content.Adopt(&r.message, w, r.large)
 	if w.Destination.Kind == message.Topic {
 		options.ID, options.Skip = peer.Fingerprint(&w.ID, 0), r.covered
 	}

@@ -60,7 +60,7 @@ func dial(ctx context.Context, b Broker) (*connection, error) {
 	}
 	var failures []error
 	for _, address := range addresses {
-		conn, err := peer.Dial(ctx, nil, address, b.TLS, patience)
+		conn, err := peer.Dial(ctx, nil, address, b.TLS, patience, nil)
 		if err != nil {
 			failures = append(failures, err)
 			continue

@@ -1,11 +1,13 @@
 package sqlstore
 
 import (
+	"cmp"
 	"log/slog"
 	"math"
 	"slices"
 	"unique"
 
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -38,6 +40,7 @@ type pass struct {
 	*contents
 	edits
 	log       *slog.Logger
+	memory    *memory.Budget
 	unread    []fsm.Item
 	warned    bool
 	storesAll bool // even the messages that are not persistent
@@ -194,13 +197,13 @@ func (p *pass) add(item fsm.Item) error {
 func (p *pass) insertUnread() error {
 	items := p.unread
 	p.unread = p.unread[:0]
-	return p.readAll(items, func(item *fsm.Item, m *message.Message, deliveries int) error {
+	return p.readAll(items, func(item *fsm.Item, m *message.Message, deliveries int, unread error) error {
 		if !m.Persistent {
 			p.nonPersistent[item.ID] = unique.Make(m.Destination.String())
 			return nil
 		}
 		row, err := newRow(int64(item.ID), m, deliveries, p.maxRowSize)
-		if err != nil {
+		if err = cmp.Or(unread, err); err != nil {
 			p.leaveOut(item.ID, m, err)
 			return nil
 		}
@@ -216,20 +219,46 @@ func (p *pass) leaveOut(id fsm.MessageID, m *message.Message, reason error) {
 	}
 }
 
-func (p *pass) readAll(items []fsm.Item, visit func(*fsm.Item, *message.Message, int) error) error {
-	for len(items) > 0 {
+// visitor gets a message with its whole body, unless unread says why there is no memory for that.
+type visitor func(item *fsm.Item, m *message.Message, deliveries int, unread error) error
+
+func (p *pass) readAll(items []fsm.Item, visit visitor) (err error) {
+	for len(items) > 0 && err == nil {
 		n := pageLength(items)
-		err := p.Read(items[:n], func(item *fsm.Item, m *message.Message, deliveries int) error {
-			m.Persistent = m.Persistent || p.storesAll
-			return visit(item, m, deliveries)
-		})
-		if err == nil {
+		if len(items[0].Parts) > 0 {
+			err = p.readLarge(items[0], visit)
+		} else {
+			err = p.read(items[:n], nil, visit)
+		}
+		if items = items[n:]; err == nil {
 			err = p.t.keepAlive()
 		}
-		if err != nil {
+	}
+	return err
+}
+
+// readLarge takes its turn with the conversions, and keeps it until the database has the row.
+func (p *pass) readLarge(item fsm.Item, visit visitor) error {
+	const copies = 3 // the row, and two in the driver
+	size := int64(item.Blob.Size)
+	for _, part := range item.Parts {
+		size += int64(part.Size)
+	}
+	if err := p.memory.CheckJob(copies * size); err != nil {
+		item.Parts = nil
+		return p.read([]fsm.Item{item}, err, visit)
+	}
+	return p.memory.Work(copies*size, func() error {
+		if err := p.read([]fsm.Item{item}, nil, visit); err != nil {
 			return err
 		}
-		items = items[n:]
-	}
-	return nil
+		return p.flush()
+	})
+}
+
+func (p *pass) read(items []fsm.Item, unread error, visit visitor) error {
+	return p.Read(items, func(item *fsm.Item, m *message.Message, deliveries int) error {
+		m.Persistent = m.Persistent || p.storesAll
+		return visit(item, m, deliveries, unread)
+	})
 }

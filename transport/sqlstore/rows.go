@@ -136,10 +136,13 @@ func (e *edits) flush() error {
 	return err
 }
 
-// pageLength returns how many of the items to read from the journal at once.
+// pageLength returns how many of the items to read from the journal at once. A large one is read alone.
 func pageLength(items []fsm.Item) int {
 	size := 0
 	for i := range items {
+		if len(items[i].Parts) > 0 {
+			return max(i, 1)
+		}
 		if size += int(items[i].Blob.Size); size > statementBytes {
 			return i + 1
 		}

@@ -117,7 +117,7 @@ func (w *writer) write(ctx context.Context, checkpoint bool) error {
 		}
 		if checkpoint || w.mirror.view == nil {
 			taken = time.Now()
-			p = &pass{mirror: w.mirror, contents: contentsOf(w.broker.Checkpoint()), edits: edits{t: t, tally: &w.mirror.stamp.messages}, log: w.store.log}
+			p = &pass{mirror: w.mirror, contents: contentsOf(w.broker.Checkpoint()), edits: edits{t: t, tally: &w.mirror.stamp.messages}, log: w.store.log, memory: w.broker.Memory()}
 			p.storesAll = w.store.config.NonPersistent
 			if err := w.writePass(p, adopted); err != nil {
 				return err

@@ -105,8 +105,8 @@ func (p *pass) writeBranch(b *branch, stage fsm.StageID, xid string) error {
 	all := len(sends)
 	sends = slices.DeleteFunc(sends, func(item fsm.Item) bool { return !slices.ContainsFunc(item.Queues, carries) })
 	b.omittedSends = all - len(sends)
-	return p.readAll(sends, func(_ *fsm.Item, m *message.Message, _ int) error {
-		if !m.Persistent {
+	return p.readAll(sends, func(_ *fsm.Item, m *message.Message, _ int, unread error) error {
+		if !m.Persistent || unread != nil {
 			b.omittedSends++
 			return nil
 		}

@@ -177,7 +177,7 @@ func (w *browser) step(ctx context.Context) (more bool, err error) {
 	return more || w.after.ID != last.ID, err
 }
 
-// Message returns a stored or scheduled message with its whole body.
+// Message returns a stored or scheduled message. A large body can be read for as long as the message is there.
 func (o *Operator) Message(destination, id string) (shown report.Stored, err error) {
 	var (
 		q     *dispatch.Queue
@@ -194,8 +194,8 @@ func (o *Operator) Message(destination, id string) (shown report.Stored, err err
 	}
 	if q != nil {
 		m := new(message.Message)
-		if err = o.Reader.Whole(m, &ref, parts, q.Source()); err == nil {
-			shown.ID, shown.Message, shown.BodySize = FormatID(ref.ID), m, int64(len(m.Body))
+		if shown.Large, err = o.Reader.Message(m, &ref, parts, q.Source()); err == nil {
+			shown.ID, shown.Message, shown.BodySize = FormatID(ref.ID), m, int64(len(m.Body)+shown.Large.Size())
 			return shown, nil
 		}
 	}

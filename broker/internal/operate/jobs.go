@@ -11,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/census"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/stored"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -76,8 +77,8 @@ func (o *Operator) JobIDs(jobs []Job, visit func(job Job, id string)) error {
 	})
 }
 
-// ReadJob reads a job's whole message, and reports whether it is still there.
-func (o *Operator) ReadJob(job Job, m *message.Message) (found bool, err error) {
+// ReadJob reads a job's message, and reports whether it is still there. The caller releases a large body.
+func (o *Operator) ReadJob(job Job, m *message.Message) (large *memory.Body, found bool, err error) {
 	var parts []fsm.Blob
 	o.Term.Do(func() {
 		if _, found = job.schedule.Messages().Find(job.ref.ID); found {
@@ -85,12 +86,15 @@ func (o *Operator) ReadJob(job Job, m *message.Message) (found bool, err error) 
 		}
 	})
 	if !found {
-		return false, nil
+		return nil, false, nil
 	}
-	if err = o.Reader.Whole(m, &job.ref, parts, job.schedule.Source()); errors.Is(err, stored.ErrGone) {
-		return false, nil
+	if large, err = o.Reader.Message(m, &job.ref, parts, job.schedule.Source()); err == nil && large != nil {
+		large, err = o.Reader.Spooled(job.ref.Blob, parts)
 	}
-	return err == nil, err
+	if errors.Is(err, stored.ErrGone) {
+		return nil, false, nil
+	}
+	return large, err == nil, err
 }
 
 // CancelJobs removes jobs of one destination, and returns once that is committed.

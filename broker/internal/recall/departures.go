@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -23,9 +24,12 @@ type departure struct {
 	rewound bool
 }
 
+// visitor gets an event with its whole body, which is in large unless that is nil.
+type visitor func(e *cluster.Event, large *memory.Body, rewound bool) error
+
 // eachDeparture visits, in the order in which they were first stored, the messages with a body in the history that left the
 // search's place. It also says whether a rewind has brought each to the target, which may be empty.
-func (s *search) eachDeparture(ctx context.Context, store *cluster.EventStore, target string, visit func(e *cluster.Event, rewound bool) error) error {
+func (s *search) eachDeparture(ctx context.Context, store *cluster.EventStore, target string, visit visitor) error {
 	if s.query.Place == "" {
 		return refusal.BadDestination.Errorf("name one queue or durable subscription: a topic or a pattern holds no messages")
 	}
@@ -42,17 +46,34 @@ func (s *search) eachDeparture(ctx context.Context, store *cluster.EventStore, t
 				continue
 			}
 			var e cluster.Event
-			if err := cmp.Or(ctx.Err(), fetcher.Fetch(d.at, d.id, &e)); err != nil {
+			if err := cmp.Or(ctx.Err(), fetcher.FetchStart(d.at, d.id, &e)); err != nil {
 				return err
 			}
 			present(&e)
 			presentIn(&e)
-			if err := visit(&e, i > 0 && pass[i-1].id == d.id); err != nil {
+			large, err := s.spoolBody(fetcher, &e)
+			if err == nil {
+				err = visit(&e, large, i > 0 && pass[i-1].id == d.id)
+			}
+			if large.Release(); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// spoolBody moves a body of which the fetcher has read only the start to a spool. The caller releases that.
+func (s *search) spoolBody(fetcher *cluster.EventFetcher, e *cluster.Event) (*memory.Body, error) {
+	if int64(len(e.Message.Body)) >= e.BodySize {
+		return nil, nil
+	}
+	spool := s.reader.Term.Memory.NewSpool()
+	spool.Add(e.Message.Body)
+	err := fetcher.FetchRest(e, spool.Add)
+	e.Message.Body = nil
+	body := spool.Body()
+	return body, cmp.Or(err, body.Err())
 }
 
 // presentIn names the queue that a message was in, as its consumers saw it.

@@ -14,6 +14,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/broker/internal/schedule"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/fsm"
@@ -93,7 +94,7 @@ func (w *rewinding) checkTarget(name string) error {
 	return cmp.Or(routing.CheckName(d), w.Session().Require(access.Write, d))
 }
 
-func (w *rewinding) bringBack(e *cluster.Event, rewound bool) error {
+func (w *rewinding) bringBack(e *cluster.Event, large *memory.Body, rewound bool) error {
 	m, progress := &e.Message, &w.sending
 	if rewound {
 		progress.AlreadyBack++
@@ -107,7 +108,7 @@ func (w *rewinding) bringBack(e *cluster.Event, rewound bool) error {
 		progress.Sample = append(progress.Sample, strings.Clone(m.MessageID()))
 	}
 	if !w.ask.DryRun {
-		if err := w.sendCopy(e); err != nil {
+		if err := w.sendCopy(e, large); err != nil {
 			return err
 		}
 	}
@@ -124,13 +125,14 @@ func isOwn(m *message.Message) bool {
 	return m.Sender == "" || strings.HasPrefix(m.Sender, caller.AdminProtocol)
 }
 
-func (w *rewinding) sendCopy(e *cluster.Event) error {
+func (w *rewinding) sendCopy(e *cluster.Event, large *memory.Body) (err error) {
 	m := &e.Message
 	original := message.Message{ID: m.MessageID(), CorrelationID: m.CorrelationID, Destination: m.Destination}
 	if w.ask.Adapt != nil {
-		if err := w.ask.Adapt(m); err != nil {
+		if large, err = w.ask.Adapt(m, large); err != nil {
 			return refusal.Invalid.Errorf("the message %.200s cannot be sent again: %v", original.ID, err)
 		}
+		defer large.Release()
 	}
 	// With an id of its own and no identity, neither ferry nor a client takes it for a repeat.
 	m.ID, m.Producer, m.Sequence, m.Expiration = "", "", 0, 0
@@ -143,7 +145,7 @@ func (w *rewinding) sendCopy(e *cluster.Event) error {
 	if d := w.queue.Source().Destination; !d.IsZero() {
 		m.Destination = d
 	}
-	return w.send(&publish.Send{Message: m, Into: w.queue, Fresh: true}, func() {
+	return w.send(&publish.Send{Message: m, Large: large, Into: w.queue, Fresh: true}, func() {
 		notice := fsm.Notice{Kind: fsm.Rewound, Place: fsm.Place{Name: e.Place, Keep: e.Keep}, ID: e.ID}
 		notice.Cause = fsm.Cause{By: w.Session().Signature(), Detail: w.target + "\x00" + m.MessageID()}
 		header := original.AppendHeader(nil)

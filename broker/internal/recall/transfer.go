@@ -12,6 +12,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/publish"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/stored"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/fsm"
@@ -33,8 +34,8 @@ func (r *Reader) ExportHistory(ctx context.Context, ask report.Search, visit fun
 	store := r.archive.History.Messages()
 	s.query.Until = cmp.Or(s.query.Until, s.now)
 	covers := s.coverage(store)
-	err = s.eachDeparture(ctx, store, "", func(e *cluster.Event, _ bool) error {
-		return visit(&report.Stored{ID: operate.FormatID(e.ID), Deliveries: e.Deliveries, Message: &e.Message, BodySize: e.BodySize})
+	err = s.eachDeparture(ctx, store, "", func(e *cluster.Event, large *memory.Body, _ bool) error {
+		return visit(&report.Stored{ID: operate.FormatID(e.ID), Deliveries: e.Deliveries, Message: &e.Message, BodySize: e.BodySize, Large: large})
 	})
 	recheck(&covers, store, s.now)
 	return covers, err
@@ -76,10 +77,16 @@ func (s *search) exportPage(q *dispatch.Queue, refs []fsm.Ref, parts map[fsm.Mes
 		if failed != nil || ref.ID.Time() < s.query.Since || !s.picksWaiting(s.query.Place, ref, m) {
 			return
 		}
-		if failed = reader.Parts(m, parts[ref.ID]); errors.Is(failed, stored.ErrGone) {
+		shown := report.Stored{ID: operate.FormatID(ref.ID), Deliveries: stored.Deliveries(ref), Message: m}
+		if len(parts[ref.ID]) > 0 {
+			m.Body = nil
+			shown.Large, failed = reader.Spooled(ref.Blob, parts[ref.ID])
+			defer shown.Large.Release()
+		}
+		if shown.BodySize = int64(len(m.Body) + shown.Large.Size()); errors.Is(failed, stored.ErrGone) {
 			failed = nil // It was consumed meanwhile.
 		} else if failed == nil {
-			failed = visit(&report.Stored{ID: operate.FormatID(ref.ID), Deliveries: stored.Deliveries(ref), Message: m, BodySize: int64(len(m.Body))})
+			failed = visit(&shown)
 		}
 	})
 	return errors.Join(failed, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/operate"
 	"github.com/ferrymq/ferry/broker/internal/routing"
 	"github.com/ferrymq/ferry/broker/internal/session"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/broker/settings"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -28,8 +29,8 @@ const (
 type Desk struct {
 	Operator *operate.Operator
 	Session  *session.Session
-	// Send sends an answer as it is, with the connection's rights.
-	Send func(*message.Message) error
+	// Send sends an answer as it is, with the connection's rights. The body is large, if that is not nil.
+	Send func(answer *message.Message, large *memory.Body) error
 	// BrokerID and BrokerName are put in statistics.
 	BrokerID, BrokerName string
 

@@ -58,7 +58,8 @@ func (d *Desk) browse(span operate.Span, replyTo message.Destination) error {
 		}
 		for _, job := range jobs {
 			var m message.Message
-			if found, err := d.Operator.ReadJob(job, &m); err != nil {
+			large, found, err := d.Operator.ReadJob(job, &m)
+			if err != nil {
 				return err
 			} else if !found {
 				continue
@@ -70,7 +71,8 @@ func (d *Desk) browse(span operate.Span, replyTo message.Destination) error {
 			m.Properties.Set(message.ScheduledJobID, message.String(id))
 			m.ID, m.Producer, m.Sequence, m.Expiration, m.Persistent = "", "", 0, 0, false
 			m.Type, m.OriginalDestination, m.Destination = advisory.MessageType, m.Destination, replyTo
-			if err := d.Send(&m); err != nil {
+			err = d.Send(&m, large)
+			if large.Release(); err != nil {
 				return err
 			}
 		}

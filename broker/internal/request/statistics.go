@@ -111,5 +111,5 @@ func (d *Desk) reply(request *message.Message, figures message.Properties) error
 	return d.Send(&message.Message{
 		Destination: request.ReplyTo, CorrelationID: request.CorrelationID, Type: advisory.MessageType, Priority: message.DefaultPriority,
 		Kind: message.MapBody, Body: message.AppendProperties(nil, figures),
-	})
+	}, nil)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/internal/routing"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/fsm"
 	"github.com/ferrymq/ferry/fsm/message"
@@ -38,16 +39,18 @@ func NewReader(term *commit.Term, settings *policy.Settings) *Reader {
 	return &Reader{term: term, settings: settings, background: make(chan struct{}, maxBackgroundReads), streaming: make(chan struct{}, maxStreamReads)}
 }
 
-// Whole reads one message with all of its body.
-func (r *Reader) Whole(m *message.Message, ref *fsm.Ref, parts []fsm.Blob, from *Source) error {
-	payload, err := r.blob(ref.Blob)
+// Message reads one message. It leaves the body of a large one in the journal, and returns it.
+func (r *Reader) Message(m *message.Message, ref *fsm.Ref, parts []fsm.Blob, from *Source) (large *memory.Body, err error) {
+	var payload []byte
+	if len(parts) > 0 {
+		payload, large, err = r.Open(ref.Blob, parts)
+	} else {
+		payload, err = r.blob(ref.Blob)
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := r.Present(m, payload, ref, from); err != nil {
-		return err
-	}
-	return r.Parts(m, parts)
+	return large, r.Present(m, payload, ref, from)
 }
 
 // Present is the function of that name, and also reads the reason of a dead letter, if that is kept in the journal.

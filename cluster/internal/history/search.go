@@ -183,7 +183,15 @@ type Fetcher struct {
 func (s *Store) Fetcher() *Fetcher { return &Fetcher{store: s} }
 
 // Fetch reads the event for a stored message into e, which then shares no memory.
-func (f *Fetcher) Fetch(at Position, id fsm.MessageID, e *Event) (err error) {
+func (f *Fetcher) Fetch(at Position, id fsm.MessageID, e *Event) error {
+	if err := f.FetchStart(at, id, e); err != nil {
+		return err
+	}
+	return f.FetchRest(e, func(part []byte) { e.Message.Body = append(e.Message.Body, part...) })
+}
+
+// FetchStart is Fetch that reads only the start of a large body.
+func (f *Fetcher) FetchStart(at Position, id fsm.MessageID, e *Event) (err error) {
 	if f.file == nil || f.found.From != at.file || at.offset >= f.found.end {
 		f.Close()
 		if f.file, f.found, _, err = f.store.openFile(at.file, nil); f.file == nil {
@@ -195,10 +203,18 @@ func (f *Fetcher) Fetch(at Position, id fsm.MessageID, e *Event) (err error) {
 	if err != nil || kind != eventFrame || e.decode(slices.Clone(content)) != nil || e.ID != id {
 		return ErrChanged
 	}
-	for body := &e.Message.Body; e.HasBody && int64(len(*body)) < e.BodySize; *body = append(*body, content...) {
-		if kind, content, err = f.in.next(); err != nil || kind != partFrame {
+	return nil
+}
+
+// FetchRest follows FetchStart, and shows use the other parts of the body.
+func (f *Fetcher) FetchRest(e *Event, use func(part []byte)) error {
+	for size := int64(len(e.Message.Body)); e.HasBody && size < e.BodySize; {
+		kind, part, err := f.in.next()
+		if err != nil || kind != partFrame {
 			return f.store.checked(&f.found, errDamaged)
 		}
+		use(part)
+		size += int64(len(part))
 	}
 	return nil
 }

@@ -26,6 +26,15 @@ type Payload struct {
 // Size returns its length in bytes.
 func (p Payload) Size() int { return len(p.Bytes) + p.Large.Size() }
 
+// Start returns up to its first size bytes.
+func (p Payload) Start(size int) ([]byte, error) {
+	if size = min(size, p.Size()); p.Large == nil {
+		return p.Bytes[:size], nil
+	}
+	start := make([]byte, size)
+	return start, p.Large.Read(start, 0)
+}
+
 // Stream writes the payload to w.
 func (p Payload) Stream(budget *memory.Budget, w io.Writer) error {
 	if p.Large == nil {
@@ -69,6 +78,15 @@ func (c Converter) Flat(m *message.Message, large *memory.Body) (p Payload, cont
 		p, err = c.Apply(m, large, flatBody)
 	}
 	return p, flatType(m), err
+}
+
+// FlatOrStored is Flat that returns the body as it is stored if it is malformed, or would grow past the limit.
+func (c Converter) FlatOrStored(m *message.Message, large *memory.Body) (Payload, error) {
+	p, _, err := c.Flat(m, large)
+	if err == nil || OutOfReach(err) || errors.Is(err, memory.ErrTooLarge) {
+		return p, err
+	}
+	return Payload{m.Body, large.Retain()}, nil
 }
 
 // Apply runs a conversion that needs the whole body. A large result goes to a spool, so

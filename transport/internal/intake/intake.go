@@ -15,8 +15,10 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/openwire/content"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
@@ -102,10 +104,11 @@ func (c *connection) outcome(request codec.Header, result int32, err error) []by
 }
 
 func (c *connection) serveCommand(ctx context.Context) error {
-	frame, err := c.conn.ReadFrame(c.conn.Options.MaxFrameSize)
+	frame, large, err := c.conn.ReadStreamed(c.conn.Options.MaxFrameSize)
 	if err != nil {
 		return err
 	}
+	defer large.Release()
 	object, err := c.conn.Terms.Decode(frame)
 	command, ok := object.(codec.Command)
 	if !ok {
@@ -114,7 +117,7 @@ func (c *connection) serveCommand(ctx context.Context) error {
 	var result int32
 	switch command := command.(type) {
 	case *codec.Message:
-		result, err = c.store(command)
+		result, err = c.store(command, large)
 	case *codec.DestinationInfo:
 		if err = c.session.CheckSend(command.Destination); err == nil {
 			err = c.choose(ctx, command.Destination.String(), nil)
@@ -199,7 +202,7 @@ func (c *connection) list() error {
 	return err
 }
 
-func (c *connection) store(w *codec.Message) (result int32, err error) {
+func (c *connection) store(w *codec.Message, large *memory.Body) (result int32, err error) {
 	if c.space == "" {
 		return 0, errors.New("the migration has not said where its messages go")
 	}
@@ -213,11 +216,12 @@ func (c *connection) store(w *codec.Message) (result int32, err error) {
 	if err := c.converter.FromWire(w, &m); err != nil {
 		return 0, &broker.Error{Code: broker.Invalid, Text: err.Error()}
 	}
+	large = content.Adopt(&m, w, large)
 	tx, err := c.session.Begin()
 	if err != nil {
 		return 0, err
 	}
-	repeated, err := c.session.Relay(&m, broker.Relay{Tx: tx, Into: c.adoption})
+	repeated, err := c.session.Relay(&m, broker.Relay{Tx: tx, Into: c.adoption, Large: large})
 	if err != nil {
 		tx.Rollback()
 		return 0, err

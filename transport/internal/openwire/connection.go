@@ -14,6 +14,7 @@ import (
 	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/openwire/content"
 	"github.com/ferrymq/ferry/transport/internal/openwire/peer"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
@@ -100,23 +101,18 @@ func (c *connection) forgetFrame() error {
 	return nil
 }
 
-func (c *connection) readFrame() ([]byte, error) {
-	limit := c.conn.Options.MaxFrameSize
+func (c *connection) readFrame() (frame []byte, err error) {
+	limit, maxHeader := c.conn.Options.MaxFrameSize, c.conn.Options.MaxHeaderSize
 	if c.login == nil {
-		limit = min(limit, c.conn.Options.MaxHeaderSize)
+		limit, maxHeader = min(limit, maxHeader), 0
 	}
-	prefix, err := c.input.Peek(codec.PrefixSize)
-	if err != nil {
-		return nil, err
-	}
-	size, err := codec.FrameSize(prefix, limit)
-	if err == nil && c.login != nil && !c.input.Fits(size) {
-		size, err = c.spoolContent(size)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c.input.Next(size)
+	frame, c.large, err = content.ReadFrame(c.input, c.format, limit, maxHeader)
+	return frame, err
+}
+
+func (c *connection) releaseContent() {
+	c.large.Release()
+	c.large = nil
 }
 
 func (c *connection) serveCommand() error {

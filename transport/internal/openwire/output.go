@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/convert"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/openwire/content"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
 
@@ -17,11 +18,10 @@ const redeliveryDelayProperty = "redeliveryDelay"
 
 // output is the writing side of a connection: the session's broker.Sink. Only the pump uses it.
 type output struct {
-	conn      *serve.Conn
-	writer    *serve.Writer
-	encoder   codec.Encoder
-	converter codec.Converter
-	bodies    convert.Converter
+	conn    *serve.Conn
+	writer  *serve.Writer
+	encoder codec.Encoder
+	sender  content.Sender
 
 	dispatch codec.MessageDispatch
 	message  codec.Message
@@ -39,7 +39,7 @@ type output struct {
 func newOutput(conn *serve.Conn, format codec.Format, bodyLimit int) *output {
 	return &output{
 		conn: conn, writer: serve.NewWriter(conn), encoder: codec.Encoder{Format: format},
-		bodies:   convert.Converter{Budget: conn.Memory, Limit: bodyLimit},
+		sender:   content.Sender{Bodies: convert.Converter{Budget: conn.Memory, Limit: bodyLimit}, Version: format.Version},
 		sequence: time.Now().UnixNano(), listeners: map[*consumer][]message.DestinationKind{},
 	}
 }
@@ -78,12 +78,12 @@ func (o *output) Deliver(d *broker.Delivery) error {
 	if (d.Excused || consumer.survivor && d.Deliveries > 0) && !consumer.browser {
 		d.Message.Properties.Set(redeliveryDelayProperty, message.Long(0))
 	}
-	content, err := o.toWire(d)
-	defer content.Release()
+	streamed, err := o.sender.ToWire(d.Message, d.Large, &o.message)
+	defer streamed.Release()
 	var buffer []byte
 	var offset int
 	if err == nil {
-		buffer, offset, err = o.appendDispatch(o.writer.Buffer(), consumer, d, content.Size())
+		buffer, offset, err = o.appendDispatch(o.writer.Buffer(), consumer, d, streamed.Size())
 	}
 	if convert.OutOfReach(err) {
 		return err
@@ -91,10 +91,7 @@ func (o *output) Deliver(d *broker.Delivery) error {
 		return consumer.reject(d, err)
 	}
 	consumer.dispatched(d.Tag, &o.message.ID, isRepeat(d))
-	if content.Size() > 0 {
-		return o.writeAround(buffer, offset, content)
-	}
-	return o.writer.Keep(buffer)
+	return o.sender.Write(o.writer, buffer, offset, streamed)
 }
 
 // appendDispatch appends o.message, leaving a gap at offset for the bytes that are streamed, if any.
@@ -111,11 +108,7 @@ func (o *output) appendDispatch(buffer []byte, to *consumer, d *broker.Delivery,
 	o.dispatch = codec.MessageDispatch{
 		Consumer: to.id, Destination: m.Destination, Message: &o.message, Redeliveries: o.message.Redeliveries,
 	}
-	if streamed > 0 {
-		return o.encoder.AppendAround(buffer, &o.dispatch, &o.message, streamed)
-	}
-	buffer, err = o.encoder.Append(buffer, &o.dispatch)
-	return buffer, 0, err
+	return o.encoder.AppendAround(buffer, &o.dispatch, &o.message, streamed)
 }
 
 // isRepeat leaves out dead letters, among which two copies may have one id.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/openwire/content"
 	"github.com/ferrymq/ferry/transport/internal/serve/held"
 )
 
@@ -65,9 +66,7 @@ func (c *connection) send(w *codec.Message) error {
 		}
 	}
 	err := c.converter.FromWire(w, &c.message)
-	if c.large != nil {
-		c.adoptContent(w)
-	}
+	c.large = content.Adopt(&c.message, w, c.large)
 	switch {
 	case w.Transaction.Kind != 0:
 		err = c.sendInTransaction(&w.Transaction, err)

@@ -3,6 +3,7 @@ package serve
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
@@ -71,6 +72,7 @@ func (r *Reader) spool(offset int, measure func(data []byte, taken int) (n int, 
 		if len(r.buffer) < pooledSize && !r.moveToLoan() && len(r.buffer) < SmallFrame {
 			r.moveTo(make([]byte, SmallFrame))
 		}
+		runtime.Gosched() // as memory.Body.Each does
 		if err := r.fill(0); err != nil {
 			spool.Body().Release()
 			return nil, err

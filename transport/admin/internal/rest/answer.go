@@ -2,11 +2,13 @@ package rest
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"unicode"
 
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/convert"
 )
@@ -20,10 +22,16 @@ var (
 		`(accept|access|alt|cache|clear|content|cross|keep|origin|permissions|proxy|referrer|report|reporting|retry|set|strict|transfer|www|x-accel|x-content|x-frame)-.*|x-sendfile)$`)
 )
 
-func writeMessage(w http.ResponseWriter, m *message.Message, r *Request) error {
-	body, _, err := convert.Flat(m, maxConvertedSize)
+func writeMessage(w http.ResponseWriter, a arrival, r *Request, budget *memory.Budget) error {
+	m := a.message
+	body, err := convert.Converter{Budget: budget, Limit: maxConvertedSize}.FlatOrStored(m, a.large)
 	if err != nil {
-		body = m.Body
+		return fmt.Errorf("the body of the message %.200s cannot be converted: %w", m.MessageID(), err)
+	}
+	defer body.Release()
+	start, err := body.Start(1)
+	if err != nil {
+		return err
 	}
 	header := w.Header()
 	for _, p := range m.Properties {
@@ -39,9 +47,8 @@ func writeMessage(w http.ResponseWriter, m *message.Message, r *Request) error {
 			header[name] = []string{oneLine(value)}
 		}
 	}
-	header.Set("Content-Type", contentType(m, body, r))
-	_, err = w.Write(body)
-	return err
+	header.Set("Content-Type", contentType(m, start, r))
+	return body.Stream(budget, w)
 }
 
 func oneLine(text string) string {

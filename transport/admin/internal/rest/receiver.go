@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -20,6 +21,7 @@ type receiver struct {
 
 type arrival struct {
 	message *message.Message
+	large   *memory.Body // the body, if it is not in the message
 	tag     broker.Tag
 }
 
@@ -42,7 +44,7 @@ func openReceiver(ctx context.Context, b *broker.Broker, client broker.Client, w
 
 // Deliver never waits, because there is credit for one message at a time.
 func (r *receiver) Deliver(d *broker.Delivery) error {
-	r.arrivals <- arrival{d.Message.Clone(), d.Tag}
+	r.arrivals <- arrival{d.Message.Clone(), d.Large.Retain(), d.Tag}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/broker/access"
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -55,7 +56,7 @@ func (s *Service) Receive(ctx context.Context, w http.ResponseWriter, b *broker.
 	keeps := key.clientID != "" && destination.Kind.IsTopic() && !r.flag("oneShot")
 	from, err := s.borrow(key, keeps)
 	if from == nil && err == nil {
-		client := broker.Client{RemoteAddress: caller.Credentials.RemoteAddress, Credentials: caller.Credentials}
+		client := broker.Client{RemoteAddress: caller.Credentials.RemoteAddress, Credentials: caller.Credentials, Streams: true}
 		from, err = openReceiver(ctx, b, client, broker.Subscription{Destination: destination, Selector: r.selector})
 	}
 	if err != nil {
@@ -63,7 +64,7 @@ func (s *Service) Receive(ctx context.Context, w http.ResponseWriter, b *broker.
 	}
 	a, err := from.next(ctx, wait)
 	if err == nil && a.message != nil {
-		err = deliver(ctx, w, from, a, r)
+		err = deliver(ctx, w, from, a, r, b.Memory())
 	} else if err == nil {
 		w.WriteHeader(http.StatusNoContent)
 	}
@@ -75,8 +76,9 @@ func (s *Service) Receive(ctx context.Context, w http.ResponseWriter, b *broker.
 	return err
 }
 
-func deliver(ctx context.Context, w http.ResponseWriter, from *receiver, a arrival, r *Request) error {
-	if err := writeMessage(w, a.message, r); err != nil {
+func deliver(ctx context.Context, w http.ResponseWriter, from *receiver, a arrival, r *Request, budget *memory.Budget) error {
+	defer a.large.Release()
+	if err := writeMessage(w, a, r, budget); err != nil {
 		return err
 	}
 	if err := http.NewResponseController(w).Flush(); err != nil {

@@ -35,14 +35,19 @@ func (f Format) CutContent(start []byte) (offset, size int, ok bool) {
 	return offset, int(length), true
 }
 
-// AppendAround appends a dispatch whose message m has size bytes of content, but for those, which belong at offset.
-func (e *Encoder) AppendAround(dst []byte, d *MessageDispatch, m *Message, size int) (frame []byte, offset int, err error) {
+// AppendAround appends a command that is or carries m, but for the size bytes of m's content, which belong at offset.
+// With a size of zero it is Append.
+func (e *Encoder) AppendAround(dst []byte, command Object, m *Message, size int) (frame []byte, offset int, err error) {
+	if size == 0 {
+		frame, err = e.Append(dst, command)
+		return frame, 0, err
+	}
 	if size > math.MaxInt32/2 {
 		return dst, 0, errors.New("the body is too large for an OpenWire frame")
 	}
 	m.Content = []byte{}
 	flagsRoom := 1 + len(e.coder.flags)
-	if frame, err = e.Append(dst, d); err != nil {
+	if frame, err = e.Append(dst, command); err != nil {
 		return dst, 0, err
 	}
 	if offset = e.coder.contentAt; e.Tight {

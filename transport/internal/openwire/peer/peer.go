@@ -10,9 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/memory"
 	"github.com/ferrymq/ferry/cluster/host"
 	"github.com/ferrymq/ferry/transport/internal/endpoint"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
+	"github.com/ferrymq/ferry/transport/internal/openwire/content"
 	"github.com/ferrymq/ferry/transport/internal/serve"
 )
 
@@ -51,16 +53,18 @@ func BrokerOf(info *codec.BrokerInfo) Broker {
 }
 
 // Dial connects to a broker. config is for an ssl:// address, and silence is how long either side may say nothing.
-func Dial(ctx context.Context, from *host.Host, address endpoint.Address, config *tls.Config, silence time.Duration) (*Conn, error) {
+// With a budget, the caller releases Input in the end.
+func Dial(ctx context.Context, from *host.Host, address endpoint.Address, config *tls.Config, silence time.Duration, budget *memory.Budget) (*Conn, error) {
 	socket, err := connect(ctx, from, address, config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{Conn: &serve.Conn{Conn: socket, Encrypted: address.TLS, Options: serve.DefaultOptions()}}
+	c := &Conn{Conn: &serve.Conn{Conn: socket, Encrypted: address.TLS, Options: serve.DefaultOptions(), Memory: budget}}
 	c.Input = serve.NewReader(c.Conn)
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	if err := c.handshake(silence); err != nil {
 		_ = socket.Close()
+		c.Input.Release()
 		return nil, fmt.Errorf("%s does not answer in OpenWire: %w", address.HostPort, err)
 	}
 	return c, nil
@@ -124,15 +128,13 @@ func (c *Conn) awaitIntroduction() error {
 
 // ReadFrame returns the next frame, which is good until the next read.
 func (c *Conn) ReadFrame(limit int) ([]byte, error) {
-	prefix, err := c.Input.Peek(codec.PrefixSize)
-	if err != nil {
-		return nil, err
-	}
-	size, err := codec.FrameSize(prefix, limit)
-	if err != nil {
-		return nil, err
-	}
-	return c.Input.Next(size)
+	frame, _, err := content.ReadFrame(c.Input, c.Terms.Format, limit, 0)
+	return frame, err
+}
+
+// ReadStreamed is ReadFrame that may leave a message's content out of its frame. The caller releases that.
+func (c *Conn) ReadStreamed(limit int) (frame []byte, large *memory.Body, err error) {
+	return content.ReadFrame(c.Input, c.Terms.Format, limit, c.Options.MaxHeaderSize)
 }
 
 // KeepAlive hands send a keep-alive as often as the terms ask, until ctx ends.
