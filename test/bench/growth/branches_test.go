@@ -3,8 +3,6 @@
 package growth
 
 import (
-	"io"
-	"net/http"
 	"strconv"
 	"testing"
 
@@ -26,14 +24,8 @@ func preparedBranches(r *run, n int) {
 	})
 	r.measure("why and metrics beside them", standingBy, func() {
 		for range r.scaled(100) {
-			for _, path := range []string{"/metrics", "/api/v1/why?destination=orders"} {
-				response, err := http.Get("http://" + r.leader.AdminAddress + path)
-				r.must(err)
-				_, err = io.Copy(io.Discard, response.Body)
-				if _ = response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
-					r.Fatalf("%s: %s, %v", path, response.Status, err)
-				}
-			}
+			r.must(r.get("/metrics", 1))
+			r.must(r.get("/api/v1/why?destination=orders", 1))
 		}
 	})
 	client.Proceed()

@@ -3,17 +3,23 @@
 package growth
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/ferrymq/ferry/test/harness"
 )
 
 var (
-	scale = flag.Float64("scale", 1, "multiplies the size of every load")
-	nodes = flag.Int("nodes", 1, "nodes in each cluster, which share the machine's cores with the load")
+	scale    = flag.Float64("scale", 1, "multiplies the size of every load")
+	nodes    = flag.Int("nodes", 1, "nodes in each cluster, which share the machine's cores with the load")
+	rounds   = flag.Int("rounds", 1, "how often each load runs at each size: processor time is the median, and the other figures the worst")
+	ferry    = flag.String("ferry", "", "the `binary` to run, if not one built from this tree")
+	profiles = flag.String("profiles", "", "a `directory` for a CPU profile of the leader in each step")
 )
 
 // row is one load. It measures one or more steps, with n set to size and then to ten times that.
@@ -48,22 +54,34 @@ const (
 
 func BenchmarkGrowth(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		var sizes [][]step
-		for _, times := range []int{1, 10} {
-			n := max(int(float64(rows[name].size)**scale), 1) * times
-			b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
-				r := start(b, *nodes, *scale)
-				rows[name].load(r, n)
-				sizes = append(sizes, r.steps)
-				b.ReportMetric(0, "ns/op")
-			})
+		var sizes [2][][]step // by round
+		for range *rounds {
+			for size, times := range []int{1, 10} {
+				n := max(int(float64(rows[name].size)**scale), 1) * times
+				b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
+					r := start(b, harness.Options{Nodes: *nodes}, *scale)
+					rows[name].load(r, n)
+					sizes[size] = append(sizes[size], r.steps)
+					b.ReportMetric(0, "ns/op")
+				})
+			}
 		}
-		for i := 0; len(sizes) == 2 && i < len(sizes[1]); i++ {
-			if !judge(sizes[0][i], sizes[1][i]) {
+		for i := 0; len(sizes[0]) > 0 && len(sizes[1]) > 0 && i < len(sizes[1][0]); i++ {
+			if !judge(summary(sizes[0], i), summary(sizes[1], i)) {
 				b.Fail()
 			}
 		}
 	}
+}
+
+// summary is one step over all rounds.
+func summary(rounds [][]step, i int) step {
+	slices.SortFunc(rounds, func(a, b []step) int { return cmp.Compare(a[i].processor, b[i].processor) })
+	s := rounds[len(rounds)/2][i]
+	for _, steps := range rounds {
+		s.wait, s.memory = max(s.wait, steps[i].wait), max(s.memory, steps[i].memory)
+	}
+	return s
 }
 
 func judge(small, large step) (passed bool) {
@@ -90,7 +108,7 @@ func TestLoadsRun(t *testing.T) {
 
 func tryOut(t *testing.T, row row) {
 	const tiny = 0.02
-	r := start(t, 1, tiny)
+	r := start(t, harness.Options{}, tiny)
 	if row.load(r, int(tiny*float64(row.size))); len(r.steps) == 0 {
 		t.Error("it measured nothing")
 	}

@@ -42,6 +42,7 @@ var memoryCases = []struct {
 	{"all-three", "256MiB", []memoryLoad{fanOutTo60, halfSent100, (*run).eightSends}},
 	{"fan-out-by-default", "", []memoryLoad{fanOutTo60}},
 	{"unread", "256MiB", []memoryLoad{func(r *run) func() { return r.unreadFanOut(30) }}},
+	{"admin", "256MiB", []memoryLoad{(*run).adminReads}},
 }
 
 func fanOutTo60(r *run) func()  { return r.largeFanOut(60) }
@@ -75,8 +76,7 @@ func peakMemory(t testing.TB, limit string, scale float64, loads []memoryLoad) (
 	if limit != "" {
 		options.Args = []string{"--max-memory", limit}
 	}
-	c := harness.Start(t, options)
-	r := &run{TB: t, cluster: c, leader: c.Leader(), scale: scale}
+	r := start(t, options, scale)
 	var work []func()
 	for _, load := range loads {
 		work = append(work, load(r))
@@ -85,7 +85,7 @@ func peakMemory(t testing.TB, limit string, scale float64, loads []memoryLoad) (
 	var sampler sync.WaitGroup
 	sampler.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-			for _, node := range c.Nodes {
+			for _, node := range r.cluster.Nodes {
 				peak = max(peak, rssAnon(node.PID()))
 			}
 		}

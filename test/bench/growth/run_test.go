@@ -5,9 +5,13 @@ package growth
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -37,8 +41,16 @@ type step struct {
 	memory    int64         // the most RssAnon
 }
 
-func start(t testing.TB, nodes int, scale float64) *run {
-	c := harness.Start(t, harness.Options{Nodes: nodes})
+func start(t testing.TB, options harness.Options, scale float64) *run {
+	options.Binary = *ferry
+	c := harness.New(t, options)
+	for _, n := range c.Nodes {
+		if *profiles != "" {
+			n.Args = append(n.Args, "--pprof", fmt.Sprint("127.0.0.1:", harness.Ports(t, 1)))
+		}
+		n.Start()
+	}
+	c.AwaitReady()
 	return &run{TB: t, cluster: c, leader: c.Leader(), scale: scale}
 }
 
@@ -78,6 +90,9 @@ func (r *run) measure(name string, g growth, work func()) {
 	sender := r.dial()
 	sender.Send("/queue/unrelated", "")
 	go func() { probed <- s.probe(ctx, sender.Conn, r.leader.PID()) }()
+	if *profiles != "" {
+		defer r.profile()()
+	}
 	before := r.processorTime()
 	work()
 	used := r.processorTime() - before
@@ -87,10 +102,32 @@ func (r *run) measure(name string, g growth, work func()) {
 	r.steps = append(r.steps, s)
 }
 
+// profile starts a CPU profile of the leader, which lasts until finish.
+func (r *run) profile() (finish func()) {
+	name := fmt.Sprintf("%s-%d.pprof", strings.ReplaceAll(r.Name(), "/", "-"), len(r.steps)+1)
+	conn, err := net.Dial("tcp", r.leader.Args[len(r.leader.Args)-1])
+	r.must(err)
+	_, err = io.WriteString(conn, "GET /debug/pprof/profile?seconds=3600 HTTP/1.0\r\n\r\n")
+	r.must(err)
+	return func() {
+		defer conn.Close()
+		r.must(conn.(*net.TCPConn).CloseWrite()) // That ends the request's context, and with it the profile.
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		r.must(err)
+		defer response.Body.Close()
+		data, err := io.ReadAll(response.Body)
+		r.must(errors.Join(err, os.WriteFile(filepath.Join(*profiles, name), data, 0o600)))
+	}
+}
+
 // probe sends a message now and then, and notes the longest wait for a receipt and the most memory.
 func (s *step) probe(ctx context.Context, conn net.Conn, pid int) error {
 	const pause = 20 * time.Millisecond
-	in, frame := bufio.NewReader(conn), []byte(sendFrame("/queue/unrelated", "probe", "receipt:r"))
+	stamped, err := stampArrivals(conn.(*net.TCPConn))
+	if err != nil {
+		return err
+	}
+	in, frame := bufio.NewReader(stamped), []byte(sendFrame("/queue/unrelated", "probe", "receipt:r"))
 	for done := false; !done; time.Sleep(pause) {
 		done = ctx.Err() != nil
 		sent := time.Now()
@@ -103,7 +140,7 @@ func (s *step) probe(ctx context.Context, conn net.Conn, pid int) error {
 		if reply, err := in.ReadString(0); err != nil || !strings.Contains(reply, "RECEIPT\n") {
 			return fmt.Errorf("the unrelated sender got %q: %w", reply, err)
 		}
-		s.wait, s.memory = max(s.wait, time.Since(sent)), max(s.memory, rssAnon(pid))
+		s.wait, s.memory = max(s.wait, stamped.last.Sub(sent)), max(s.memory, rssAnon(pid))
 	}
 	return nil
 }
