@@ -6,6 +6,7 @@ package census
 
 import (
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -118,6 +119,9 @@ func InTurns[T any](term *commit.Term, items []T, visit func(T)) {
 				visit(item)
 			}
 		})
+		if len(part) == turn {
+			runtime.Gosched() // or it takes the lock again before a waiter has a core
+		}
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
+	"sync/atomic"
 
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/commit"
@@ -18,10 +20,11 @@ type Session struct {
 	Receiver     *consume.Receiver
 	Transactions txn.Owner
 
-	directory *Directory
-	interrupt func()
-	listed    bool
-	producers map[string]*Producer
+	directory  *Directory
+	interrupt  func()
+	listed     bool
+	producers  map[string]*Producer
+	pacedSteps atomic.Uint32
 }
 
 // Do takes the lock and runs work, unless the session can do no more.
@@ -43,6 +46,11 @@ func (s *Session) DoAndWait(work func(commit.Waiter) error) error {
 // DoPaced is DoAndWait for a step other than a send whose record may be large, or that a client can repeat
 // without end. It waits first if such steps have outrun the log, but never because of producers.
 func (s *Session) DoPaced(work func(commit.Waiter) error) error {
+	// While the collector has the other core, each goroutine on another client's way would wait out a whole time slice.
+	const yieldEvery = 16
+	if s.pacedSteps.Add(1)%yieldEvery == 0 {
+		runtime.Gosched()
+	}
 	return s.DoAndWait(func(w commit.Waiter) error {
 		if err := cmp.Or(w.AwaitLog(s.Context(), 2*commit.MaxUnconfirmed), s.Err()); err != nil {
 			return err
