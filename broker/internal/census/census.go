@@ -52,6 +52,7 @@ type View struct {
 	branches     branches
 	recountAfter time.Time
 	byQueue      map[*dispatch.Queue]*Destination
+	lively       []*Destination // those that a survey has to look at, and some that are gone
 	byConsumer   map[*consume.Consumer]*Consumer
 	sum          report.Counts // of what the destinations store
 	oldest       int64         // zero if it has to be found again

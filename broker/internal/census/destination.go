@@ -34,6 +34,7 @@ type Destination struct {
 	// A topic stores nothing, so it has these instead of counts of what was stored and removed.
 	published, copies uint64
 	tallied           bool
+	lively, dropped   bool
 	trend             trend
 }
 
@@ -123,6 +124,9 @@ func (d *Destination) declare(q *dispatch.Queue) {
 // recount reads a row's queues again, and drops the row if nothing is left of it.
 func (c *Census) recount(d *Destination) {
 	v := &c.view
+	if !d.lively {
+		d.lively, v.lively = true, append(v.lively, d)
+	}
 	counts, oldest := report.Counts{}, int64(never)
 	if d.queue != nil {
 		counts, oldest = CountsOf(d.queue)
@@ -146,6 +150,7 @@ func (c *Census) recount(d *Destination) {
 
 func (c *Census) drop(d *Destination) {
 	v := &c.view
+	d.dropped = true
 	if v.Destinations.Remove(d); d.IsSubscription() {
 		v.Subscriptions.Remove(d)
 	}

@@ -143,6 +143,16 @@ func (d *Destination) survey(now, span int64) (in, out uint64) {
 	return in, out
 }
 
+// comeToRest reports whether surveys would change nothing more in a row, which then has none until it is recounted.
+func (d *Destination) comeToRest() bool {
+	t := &d.trend
+	if !d.dropped && (d.Messages > 0 || d.Consumers > 0 || d.tallied || d.InRate+d.OutRate > 0 || t.loops != 0 || d.Health == Failing) {
+		return false
+	}
+	d.lively, t.growthMarkAt = false, 0
+	return true
+}
+
 // isServed reports whether messages ought to be leaving.
 func (d *Destination) isServed() bool {
 	return d.Messages > 0 && d.trend.hasWork && d.Consumers > 0 && !d.Paused

@@ -64,3 +64,22 @@ func TestWhatIsNormalIsNoProblem(t *testing.T) {
 	dead.trend.holdsDead = true
 	expect(t, "a dead letter queue", dead.pass(3600, 5, 0), DeadLetters)
 }
+
+func TestARowRestsOnceItsRatesHaveFadedAndWakesWithoutAPast(t *testing.T) {
+	d, now := &Destination{Oldest: never, lively: true}, int64(1000)
+	d.Enqueued, d.Dequeued = 5, 5
+	for range len(d.trend.flow.recent) {
+		now += 1000
+		if d.survey(now, 1000); d.comeToRest() {
+			t.Fatalf("it rests with a rate of %v", d.InRate)
+		}
+	}
+	d.trend.growthMarkAt = now
+	if d.survey(now+1000, 1000); !d.comeToRest() {
+		t.Fatalf("it does not rest: %+v", d)
+	}
+	d.Enqueued, d.Messages, d.Consumers = 1005, 1000, 1
+	if d.survey(now+3_600_000, 1000); d.Health != Active || d.comeToRest() {
+		t.Errorf("after an hour's rest and one burst it is %s", d.Health.Word())
+	}
+}

@@ -49,7 +49,10 @@ func (c *Census) Survey() (samples []report.Sample) {
 		samples, v.gone = slices.Concat(v.gone, []report.Sample{{Messages: v.sum.Messages, In: in, Out: out}}), nil
 
 		var unused []*Destination
-		for _, d := range v.Destinations.Rows() {
+		for _, d := range v.lively {
+			if d.dropped {
+				continue
+			}
 			if in, out := d.survey(v.Now, span); (first || in+out > 0 || d.Messages != d.trend.depth) && !d.Guards[0].Kind.IsTemporary() {
 				samples, d.trend.depth = append(samples, report.Sample{Destination: d.Name, Messages: d.Messages, In: in, Out: out}), d.Messages
 			}
@@ -57,6 +60,9 @@ func (c *Census) Survey() (samples []report.Sample) {
 				unused = append(unused, d)
 			}
 		}
+		v.lively = slices.DeleteFunc(v.lively, (*Destination).comeToRest)
+		v.Destinations.Tidy()
+		v.Subscriptions.Tidy()
 		InTurns(c.Term, unused, func(d *Destination) {
 			c.Publisher.Tallies.Forget(d.Guards[0])
 			d.tallied = false

@@ -45,6 +45,13 @@ func (t *Table[R]) Remove(row R) {
 	t.gone[row] = true
 }
 
+// Tidy lets go of the rows that were removed, once they outnumber the others. It counts as a call of Rows.
+func (t *Table[R]) Tidy() {
+	if len(t.gone) > len(t.byKey) {
+		t.Rows()
+	}
+}
+
 // Rows returns all rows in order. The slice is good until the next call.
 func (t *Table[R]) Rows() []R {
 	if len(t.added) > 0 {
