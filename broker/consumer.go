@@ -131,3 +131,9 @@ func (c *Consumer) ifOpen(work func()) {
 		}
 	})
 }
+
+// Prefetch returns how many deliveries may be unsettled, which a policy or a limit may have changed from what was asked.
+func (c *Consumer) Prefetch() (n int) {
+	c.ifOpen(func() { n = c.inner.Status().Prefetch })
+	return n
+}
