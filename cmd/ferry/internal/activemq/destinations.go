@@ -20,7 +20,8 @@ func (im *importer) limits(broker *element) {
 		im.out.table("limits").set("max_store_size", size)
 	}
 	im.toDo = append(im.toDo, "review [limits], which bound more than ActiveMQ did: a message over max_message_size is refused, and a "+
-		"topic subscriber that stops reading is disconnected unless its policy has a pending_limit")
+		"topic subscriber that stops reading is disconnected unless its policy has a pending_limit",
+		"use a durable subscription where a topic's expired or dropped messages must become dead letters: a live subscriber's are discarded")
 }
 
 // size takes an attribute that is a size, and returns it as TOML or nothing.
