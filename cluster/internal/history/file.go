@@ -15,6 +15,8 @@ const (
 	tailFields = 6
 	// writeSize is how much is gathered for one write.
 	writeSize = 256 << 10
+	// syncSize bounds what one sync has to write, since the journal's writes wait behind it on the same disk.
+	syncSize = 4 << 20
 )
 
 // summary is all that stays in memory of a file.
@@ -46,6 +48,7 @@ type writer struct {
 	file   disk.File
 	index  index
 	buffer []byte // what follows the first Size bytes
+	synced int64  // bytes
 }
 
 func create(fs disk.FS, path, cluster string, from uint64, since int64) (*writer, error) {
@@ -99,6 +102,9 @@ func (w *writer) flushIfFull() error {
 func (w *writer) flush() error {
 	n, err := w.file.WriteAt(w.buffer, w.Size)
 	w.Size, w.buffer = w.Size+int64(n), w.buffer[:0]
+	if err == nil && w.Size-w.synced >= syncSize {
+		w.synced, err = w.Size, w.file.Sync()
+	}
 	return err
 }
 
