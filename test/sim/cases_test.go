@@ -41,3 +41,28 @@ func TestThreeNodesServeEveryFlowThroughAFailover(t *testing.T) {
 		t.Errorf("too little was checked: %+v", c)
 	}
 }
+
+// TestScripts makes sure that a short run has what seeds choose only now and then.
+func TestScripts(t *testing.T) {
+	twoSites, upgraded := usual(3, traffic.XA), usual(3, traffic.Routing)
+	twoSites.standbys, upgraded.firstRules = 3, true
+	for name, test := range map[string]struct {
+		shape
+		round
+	}{
+		"the founder dies as the others join": {usual(3, traffic.Topic), round{strike("kill", theProtagonist, settling)}},
+		"a leader of two is removed in a power cut": {usual(2, traffic.Topic), round{
+			strike("node removed and added", theLeader, anyTime), strike("power cut, one node", aFollower, handover),
+		}},
+		"an old copy is left without the leader": {usual(3, traffic.Transactions), round{strike("old copy, and the leader away", aFollower, anyTime)}},
+		"the main site is lost":                  {twoSites, round{strike("forced promotion", theLeader, prepare)}},
+		"all power fails as the rules switch": {upgraded, round{
+			strike("switch of the rules", theLeader, anyTime), strike("power cut, all nodes", theLeader, rulesSwitch),
+		}},
+		"a leader dies while its bridge is cut": {usual(3, traffic.Bridged), round{
+			strike("cut bridge", aFollower, anyTime), strike("kill", theLeader, anyTime),
+		}},
+	} {
+		t.Run(name, func(t *testing.T) { script(t, test.shape, test.round) })
+	}
+}

@@ -18,9 +18,6 @@ var formerBugs = map[string]struct {
 	patches []plant.Patch
 	flags   []string
 }{
-	"a founder dies before it has replicated": {[]plant.Patch{
-		plant.Force("cluster/internal/formation/formation.go", "sponsor.Settled.Index == founding.Index", false),
-	}, []string{"-voters=3", "-kinds=^kill|power cut, one"}},
 	"a leader of two removes itself": {[]plant.Patch{
 		plant.Force("cluster/internal/lead/remove.go", "len(heirs) == 0", true),
 	}, []string{"-voters=2", "-kinds=removed|power cut, one"}},
