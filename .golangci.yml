@@ -169,6 +169,9 @@ linters:
       ignore-rules: [mosquitto]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The functions in a table of Jolokia operations must all have the table's signature.
+      - {path: transport/admin/internal/activemq/, linters: [unparam], text: 'init\$\d+ - result'}
 formatters:
   enable: [gofmt]
 issues:

@@ -89,7 +89,6 @@ func (s *State) HistoryTime() int64 { return s.history().latest }
 
 // history knows which queues have one.
 type history struct {
-	stateless
 	places ordered.Map[QueueID, *Place]
 	size   int64
 	latest int64
