@@ -253,7 +253,10 @@ public final class Site {
         awaitTraffic("prices");
         Common.ask("move the subscription");
         subscriber.start(ferry);
+        // When one ActiveMQ stops its bridge to another, that can delete the other's temporary queues, so the requester restarts.
+        requester.stop();
         connector = redial(branch, connector, ferry, salesOut);
+        requester.start(old);
         for (App app : List.of(ordersOut, mail, requester, jobsIn)) {
             app.move(ferry);
             awaitTraffic();
