@@ -40,6 +40,20 @@ func TestQueuesFollowDemandBothWays(t *testing.T) {
 	a.awaitDepth("out.secret", 3)
 }
 
+// With two, messages would change places when the far consumer leaves.
+func TestAStaticQueueHasOneTakerThoughItIsAlsoAskedFor(t *testing.T) {
+	t.Parallel()
+	a, b := newSite(t), newSite(t)
+	a.dial(b.address, oneWay, func(c *bridge.Config) { c.Static = destinations("orders") })
+	far := b.subscribe("orders")
+	a.await("knows of the consumer", func(b report.Bridge) bool { return b.Consumers == 1 })
+	a.send("orders", 0, 10)
+	expect(t, far, 0, 10)
+	if why, err := a.Broker.Admin(nil).Why("orders"); err != nil || why.Consumers != 1 {
+		t.Errorf("the queue has %d consumers: %v", why.Consumers, err)
+	}
+}
+
 func TestAMessageMovesOnceThoughItsConfirmationIsLost(t *testing.T) {
 	t.Parallel()
 	a, b := newSite(t), newSite(t)

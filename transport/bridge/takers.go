@@ -1,6 +1,8 @@
 package bridge
 
 import (
+	"slices"
+
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/fsm/selector"
@@ -43,6 +45,9 @@ func (q *queueTakers) count(d *demand, destination message.Destination, change i
 	key := takerKey{destination: destination, selector: d.selector, hops: len(d.path)}
 	if !q.f.options.Conduit {
 		key.alone = d.key.consumer
+	} else if slices.Contains(q.f.options.Static, destination) {
+		// A second taker would hold some messages, and give them back out of order when its consumer leaves.
+		key = takerKey{destination: destination}
 	}
 	t := q.takers[key]
 	if t == nil {
