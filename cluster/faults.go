@@ -50,12 +50,17 @@ func init() {
 			}
 			c.shrinkLog(size)
 		}
-		if path := os.Getenv(clockVariable); path != "" {
-			c.world.now = (&skewedClock{path: path}).now
+		if clock.path != "" {
+			c.world.now = SkewedNow
 		}
 		return nil
 	}
 }
+
+var clock = skewedClock{path: os.Getenv(clockVariable)}
+
+// SkewedNow is the time of day as a fault test has set it.
+func SkewedNow() time.Time { return clock.now() }
 
 func dialThroughProxies(routes string) (link.DialFunc, error) {
 	proxies := map[string]string{}
