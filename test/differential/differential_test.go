@@ -12,8 +12,13 @@ import (
 	"github.com/ferrymq/ferry/test/maven"
 )
 
+func compile(t *testing.T) (classPath string) {
+	libraries := []string{maven.Client6, maven.Quiet, "org.apache.activemq:activemq-openwire-legacy:" + maven.Version6, "org.jolokia:jolokia-client-java:2.2.9"}
+	return maven.Compile(t, maven.ClassPath(t, libraries...), "testdata/*.java")
+}
+
 func TestASiteMeansTheSameOnBothBrokers(t *testing.T) {
-	classPath := maven.Compile(t, maven.ClassPath(t, maven.Client6, maven.Quiet, "org.apache.activemq:activemq-openwire-legacy:"+maven.Version6), "testdata/*.java")
+	classPath := compile(t)
 	files, err := filepath.Glob("testdata/*.xml")
 	if err != nil || len(files) == 0 {
 		t.Fatal("no sites were found: ", err)
@@ -43,9 +48,9 @@ func TestASiteMeansTheSameOnBothBrokers(t *testing.T) {
 }
 
 // play runs a site's scenarios side by side. Those that keep state meet at one restart of the broker.
-func play(t *testing.T, classPath, site, urls string, restart func()) {
+func play(t *testing.T, classPath, site, urls string, restart func(), options ...string) {
 	t.Helper()
-	program := maven.Java(t, classPath, "Runner", site, urls, os.Getenv("SCENARIO"))
+	program := maven.Java(t, classPath, append(options, "Runner", site, urls, os.Getenv("SCENARIO"))...)
 	if program.Await("next: ") == "restart" {
 		restart()
 		program.Proceed()

@@ -34,6 +34,7 @@ type Options struct {
 	XML       string            // the text of activemq.xml; its transport connectors are moved to free loopback ports
 	Files     map[string]string // further files beside it, in ${activemq.conf}, by name
 	Debian    bool              // run Debian's 5.17 instead of 6.x
+	Web       string            // run the whole distribution instead, with its web server on this HOST:PORT if XML imports jetty.xml
 	Artifacts []string          // further libraries for 6.x
 	JVM       []string          // further options for the JVM, such as -Dname=value
 }
@@ -94,12 +95,17 @@ func NewActiveMQ(t testing.TB, options Options) *Broker {
 		must(t, os.WriteFile(filepath.Join(b.Dir, name), []byte(text), 0o600))
 	}
 	classPath := debianClassPath
-	if !options.Debian {
+	home := b.Dir
+	switch {
+	case options.Web != "":
+		home = distribution(t)
+		classPath, options.JVM = setUpWeb(t, home, b.Dir, options.Web), append(options.JVM, "-Djolokia.conf=file:"+filepath.Join(home, "conf", "jolokia-access.xml"))
+	case !options.Debian:
 		classPath = ClassPath(t, slices.Concat(brokerArtifacts, options.Artifacts)...)
 	}
 	classPath = Compile(t, classPath, filepath.Join(harness.Root(), "test", "maven", "RunBroker.java")) + string(os.PathListSeparator) + b.Dir
-	b.args = javaArgs(classPath, options.JVM...)
-	for _, name := range []string{"home", "base", "conf", "data"} {
+	b.args = append(javaArgs(classPath, options.JVM...), "-Dactivemq.home="+home)
+	for _, name := range []string{"base", "conf", "data"} {
 		b.args = append(b.args, "-Dactivemq."+name+"="+b.Dir)
 	}
 	b.args = append(b.args, "RunBroker", "xbean:file:"+filepath.Join(b.Dir, "activemq.xml"))

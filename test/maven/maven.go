@@ -29,7 +29,7 @@ const (
 	Logging = "org.slf4j:slf4j-simple:2.0.17"                   // prints them
 )
 
-const resolveGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath"
+const dependencyPlugin = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 
 // quickStart tunes a JVM to start quickly rather than to run fast.
 var quickStart = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", "-Dfile.encoding=UTF-8"}
@@ -43,13 +43,18 @@ func ClassPath(t testing.TB, artifacts ...string) string {
 	}
 	work := scratch(t, file)
 	must(t, os.WriteFile(filepath.Join(work, "pom.xml"), project(t, artifacts), 0o600))
-	cmd := exec.CommandContext(t.Context(), "mvn", "--batch-mode", "--quiet", resolveGoal, "-Dmdep.outputFile=path")
-	cmd.Dir, cmd.Env = work, append(os.Environ(), "MAVEN_OPTS="+os.Getenv("MAVEN_OPTS")+" "+strings.Join(quickStart, " "))
-	run(t, cmd)
+	mvn(t, work, "build-classpath", "-Dmdep.outputFile=path")
 	must(t, os.Rename(filepath.Join(work, "path"), file))
 	path, err := os.ReadFile(file)
 	must(t, err)
 	return string(path)
+}
+
+func mvn(t testing.TB, dir, goal string, options ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "mvn", append([]string{"--batch-mode", "--quiet", dependencyPlugin + ":" + goal}, options...)...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "MAVEN_OPTS="+os.Getenv("MAVEN_OPTS")+" "+strings.Join(quickStart, " "))
+	run(t, cmd)
 }
 
 func project(t testing.TB, artifacts []string) []byte {

@@ -179,6 +179,32 @@ public class Policies extends Scenario {
     gets(slow, "1 2 6 7 8");
   }
 
+  public void whatLiveSubscribersLoseBecomesOneDeadLetter() throws Exception {
+    Session session = connect("&jms.prefetchPolicy.topicPrefetch=1").createSession(false, 1);
+    MessageConsumer slow = session.createConsumer(named("topic://missed.dropped"));
+    session.createConsumer(named("topic://missed.dropped"));
+    send("topic://missed.dropped", "1 2");
+    send("topic://missed.dropped", text("fleeting"), DeliveryMode.NON_PERSISTENT, 4, 0);
+    send("topic://missed.dropped", "3 4 5");
+    gets(slow, "1 4 5");
+    session.close();
+    restart();
+    MessageConsumer dead = consumer("DLQ.missed.dropped");
+    Message first = next(dead);
+    same("2 topic://missed.dropped true", body(first) + " " + origin(first) + " " + first.propertyExists("dlqDeliveryFailureCause"));
+    gets(dead, "3");
+  }
+
+  public void whatExpiresBehindASubscribersPrefetchBecomesADeadLetter() throws Exception {
+    MessageConsumer slow = connect("&jms.prefetchPolicy.topicPrefetch=1").createSession(false, 1).createConsumer(named("topic://missed.expired"));
+    send("topic://missed.expired", "1");
+    Message brief = text("2");
+    send("topic://missed.expired", brief, DeliveryMode.PERSISTENT, 4, 2000);
+    eventually(true, () -> System.currentTimeMillis() > brief.getJMSExpiration());
+    gets(slow, "1");
+    holds("DLQ.missed.expired", "2");
+  }
+
   public void aSubscriberCanLowerItsPendingLimitButNotSetOne() throws Exception {
     Session session = connect("&jms.prefetchPolicy.topicPrefetch=2&jms.prefetchPolicy.maximumPendingMessageLimit=2").createSession(false, 1);
     for (String[] each : new String[][] {{"topic://roomy", "1 2 5 6"}, {"topic://unbounded", "1 2 3 4 5 6"}}) {

@@ -32,6 +32,10 @@
       <policyEntry topic="lossy" advisoryForDiscardingMessages="true">
         <pendingMessageLimitStrategy><constantPendingMessageLimitStrategy limit="3"/></pendingMessageLimitStrategy>
       </policyEntry>
+      <policyEntry topic="missed.>">
+        <pendingMessageLimitStrategy><constantPendingMessageLimitStrategy limit="2"/></pendingMessageLimitStrategy>
+        <deadLetterStrategy><individualDeadLetterStrategy topicPrefix="DLQ."/></deadLetterStrategy>
+      </policyEntry>
       <policyEntry topic="roomy"><pendingMessageLimitStrategy><constantPendingMessageLimitStrategy limit="100"/></pendingMessageLimitStrategy></policyEntry>
       <policyEntry queue="stuck" advisoryForSlowConsumers="true">
         <slowConsumerStrategy><abortSlowAckConsumerStrategy maxTimeSinceLastAck="3000" checkPeriod="300" maxSlowDuration="300"/></slowConsumerStrategy>
