@@ -178,6 +178,7 @@ func (l *Leader) begin() error {
 	g := l.group
 	t := term.New(l.ctx, g.Raft.Term(), term.Options{
 		Machine: g.Machine, Propose: g.Raft.Propose, Now: l.options.Now, Latency: &g.Meters.CommitLatency,
+		RoundTrip: g.Raft.RoundTrip, SyncTime: g.Meters.SyncLatency.Recent,
 	})
 	l.setTerm(t)
 	first := fsm.NewBatch(t.Number(), 1, nil)

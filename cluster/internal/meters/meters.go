@@ -28,6 +28,7 @@ type Meters struct {
 type Latencies struct {
 	buckets [len(latencyBounds) + 1]atomic.Uint64
 	sum     atomic.Int64
+	recent  atomic.Int64
 }
 
 // Observe counts one duration.
@@ -35,7 +36,15 @@ func (l *Latencies) Observe(d time.Duration) {
 	i, _ := slices.BinarySearch(latencyBounds[:], d)
 	l.buckets[i].Add(1)
 	l.sum.Add(int64(d))
+	recent := l.recent.Load()
+	l.recent.Store(recent + (int64(d)-recent)/recentWeight)
 }
+
+// recentWeight is about how many durations make up Recent.
+const recentWeight = 16
+
+// Recent returns a moving average.
+func (l *Latencies) Recent() time.Duration { return time.Duration(l.recent.Load()) }
 
 // Histogram is a reading of Latencies.
 type Histogram struct {

@@ -137,8 +137,11 @@ func peerAt(address raft.ServerAddress) link.Peer {
 }
 
 func (t *transport) heartbeat(to link.Peer, term uint64, out *raft.AppendEntriesResponse) error {
+	asked := time.Now()
 	reply, err := t.call(to, &rpc.Request{Kind: rpc.Heartbeat, Term: term}, controlPatience)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	if err == nil {
+		t.peer(to.ID).answered(asked)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
 		// The other connections are as dead, and TCP would take far longer than a new one to recover.
 		t.Endpoint.SeverFrom(to.ID, link.Raft)
 	}

@@ -3,6 +3,7 @@ package raftx
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ferrymq/ferry/cluster/internal/journal"
 	"github.com/ferrymq/ferry/cluster/internal/rpc"
@@ -16,9 +17,10 @@ type peer struct {
 	pipelineDue atomic.Uint64 // the term of a call that worked, until Raft has opened a pipeline
 	receiving   atomic.Uint64 // the index of the snapshot that it is being sent, or has just installed
 
-	mu    sync.Mutex
-	idle  []*rpc.Wire
-	match journal.Position // with the term in which it was confirmed
+	mu         sync.Mutex
+	roundTrips roundTrips
+	idle       []*rpc.Wire
+	match      journal.Position // with the term in which it was confirmed
 }
 
 func (t *transport) peer(id string) *peer {
@@ -53,6 +55,13 @@ func (p *peer) keep(w *rpc.Wire) {
 	p.idle = append(p.idle, w)
 }
 
+func (p *peer) answered(asked time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	p.roundTrips.note(now, now.Sub(asked))
+}
+
 func (p *peer) confirm(term, index uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -82,9 +91,10 @@ func (r *Raft) Needs(id string) uint64 {
 	return max(r.Match(id), r.transport.peer(id).receiving.Load())
 }
 
-// ReviewPeers notes which members no commit waits for, and drops what is kept for nodes that are no longer members.
+// ReviewPeers notes how far the voters are and which members no commit waits for, and drops what is kept for nodes that are no longer members.
 func (r *Raft) ReviewPeers() {
 	t, members := r.transport, r.Members()
+	t.reviewRoundTrip(members)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, p := range t.peers {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -34,6 +35,7 @@ type transport struct {
 	shortcut iolock.Mutex
 
 	following following
+	roundTrip atomic.Int64
 
 	mu      sync.Mutex
 	peers   map[string]*peer

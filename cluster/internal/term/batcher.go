@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// One batch is replicated while the one before it syncs. More would only make each smaller.
-	maxInFlight = 2
+	// One batch is replicated while the one before it syncs. More would only make each smaller, unless the nodes are far apart.
+	nearSlots = 2
 	// A batch costs the same syncs and hand-offs at any size, so a small one does better to go on growing than to be the second.
 	minSecondBatch = 64 << 10
 	// linger is how long a batch that nobody waits for may wait for one that somebody does.
@@ -28,7 +28,9 @@ type batcher struct {
 	open    *fsm.Batch
 	hurried bool
 	timer   *time.Timer
-	timed   bool
+	timed   bool // for the open batch to stop lingering
+	spaced  bool // for the gap after the last proposal to end
+	spacing spacing
 
 	sealed   [][]byte // waiting for a slot
 	inFlight []proposal
@@ -46,6 +48,7 @@ func (b *batcher) init(t *Term) {
 	b.timer = time.AfterFunc(time.Hour, func() {
 		t.Lock()
 		defer t.Unlock()
+		b.spaced = false
 		b.hurry()
 	})
 	b.timer.Stop()
@@ -74,9 +77,9 @@ func (b *batcher) unconfirmed() int {
 func (b *batcher) seal() {
 	batch := b.open
 	b.buffer, b.open = batch.Seal(b.term.options.Now().UnixMilli()), nil
-	if b.timed {
+	if b.timed || b.spaced {
 		b.timer.Stop()
-		b.timed = false
+		b.timed, b.spaced = false, false
 	}
 	if len(b.buffer) > fsm.MaxEntrySize {
 		b.term.End("a batch outgrew its entry")
@@ -87,14 +90,26 @@ func (b *batcher) seal() {
 }
 
 func (b *batcher) due() bool {
-	switch len(b.inFlight) {
-	case 0:
-		return len(b.sealed) > 0 || b.hurried
-	case maxInFlight:
+	switch n := len(b.inFlight); {
+	case n >= nearSlots+b.spacing.overlapping:
 		return false
+	case len(b.sealed) > 0:
+		return true
+	case !b.hurried:
+		return false
+	case n == 0 || n < nearSlots && b.open.Len() >= minSecondBatch:
+		return true
 	default:
-		return len(b.sealed) > 0 || b.hurried && b.open.Len() >= minSecondBatch
+		return b.mayOverlap() && b.gapLeft() <= 0
 	}
+}
+
+func (b *batcher) mayOverlap() bool {
+	return b.spacing.overlapping > 0 && len(b.inFlight) < nearSlots+b.spacing.overlapping
+}
+
+func (b *batcher) gapLeft() time.Duration {
+	return b.spacing.gap - time.Since(b.inFlight[len(b.inFlight)-1].since)
 }
 
 // advance proposes what is due, as far as slots are free.
@@ -110,9 +125,14 @@ func (b *batcher) advance() {
 		}
 		b.propose()
 	}
-	if b.open != nil && !b.hurried && !b.timed && !b.term.Ended() {
+	switch {
+	case b.open == nil:
+	case !b.hurried && !b.timed && !b.term.Ended():
 		b.timer.Reset(linger)
 		b.timed = true
+	case b.hurried && !b.spaced && b.mayOverlap() && !b.term.Ended():
+		b.timer.Reset(b.gapLeft())
+		b.spaced = true
 	}
 }
 
@@ -126,6 +146,7 @@ func (b *batcher) propose() {
 		b.sealed = b.sealed[1:]
 	}
 	b.inFlight = append(b.inFlight, proposal{len(entry), time.Now()})
+	b.spacing = spacingFor(b.term.options.RoundTrip(), b.term.options.SyncTime())
 	b.term.options.Propose(entry)
 }
 

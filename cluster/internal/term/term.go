@@ -23,6 +23,8 @@ type Options struct {
 	// Now returns the time of day, which each batch carries.
 	Now     func() time.Time
 	Latency *meters.Latencies
+	// RoundTrip and SyncTime are what a commit has lately taken on the network and on the disk.
+	RoundTrip, SyncTime func() time.Duration
 }
 
 // Term is one spell of leadership. The machine's lock guards it.
