@@ -1,10 +1,12 @@
 package memory
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -23,10 +25,16 @@ type Body struct {
 	source       io.ReaderAt
 	offset, size int64
 	spool        *Spool
+	held         []byte // all of source, if that is in memory after all
 }
 
 // NewBody returns the body that source holds.
 func NewBody(source io.ReaderAt, size int) *Body { return &Body{source: source, size: int64(size)} }
+
+// BodyOf returns bytes as a body, whose pieces need no copying.
+func BodyOf(data []byte) *Body {
+	return &Body{source: bytes.NewReader(data), size: int64(len(data)), held: data}
+}
 
 // Size returns its length in bytes.
 func (b *Body) Size() int {
@@ -38,7 +46,7 @@ func (b *Body) Size() int {
 
 // From returns the body without its first bytes. The two are retained and released as one.
 func (b *Body) From(offset int) *Body {
-	return &Body{b.source, b.offset + int64(offset), b.size - int64(offset), b.spool}
+	return &Body{b.source, b.offset + int64(offset), b.size - int64(offset), b.spool, b.held}
 }
 
 // Retain keeps the body readable until a matching Release, and returns it.
@@ -91,6 +99,15 @@ var pieces = sync.Pool{New: func() any { return new([PieceSize]byte) }}
 
 // Each shows the body to use, a piece at a time, in a buffer that pool pays for.
 func (b *Body) Each(pool *Pool, use func(piece []byte) error) error {
+	if b.Size() > 0 && b.held != nil {
+		for piece := range slices.Chunk(b.held[b.offset:], PieceSize) {
+			if err := use(piece); err != nil {
+				return err
+			}
+			runtime.Gosched()
+		}
+		return nil
+	}
 	var buffer []byte
 	if pool.TryReserve(PieceSize) {
 		defer pool.Release(PieceSize)

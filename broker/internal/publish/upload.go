@@ -1,8 +1,6 @@
 package publish
 
 import (
-	"bytes"
-
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 	"github.com/ferrymq/ferry/broker/memory"
@@ -28,7 +26,7 @@ func (s *Send) writeLarge(w commit.Waiter, r *route) (head []byte, err error) {
 	}
 	body, headSize := s.Large, min(memory.PieceSize, commit.HeadRoom(r.header))
 	if body == nil {
-		body = memory.NewBody(bytes.NewReader(m.Body), len(m.Body))
+		body = memory.BodyOf(m.Body)
 	}
 	if fits {
 		headSize = body.Size()

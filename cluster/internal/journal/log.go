@@ -33,6 +33,8 @@ func (j *Journal) GetLog(index uint64, log *raft.Log) error {
 	inLog, cached := j.inLog(index), j.cache.from(index)
 	if inLog && cached != nil {
 		*log = cached[0]
+	} else if inLog {
+		j.cache.missed(j.options.CacheSize)
 	}
 	j.mu.Unlock()
 	switch {

@@ -58,6 +58,8 @@ func (j *Journal) readCached(blobs []fsm.Blob, stored [][]byte) (all bool) {
 		start, end := blob.At.Offset(), blob.At.Offset()+int(min(blob.Size, fsm.MaxEntrySize))
 		if cached := j.cache.from(blob.At.Index()); cached != nil && end <= len(cached[0].Data) {
 			stored[i] = cached[0].Data[start:end:end]
+		} else {
+			j.cache.missed(j.options.CacheSize)
 		}
 	}
 	j.mu.Unlock()

@@ -10,26 +10,28 @@ import (
 )
 
 const (
-	deepQueue    = "/queue/deep"
-	deep         = 1_000_000
-	kibibyte     = 1 << 10
-	memoryTarget = 160 * mebibyte
+	deepQueue = "/queue/deep"
+	deep      = 1_000_000
+	kibibyte  = 1 << 10
+	// peakTarget is for filling and draining, and waitingTarget for the moment at which all messages wait.
+	peakTarget, waitingTarget = 160 * mebibyte, 64 * mebibyte
 )
 
 func (r *run) deepLoad() load { return load{queue: deepQueue, count: r.scaled(deep), size: kibibyte} }
 
-func (r *run) fillAndDrain(l load) (filled, drained pace, err error) {
-	if filled, err = r.fill(l); err == nil {
-		drained, err = r.drain(l.queue, l.count, true)
-	}
-	return filled, drained, err
+// rates are those of one depth, over several rounds.
+type rates struct {
+	fills, drains []float64
+	waiting       []int64 // the most memory of any node, between the two
 }
 
-// rates are those of one depth, over several rounds.
-type rates struct{ fills, drains []float64 }
-
 func (r *run) measureOnce(l load, into *rates) (longestPause time.Duration, err error) {
-	filled, drained, err := r.fillAndDrain(l)
+	filled, err := r.fill(l)
+	if err != nil {
+		return 0, err
+	}
+	into.waiting = append(into.waiting, r.largest((*node).memory))
+	drained, err := r.drain(l.queue, l.count, true)
 	into.fills, into.drains = append(into.fills, filled.perSecond), append(into.drains, drained.perSecond)
 	return filled.longestPause, err
 }
@@ -63,7 +65,10 @@ func depth(r *run) error {
 	if err != nil {
 		return err
 	}
-	r.check("Peak RssAnon, "+grouped(l.count)+" × 1 KiB", mib(peak), "160 MiB", peak <= memoryTarget)
+	r.check("Peak RssAnon, "+grouped(l.count)+" × 1 KiB", mib(peak), "160 MiB", peak <= peakTarget)
+	slices.Sort(deepRates.waiting)
+	waiting := deepRates.waiting[rounds/2]
+	r.check("RssAnon as the fill ends, median of 5", fmt.Sprintf("%s (at most %s)", mib(waiting), mib(slices.Max(deepRates.waiting))), "64 MiB", waiting <= waitingTarget)
 	r.check("Longest pause in confirmations, filling", millis(longestPause), "about 100 ms", longestPause <= 100*time.Millisecond)
 	compare := func(what string, at, base pace) {
 		ratio := at.perSecond / base.perSecond
@@ -72,6 +77,11 @@ func depth(r *run) error {
 	}
 	compare("Fill", medianPace(deepRates.fills), medianPace(shallowRates.fills))
 	compare("Drain", medianPace(deepRates.drains), medianPace(shallowRates.drains))
+	var ratios []float64
+	for i := range rounds {
+		ratios = append(ratios, deepRates.drains[i]/shallowRates.drains[i])
+	}
+	r.check("Drain, deep against shallow, each round", fmt.Sprintf("%.2f", ratios), "0.8", slices.Min(ratios) >= 0.8)
 	r.checkDisk("after the drain")
 	return nil
 }

@@ -120,7 +120,7 @@ func (r *run) catchUpInPeace(absent *node, l load) error {
 	}
 	r.report("Catching up on "+grouped(l.count)+" × 1 KiB", millis(time.Since(start)), "")
 	r.report("Slowest confirmation meanwhile", millis(slowest), "keeps serving")
-	r.check("Its peak RssAnon meanwhile", mib(peak), "160 MiB", peak <= memoryTarget)
+	r.check("Its peak RssAnon meanwhile", mib(peak), "160 MiB", peak <= peakTarget)
 	return nil
 }
 

@@ -9,11 +9,11 @@ import (
 )
 
 const (
-	minHeadroom  = 32 << 20
+	minHeadroom  = 16 << 20
 	sharePercent = 15 // of the live heap
 	// scannedPercent is of what holds pointers, as queues and connections do and waiting messages do not.
-	// A collection costs by that, so with less the collector would take nearly half of the processor time as they multiply.
-	scannedPercent = 50
+	// A collection costs by that, so with half as much the collector would take a third of the processor time as they multiply.
+	scannedPercent = 100
 
 	// Go collects no heap smaller than 4 MiB times the percentage, so a higher one would overshoot.
 	maxPercent = 100 * minHeadroom / (4 << 20)

@@ -11,7 +11,7 @@ func TestHeadroomFollowsTheLiveHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
 	t.Setenv("GOMEMLIMIT", "")
 	Start()
-	for _, c := range []struct{ liveMiB, headroomMiB int }{{0, 32}, {64, 32}, {600, 90}, {16, 32}} {
+	for _, c := range []struct{ liveMiB, headroomMiB int }{{0, 16}, {64, 16}, {600, 90}, {16, 16}} {
 		ballast := make([]byte, c.liveMiB<<20)
 		deadline := time.Now().Add(20 * time.Second)
 		for got := headroomMiB(); got < c.headroomMiB-4 || got > c.headroomMiB+2; got = headroomMiB() {
@@ -24,7 +24,7 @@ func TestHeadroomFollowsTheLiveHeap(t *testing.T) {
 }
 
 func TestPointersGetMoreHeadroom(t *testing.T) {
-	if messages, queues := percent(1<<30, 0, 1<<20), percent(1<<30, 0, 1<<30); messages != 15 || queues != 50 {
+	if messages, queues := percent(1<<30, 0, 1<<20), percent(1<<30, 0, 1<<30); messages != 15 || queues != 100 {
 		t.Errorf("the headroom is %d%% without pointers and %d%% with them", messages, queues)
 	}
 }
