@@ -49,13 +49,17 @@ type chunk struct {
 	// epoch is that of the last write. A View taken since then shares the chunk.
 	epoch uint64
 	// borrowed means that other chunks may have the same memory for their slots, each with its own length.
-	borrowed   bool
-	hasColumns bool
+	borrowed bool
 
 	// These two let scans skip the chunk. They may be stale towards more work, and no View reads them.
 	hasMarks bool
 	earliest int64
 
+	// columns is nil until a message needs one. That keeps the chunks of many subscriptions on few pages of memory.
+	columns *columns
+}
+
+type columns struct {
 	groups     column[uint32]
 	repeats    column[uint32]
 	deadlines  column[int64]
@@ -112,7 +116,7 @@ func (c *chunk) search(id MessageID) int {
 func (c *chunk) get(i int) Ref {
 	s := &c.slots[i]
 	ref := Ref{ID: s.id, Blob: Blob{s.at, s.size}, Flags: s.flags, Deliveries: s.deliveries}
-	if c.hasColumns {
+	if c := c.columns; c != nil {
 		ref.Group, ref.Repeats, ref.Deadline, ref.NotBefore = c.groups.get(i), c.repeats.get(i), c.deadlines.get(i), c.notBefores.get(i)
 		reason := c.reasons.get(i)
 		ref.death, ref.reasonAt, ref.reasonSize = c.deaths.get(i), reason.At, reason.Size
@@ -130,23 +134,36 @@ func (c *chunk) set(i int, r *Ref) {
 // setRest stores what a slot has no room for.
 func (c *chunk) setRest(i int, r *Ref) {
 	c.hasMarks = c.hasMarks || r.Is(Marked)
-	if !c.hasColumns && r.Group|r.Repeats|r.reasonSize == 0 && r.Deadline|r.NotBefore == 0 && !r.isDead() {
+	if c.columns == nil && r.Group|r.Repeats|r.reasonSize == 0 && r.Deadline|r.NotBefore == 0 && !r.isDead() {
 		return
 	}
-	c.hasColumns = true
+	if c.columns == nil {
+		c.columns = new(columns)
+	}
 	capacity := cap(c.slots)
 	if c.borrowed {
 		capacity = min(2*i+1, capacity)
 	}
+	c.columns.set(i, capacity, r)
+	if r.Deadline != 0 {
+		c.earliest = min(c.earliest, r.Deadline)
+	}
+}
+
+func (c *columns) set(i, capacity int, r *Ref) {
 	c.groups.set(i, capacity, r.Group)
 	c.repeats.set(i, capacity, r.Repeats)
 	c.deadlines.set(i, capacity, r.Deadline)
 	c.notBefores.set(i, capacity, r.NotBefore)
 	c.deaths.set(i, capacity, r.death)
 	c.reasons.set(i, capacity, Blob{r.reasonAt, r.reasonSize})
-	if r.Deadline != 0 {
-		c.earliest = min(c.earliest, r.Deadline)
+}
+
+func (c *chunk) deadlines() []int64 {
+	if c.columns == nil {
+		return nil
 	}
+	return c.columns.deadlines
 }
 
 func (c *chunk) add(r *Ref) {
@@ -167,9 +184,12 @@ func (c *chunk) clone() *chunk {
 	if !c.borrowed {
 		copied.ownSlots(cap(c.slots))
 	}
-	copied.groups, copied.repeats = slices.Clone(c.groups), slices.Clone(c.repeats)
-	copied.deadlines, copied.notBefores = slices.Clone(c.deadlines), slices.Clone(c.notBefores)
-	copied.deaths, copied.reasons = slices.Clone(c.deaths), slices.Clone(c.reasons)
+	if c := c.columns; c != nil {
+		copied.columns = &columns{
+			slices.Clone(c.groups), slices.Clone(c.repeats), slices.Clone(c.deadlines),
+			slices.Clone(c.notBefores), slices.Clone(c.deaths), slices.Clone(c.reasons),
+		}
+	}
 	return &copied
 }
 

@@ -108,7 +108,7 @@ func (s *dueSearch) search(c *chunk) {
 		return
 	}
 	c.earliest = never
-	for i, deadline := range c.deadlines {
+	for i, deadline := range c.deadlines() {
 		if deadline == 0 || c.slots[i].flags&removed != 0 {
 			continue
 		}

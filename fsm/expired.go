@@ -28,7 +28,7 @@ func (s *ExpirySweep) Next(q *Queue, now int64, limit int, skip func(MessageID) 
 			if c.earliest > now {
 				s.leave(c.earliest)
 			} else {
-				c.earliest, budget = never, budget-len(c.deadlines)
+				c.earliest, budget = never, budget-len(c.deadlines())
 				expired = s.search(c, p.slot, now, limit, skip, expired)
 			}
 			if len(expired) == limit {
@@ -45,7 +45,7 @@ func (s *ExpirySweep) Next(q *Queue, now int64, limit int, skip func(MessageID) 
 
 // search appends the expired messages from a slot on, and renews the chunk's earliest deadline.
 func (s *ExpirySweep) search(c *chunk, from int, now int64, limit int, skip func(MessageID) bool, expired []Ref) []Ref {
-	for i, deadline := range c.deadlines {
+	for i, deadline := range c.deadlines() {
 		if deadline == 0 || c.slots[i].flags&removed != 0 {
 			continue
 		}

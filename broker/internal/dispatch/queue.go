@@ -18,7 +18,8 @@ import (
 
 // Queue is the leader's side of a replicated queue: who consumes from it, and who has which message.
 type Queue struct {
-	// A send to very many subscriptions reads only these of each, and its id and role. Together they take the fewest cache lines.
+	// A send to very many subscriptions reads only these of each. The rest is elsewhere, so that they all lie on few pages of memory.
+	ID         fsm.QueueID
 	Counters   Counters
 	feeds      []*feed // but for those of an index
 	indexes    []*index
@@ -29,7 +30,11 @@ type Queue struct {
 	// reach is how many messages the consumers without a selector can take at once.
 	reach   int
 	dropped bool
+	Role    fsm.Role
+	*queueDetails
+}
 
+type queueDetails struct {
 	// Declaration is the newest proposed, so it may be ahead of the replicated one. Only Declare changes it.
 	fsm.Declaration
 	DeclaredAt uint64 // a batch
@@ -66,8 +71,8 @@ type Queue struct {
 
 // NewQueue returns the leader's side of a queue that was declared in a batch, which is zero for one of an earlier term.
 func (d *Dispatcher) NewQueue(declaration fsm.Declaration, batch uint64) *Queue {
-	q := &Queue{dispatcher: d, term: d.term}
-	if q.ID = declaration.ID; batch == 0 {
+	q := &Queue{ID: declaration.ID, dispatcher: d, queueDetails: &queueDetails{term: d.term}}
+	if batch == 0 {
 		q.place = q.Messages().Place()
 	}
 	q.adopt(declaration, batch)
@@ -78,7 +83,9 @@ func (d *Dispatcher) NewQueue(declaration fsm.Declaration, batch uint64) *Queue 
 }
 
 // NoQueue returns a queue that holds nothing and never will.
-func (d *Dispatcher) NoQueue() *Queue { return &Queue{dispatcher: d, term: d.term, dropped: true} }
+func (d *Dispatcher) NoQueue() *Queue {
+	return &Queue{dispatcher: d, dropped: true, queueDetails: &queueDetails{term: d.term}}
+}
 
 // Declare takes a new declaration, which that batch holds.
 func (q *Queue) Declare(d fsm.Declaration, batch uint64) {
@@ -91,7 +98,7 @@ func (q *Queue) noteChange() { q.dispatcher.Changed.Add(q, &q.changeMark) }
 
 func (q *Queue) adopt(d fsm.Declaration, batch uint64) {
 	q.noteChange()
-	q.Declaration, q.DeclaredAt = d, batch
+	q.Declaration, q.Role, q.DeclaredAt = d, d.Role, batch
 	q.source.Store(stored.SourceOf(&d, q.dispatcher.settings.Routing()))
 	q.Policy = q.dispatcher.settings.For(q.Origin())
 	q.followHistoryPolicy()

@@ -51,10 +51,11 @@ type Conn struct {
 	// Queued is how long the client has waited for the node's processors before its login.
 	Queued time.Duration
 
-	deadlines   sync.Mutex // keeps a new deadline from undoing Interrupt
-	interrupted atomic.Bool
-	writer      atomic.Pointer[Writer]
-	unhurried   atomic.Bool // the deadline for logging in is lifted
+	deadlines         sync.Mutex // keeps a new deadline from undoing Interrupt
+	interrupted       atomic.Bool
+	writer            atomic.Pointer[Writer]
+	unhurried         atomic.Bool // the deadline for logging in is lifted
+	sendBufferLimited atomic.Bool
 }
 
 // Credentials adds what the connection knows about the client to what the client said.
@@ -135,7 +136,7 @@ func (c *Conn) setDeadline(set func(net.Conn, time.Time) error, t time.Time) err
 // LimitSendBuffer keeps the kernel from holding much output. A message for an at-most-once
 // consumer is gone once it is written, so this bounds what a client that stops reading can lose.
 func (c *Conn) LimitSendBuffer() {
-	if c.Socket != nil {
+	if c.Socket != nil && !c.sendBufferLimited.Swap(true) {
 		_ = c.Socket.SetWriteBuffer(smallSendBuffer) // Fails only on a closed connection.
 		limitUnsent(c.Socket)
 	}
