@@ -53,10 +53,9 @@ func keepsBody(kind fsm.EventKind, why fsm.Why) bool {
 
 // from fills e with what apply saw, and with the payload of the message's first blob.
 func (e *Event) from(seen *fsm.Event, payload []byte) error {
-	*e = Event{
-		Kind: seen.Kind, Scheduled: seen.Scheduled, Flags: seen.Flags, Deliveries: int(seen.Deliveries), Index: seen.Index,
-		Time: seen.Time, Keep: seen.Place.Keep, ID: seen.ID, Place: seen.Place.Name, Message: e.Message, payload: payload,
-	}
+	e.Kind, e.Scheduled, e.Flags, e.Deliveries, e.Index = seen.Kind, seen.Scheduled, seen.Flags, int(seen.Deliveries), seen.Index
+	e.Time, e.Keep, e.ID, e.Place, e.payload = seen.Time, seen.Place.Keep, seen.ID, seen.Place.Name, payload
+	e.Cause, e.To, e.Origin = fsm.Cause{}, message.Destination{}, message.Destination{}
 	if seen.Cause != nil {
 		e.Cause = *seen.Cause
 	}

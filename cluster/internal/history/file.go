@@ -15,8 +15,6 @@ const (
 	tailFields = 6
 	// writeSize is how much is gathered for one write.
 	writeSize = 256 << 10
-	// syncSize bounds what one sync has to write, since the journal's writes wait behind it on the same disk.
-	syncSize = 4 << 20
 )
 
 // summary is all that stays in memory of a file.
@@ -45,10 +43,10 @@ func (s *summary) ends() int64 { return max(s.Since, s.Latest) }
 // writer appends to a file.
 type writer struct {
 	summary
-	file   disk.File
-	index  index
-	buffer []byte // what follows the first Size bytes
-	synced int64  // bytes
+	file    disk.File
+	index   index
+	buffer  []byte // what follows the first Size bytes
+	evicted int64  // bytes
 }
 
 func create(fs disk.FS, path, cluster string, from uint64, since int64) (*writer, error) {
@@ -102,8 +100,10 @@ func (w *writer) flushIfFull() error {
 func (w *writer) flush() error {
 	n, err := w.file.WriteAt(w.buffer, w.Size)
 	w.Size, w.buffer = w.Size+int64(n), w.buffer[:0]
-	if err == nil && w.Size-w.synced >= syncSize {
-		w.synced, err = w.Size, w.file.Sync()
+	// Evicting starts the writing to disk, and does not wait. A sync of all at once would hold up the journal's writes.
+	if whole := w.Size - w.Size%disk.BlockSize; whole-w.evicted >= writeSize {
+		w.file.Evict(w.evicted, whole-w.evicted)
+		w.evicted = whole
 	}
 	return err
 }

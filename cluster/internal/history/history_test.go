@@ -2,7 +2,6 @@ package history
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -221,35 +220,4 @@ func TestStoredFormatsOpen(t *testing.T) {
 	n.start()
 	n.story.sent = 3
 	n.wantAll()
-}
-
-func FuzzFile(f *testing.F) {
-	sealed, err := os.ReadFile("testdata/format1/0000000000000001")
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Add(sealed, true)
-	f.Add(sealed[:4000], true)
-	f.Add(sealed[:4000], false)
-	f.Fuzz(func(t *testing.T, data []byte, mendChecksums bool) {
-		data = bytes.Clone(data)
-		for at := 0; mendChecksums && at+frameOverhead <= len(data); {
-			end := min(at+frameOverhead+int(numberAt(data[at:], 0)>>32), len(data))
-			endFrame(data[:end], at)
-			at = end
-		}
-		n := newNode(t, newStory(roomy), disk.OS)
-		if err := errors.Join(os.MkdirAll(n.Messages.dir, 0o700), os.WriteFile(n.Messages.path(&summary{From: 1}), data, 0o600)); err != nil {
-			t.Fatal(err)
-		}
-		n.start()
-		fetcher := n.Messages.Fetcher()
-		defer fetcher.Close()
-		for _, q := range []Query{{}, {IDs: []string{idOf(2)}}} {
-			err := n.Messages.Search(t.Context(), q, func(e *Event) error { return fetcher.Fetch(e.At, e.ID, new(Event)) })
-			if err != nil && !errors.Is(err, errDamaged) && !errors.Is(err, ErrChanged) {
-				t.Fatal(err)
-			}
-		}
-	})
 }

@@ -180,6 +180,9 @@ func candidates(x lookup, count int, end int64, q *Query) ([]stretch, error) {
 		if i+1 < len(zones) {
 			s.end = zones[i+1].offset
 		}
+		if s.start < 0 || s.start > s.end {
+			return nil, errDamaged
+		}
 		found = append(found, s)
 	}
 	return found, err

@@ -182,15 +182,7 @@ type Fetcher struct {
 // Fetcher returns a new Fetcher.
 func (s *Store) Fetcher() *Fetcher { return &Fetcher{store: s} }
 
-// Fetch reads the event for a stored message into e, which then shares no memory.
-func (f *Fetcher) Fetch(at Position, id fsm.MessageID, e *Event) error {
-	if err := f.FetchStart(at, id, e); err != nil {
-		return err
-	}
-	return f.FetchRest(e, func(part []byte) { e.Message.Body = append(e.Message.Body, part...) })
-}
-
-// FetchStart is Fetch that reads only the start of a large body.
+// FetchStart reads the event that a search found at a position, with the start of its body.
 func (f *Fetcher) FetchStart(at Position, id fsm.MessageID, e *Event) (err error) {
 	if f.file == nil || f.found.From != at.file || at.offset >= f.found.end {
 		f.Close()

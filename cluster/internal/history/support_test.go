@@ -184,3 +184,11 @@ func (n *node) wantAll() {
 	n.wantStory(1)
 	n.wantStory(n.story.sent)
 }
+
+// Fetch reads an event with all of its body.
+func (f *Fetcher) Fetch(at Position, id fsm.MessageID, e *Event) error {
+	if err := f.FetchStart(at, id, e); err != nil {
+		return err
+	}
+	return f.FetchRest(e, func(part []byte) { e.Message.Body = append(e.Message.Body, part...) })
+}
