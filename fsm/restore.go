@@ -48,7 +48,7 @@ type restorer struct {
 }
 
 func (x *restorer) read(source io.Reader) error {
-	in := bufio.NewReaderSize(source, 2*sectionTarget)
+	in := bufio.NewReader(source)
 	format, err := in.ReadByte()
 	if err == nil && (format == 0 || format > snapshotFormat) {
 		return fmt.Errorf("snapshot has format %d and this build reads up to %d: it was written by a newer ferry", format, snapshotFormat)

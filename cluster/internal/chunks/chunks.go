@@ -37,14 +37,14 @@ type Writer struct {
 
 // NewWriter starts a stream on out.
 func NewWriter(out io.Writer) *Writer {
-	return &Writer{out: out, chunk: make([]byte, headerSize, headerSize+maxSize), sum: firstSum}
+	return &Writer{out: out, chunk: make([]byte, headerSize), sum: firstSum}
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
-		n := min(len(rest), cap(w.chunk)-len(w.chunk))
+		n := min(len(rest), headerSize+maxSize-len(w.chunk))
 		w.chunk, rest = append(w.chunk, rest[:n]...), rest[n:]
-		if len(w.chunk) == cap(w.chunk) {
+		if len(w.chunk) == headerSize+maxSize {
 			if err := w.flush(); err != nil {
 				return 0, err
 			}

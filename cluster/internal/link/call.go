@@ -64,6 +64,14 @@ func (c *Conn) Call(request, reply any) error {
 	return c.Receive(reply)
 }
 
+// CallRaw is Call for a reply that the caller decodes.
+func (c *Conn) CallRaw(request any) ([]byte, error) {
+	if err := c.Send(request); err != nil {
+		return nil, err
+	}
+	return c.ReadFrame(maxMessageSize)
+}
+
 // Call makes one call over a connection of its own.
 func (e *Endpoint) Call(ctx context.Context, peer Peer, kind Kind, request, reply any) error {
 	conn, err := e.Dial(ctx, peer, kind)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/raft"
@@ -68,15 +69,17 @@ func FromRaft(c raft.Configuration) Members {
 	return members
 }
 
-// placeFormat follows a member's address in Raft's configuration, which has no other room. Only clusters with standbys have it.
-const placeFormat = "site=%d switches=%d"
+// A place follows a member's address in Raft's configuration, which has no other room. Only clusters with standbys have it.
+const sitePrefix, switchesPrefix = "site=", " switches="
 
 // FromServer undoes Member.Server.
 func FromServer(server raft.Server) Member {
 	peer, place, placed := strings.Cut(string(server.Address), " ")
 	m := Member{Peer: link.ParsePeer(peer), Voter: server.Suffrage == raft.Voter}
 	if placed {
-		_, _ = fmt.Sscanf(place, placeFormat, &m.Site, &m.Switches)
+		site, switches, _ := strings.Cut(strings.TrimPrefix(place, sitePrefix), switchesPrefix)
+		m.Site, _ = strconv.Atoi(site)
+		m.Switches, _ = strconv.Atoi(switches)
 	}
 	return m
 }
@@ -85,7 +88,7 @@ func FromServer(server raft.Server) Member {
 func (m Member) Server() raft.Server {
 	server := raft.Server{Suffrage: raft.Nonvoter, ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.String())}
 	if m.Site != 0 || m.Switches != 0 {
-		server.Address += raft.ServerAddress(" " + fmt.Sprintf(placeFormat, m.Site, m.Switches))
+		server.Address += raft.ServerAddress(fmt.Sprint(" ", sitePrefix, m.Site, switchesPrefix, m.Switches))
 	}
 	if m.Voter {
 		server.Suffrage = raft.Voter

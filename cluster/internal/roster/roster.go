@@ -1,8 +1,10 @@
 package roster
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -28,6 +30,7 @@ type Roster struct {
 	mu         sync.Mutex
 	watches    map[string]*watch
 	eagerUntil time.Time
+	raised     time.Time
 }
 
 type watch struct {
@@ -156,7 +159,7 @@ func (r *Roster) follow(ctx context.Context, address string, hurry wake.Signal) 
 				continue // The node may only have restarted.
 			}
 		} else {
-			r.record(address, Profile{}, err)
+			r.record(address, Profile{}, true, err)
 		}
 		r.pause(ctx, hurry)
 	}
@@ -166,10 +169,16 @@ func (r *Roster) follow(ctx context.Context, address string, hurry wake.Signal) 
 func (r *Roster) converse(ctx context.Context, conn *link.Conn, address string, hurry wake.Signal) (worked bool) {
 	defer conn.Drop()
 	conn.SetPatience(patience)
+	var profile Profile
+	var heard []byte
 	for ctx.Err() == nil {
-		var profile Profile
-		err := conn.Call(struct{}{}, &profile)
-		if r.record(address, profile, err); err != nil {
+		reply, err := conn.CallRaw(struct{}{})
+		news := err != nil || !bytes.Equal(reply, heard) // Most answers repeat the one before.
+		if news && err == nil {
+			profile, heard = Profile{}, reply
+			err = json.Unmarshal(reply, &profile)
+		}
+		if r.record(address, profile, news, err); err != nil {
 			break
 		}
 		worked = true
@@ -188,13 +197,16 @@ func (r *Roster) pause(ctx context.Context, hurry wake.Signal) {
 	hurry.Await(ctx, interval)
 }
 
-func (r *Roster) record(address string, profile Profile, err error) {
+func (r *Roster) record(address string, profile Profile, news bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if w := r.watches[address]; w != nil {
 		if w.Reachable, w.Err = err == nil, err; w.Reachable {
 			w.Profile = profile
 		}
-		r.changed.Raise()
+		if news || time.Since(r.raised) >= eagerInterval { // One review is enough for a round of calls that all say the same.
+			r.raised = time.Now()
+			r.changed.Raise()
+		}
 	}
 }

@@ -57,7 +57,7 @@ func (v View) Of(id string) (best Sighting) {
 
 // Others returns the profile of each node but self that answers, in the order of their ids.
 func (v View) Others(self string) []Profile {
-	var others []Profile
+	others := make([]Profile, 0, len(v))
 	for _, s := range v {
 		if s.Reachable && s.Profile.ID != self {
 			others = append(others, s.Profile)
