@@ -92,6 +92,7 @@ func (b *Broker) assemble(term *commit.Term, config *Config) {
 		Term:   term, Settings: p.Settings, Reader: p.Reader, Dispatcher: p.Dispatcher, Catalog: p.Catalog, Topics: p.Topics, Retained: b.retained,
 	}
 	p.Sessions = session.NewDirectory(term, config.Access, p.Catalog, p.Hub)
+	p.Hub.LostLive = (&publish.Lost{Publisher: p.Publisher, By: p.Sessions.Unlisted(&session.Client{}, nil).Caller}).Add
 	b.bridges = bridging.New(p)
 	p.Catalog.KeepForProducers(func(d message.Destination) bool { return p.Sessions.ProducerCount(d) > 0 })
 	b.advisor = advise.New(p, sync.OnceValue(b.origin))

@@ -161,3 +161,43 @@ func TestAReloadAnnouncesAndWithdrawsVirtualConsumers(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatLiveSubscribersLoseIsDeadLetteredOnce(t *testing.T) {
+	handling := settings.Handling{PendingLimit: settings.Given(1), DeadLetterLive: settings.Given(true)}
+	n := start(t, withPolicy("topic://>", broker.Policy{Handling: handling}))
+	slow, c := connect(t, n), connect(t, n)
+	slow.consume("topic://t", 0)
+	slow.consume("topic://>", 0)
+	large := strings.Repeat("x", 3<<20)
+	c.send("topic://t", "a "+large+" newest")
+	dead := c.consume("ActiveMQ.DLQ", 10)
+	if m := c.expect("a " + large)[0].Message; m.OriginalDestination.String() != "topic://t" {
+		t.Errorf("the dead letter is from %s", m.OriginalDestination)
+	}
+	c.send("ActiveMQ.DLQ", "last")
+	c.expectOnly(dead, "last")
+}
+
+func TestADeadLetterOnATopicIsNotDeadLetteredAgain(t *testing.T) {
+	handling := settings.Handling{PendingLimit: settings.Given(0), DeadLetterLive: settings.Given(true), DeadLetterToTopic: settings.Given(true)}
+	n := start(t, withPolicy("topic://>", broker.Policy{Handling: handling}))
+	connect(t, n).consume("topic://>", 0)
+	c := connect(t, n, broker.Client{ClientID: "me"})
+	dead := c.consume("topic://ActiveMQ.DLQ", 10, broker.Subscription{Durable: "all"})
+	for _, body := range []string{"a", "b"} {
+		c.send("topic://t", body)
+		c.expect(body)
+	}
+	c.expectOnly(dead, "")
+}
+
+func TestPublishersWaitForAStalledSubscriberThatIsKept(t *testing.T) {
+	patient := broker.Policy{HoldTimeout: 1200 * time.Millisecond, Handling: settings.Handling{StalledSubscriberTimeout: settings.Given(time.Hour)}}
+	n := start(t, withPolicy("topic://>", patient), func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 4096 })
+	stalled, publisher := connect(t, n), connect(t, n)
+	consumer, filling := stalled.consume("topic://t", 0), strings.Repeat("x", 4096)
+	publisher.send("topic://t", filling)
+	wantCode(t, publisher.Send(compose("topic://t", "more"), broker.SendOptions{}), broker.LimitReached, "buffer limit")
+	consumer.SetPrefetch(1)
+	stalled.expect(filling)
+}

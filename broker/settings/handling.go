@@ -39,6 +39,7 @@ type Handling struct {
 	DeadLetterPerSubscriber Optional[bool]
 	DeadLetterPerTopic      Optional[bool]
 	DeadLetterToTopic       Optional[bool]
+	DeadLetterLive          Optional[bool]
 	DeadLetterTTL           Optional[time.Duration]
 
 	// A topic keeps its recent messages for retroactive consumers, within all the bounds that are not zero.
@@ -51,6 +52,8 @@ type Handling struct {
 	PendingLimit        Optional[int] // negative is none
 	PendingLimitPercent Optional[int]
 	EvictLowestPriority Optional[bool]
+	// StalledSubscriberTimeout is how long one without a limit may take nothing from its full buffer.
+	StalledSubscriberTimeout Optional[time.Duration]
 
 	SlowConsumerTimeout Optional[time.Duration]
 	SlowConsumerWhen    Optional[Slowness]

@@ -65,6 +65,7 @@ func (a *assignment) claim(now int64) bool {
 	case deadline != 0 && deadline <= now:
 		if a.live != nil {
 			c.adviseLive(advisory.Expired, a.live)
+			c.hub.LostLive(a.live, dispatch.ExpiredReason)
 		}
 		c.settleEach(one, func(u *Unsettled) { u.settle(c.Receiver.Caller, dispatch.Expired, "", 0) })
 	case c.prefetch == 0 && c.browser == nil && a.queue != nil && c.issued-uint64(c.unwritten-c.writing) >= c.granted:

@@ -88,6 +88,8 @@ func (c *Consumer) FollowPolicy() {
 		if own := c.Options.PendingLimit; own > 0 {
 			rules.Limit = min(rules.Limit, own)
 		}
+	} else {
+		rules.StalledAfter = p.StalledSubscriberTimeout.Value
 	}
 	c.live.Rules = rules
 }
@@ -97,4 +99,5 @@ func (c *Consumer) dropped(lost *live.Message) {
 		c.hub.Term.Logger.Warn("a slow topic subscriber is losing messages at its pending_limit", "client", c.Receiver.Caller.String(), "topic", lost.Destination.Name)
 	}
 	c.adviseLive(advisory.Discarded, lost)
+	c.hub.LostLive(lost, "dropped at a subscriber's pending_limit")
 }

@@ -28,6 +28,8 @@ type Hub struct {
 	Changed changed.List[*Consumer]
 	// ConsumerChanged, once a bridge has set it, hears of each consumer that opens, closes or changes its topics.
 	ConsumerChanged func(*Consumer)
+	// LostLive is told of a message that a live subscriber will never get.
+	LostLive func(m *live.Message, reason string)
 
 	delivered uint64
 	draining  []*Consumer

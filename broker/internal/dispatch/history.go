@@ -101,7 +101,7 @@ func (q *Queue) explainAccepted(stage fsm.StageID, by *caller.Caller) {
 }
 
 func (q *Queue) explainDiscarded(stage fsm.StageID, by *caller.Caller, reason string) {
-	if by == nil && reason == expiredReason {
+	if by == nil && reason == ExpiredReason {
 		q.Explain(stage, fsm.Expired, nil, "")
 	} else {
 		q.Explain(stage, fsm.Discarded, by, reason)

@@ -16,8 +16,10 @@ const (
 	maxReasonLength = 1024
 	// maxSharedReason covers the commonest reasons, which dead letters share in memory. Longer ones stay in the journal.
 	maxSharedReason = 24
-	expiredReason   = "the message expired"
 )
+
+// ExpiredReason is that of a dead letter whose time ran out.
+const ExpiredReason = "the message expired"
 
 // deadLetterRetry paces a consumer that keeps refusing a message which has nowhere further to go.
 const deadLetterRetry = time.Second
@@ -104,13 +106,13 @@ func (q *Queue) Expire(ref *fsm.Ref, stage fsm.StageID) {
 	if q.Advises(advisory.Expired) {
 		q.Advise(ref.ID, notice.Notice{Kind: advisory.Expired}, stage)
 	}
-	q.DeadLetter(ref, expiredReason, stage, nil)
+	q.DeadLetter(ref, ExpiredReason, stage, nil)
 }
 
 // DeadLetter moves a message to where its policy says, without reading it. The caller is nil if no consumer gave up on it.
 func (q *Queue) DeadLetter(ref *fsm.Ref, reason string, stage fsm.StageID, by *caller.Caller) {
 	q.held.add(ref.ID)
-	if q.discards(ref, reason == expiredReason) {
+	if q.discards(ref, reason == ExpiredReason) {
 		q.Counters.Discarded++
 		q.dispatcher.Counters.Discarded++
 		q.explainDiscarded(stage, by, reason)

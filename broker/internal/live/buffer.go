@@ -14,7 +14,7 @@ import (
 	"github.com/ferrymq/ferry/fsm/selector"
 )
 
-// stalledAfter is how long a subscriber with a full buffer may take nothing before it is disconnected.
+// stalledAfter is how long a subscriber with a full buffer may take nothing before it is disconnected, unless its policy says.
 // Until then publishers wait for it, so that a burst loses nothing.
 const stalledAfter = time.Second
 
@@ -93,7 +93,7 @@ func (b *Buffer) Push(m *Message, priority int) {
 
 func (b *Buffer) hold(m *Message) {
 	if m.holders++; m.holders == 1 {
-		b.topics.Charge(m.size())
+		b.topics.Charge(m.Size())
 	}
 	if b.bytes == 0 {
 		b.moved = time.Now()
@@ -122,7 +122,7 @@ func (b *Buffer) Pop() *Message {
 // Release accounts for a message that has left for the client, or never will.
 func (b *Buffer) Release(m *Message) {
 	if m.holders--; m.holders == 0 {
-		b.topics.Charge(-m.size())
+		b.topics.Charge(-m.Size())
 	}
 	if b.bytes -= m.weight(); b.bytes > 0 {
 		b.moved = time.Now()
@@ -161,7 +161,7 @@ func (b *Buffer) FullError() error {
 
 // DropIfStalled disconnects a subscriber that holds memory and takes nothing.
 func (b *Buffer) DropIfStalled() {
-	if b.closed || b.bytes == 0 || time.Since(b.moved) < stalledAfter {
+	if b.closed || b.bytes == 0 || !b.isStalled() {
 		return
 	}
 	b.topics.term.Logger.Warn("disconnecting a topic subscriber that has stopped reading",

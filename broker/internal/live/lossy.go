@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"math/bits"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 // Rules is what a policy says of one subscriber's buffer. The zero value loses nothing.
 type Rules struct {
 	IgnorePriority bool
+	StalledAfter   time.Duration // zero is the default
 	// A lossy buffer drops what waits beyond Limit, or beyond its bytes once it has stalled. It is never disconnected for that.
 	Lossy          bool
 	Limit          int
@@ -30,7 +32,9 @@ func (b *Buffer) HoldsBack() bool {
 	return b.IsFull()
 }
 
-func (b *Buffer) isStalled() bool { return time.Since(b.moved) >= stalledAfter }
+func (b *Buffer) isStalled() bool {
+	return time.Since(b.moved) >= cmp.Or(b.Rules.StalledAfter, stalledAfter)
+}
 
 // shed drops messages until the buffer is within its limits.
 func (b *Buffer) shed() {

@@ -2,8 +2,6 @@
 package live
 
 import (
-	"time"
-
 	"github.com/ferrymq/ferry/broker/internal/caller"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/policy"
@@ -31,6 +29,9 @@ type Message struct {
 	Deliveries int
 	firstTag   uint64
 
+	// DeadLettered is set once one subscriber's loss of it has made a dead letter.
+	DeadLettered bool
+
 	holders int
 	order   uint64 // of publication
 }
@@ -42,9 +43,11 @@ type Retained struct {
 	From  *stored.Source
 }
 
-// size is what the message takes of memory, and weight what it counts for in a subscriber's buffer.
-func (m *Message) size() int   { return len(m.Data) + overhead }
-func (m *Message) weight() int { return m.size() + m.Large.Size() }
+// Size is what the message takes of memory.
+func (m *Message) Size() int { return len(m.Data) + overhead }
+
+// weight is what it counts for in a subscriber's buffer.
+func (m *Message) weight() int { return m.Size() + m.Large.Size() }
 
 // Encode returns a message as Message.Data holds it.
 func Encode(m *message.Message) []byte {
@@ -107,7 +110,7 @@ func (t *Topics) MakeRoom() error {
 	}
 	var worst *Buffer
 	for b := range t.buffers {
-		if time.Since(b.moved) >= stalledAfter && (worst == nil || b.bytes > worst.bytes) {
+		if b.isStalled() && (worst == nil || b.bytes > worst.bytes) {
 			worst = b
 		}
 	}

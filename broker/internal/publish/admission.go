@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
+	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 )
@@ -82,7 +83,7 @@ func (r *route) obstacle(size int64, addsToStore bool) *dispatch.Obstacle {
 	}
 	for _, b := range r.live {
 		if b.HoldsBack() {
-			return &dispatch.Obstacle{Err: b.FullError(), Policy: &policy.Default, Eased: &b.Room}
+			return &dispatch.Obstacle{Err: b.FullError(), Policy: r.livePolicy(b), Eased: &b.Room}
 		}
 	}
 	if len(r.live) > 0 {
@@ -91,6 +92,14 @@ func (r *route) obstacle(size int64, addsToStore bool) *dispatch.Obstacle {
 		}
 	}
 	return nil
+}
+
+// livePolicy says how long publishers wait for a subscriber. One that is kept although it has stalled is a limit like any other.
+func (r *route) livePolicy(b *live.Buffer) *policy.Policy {
+	if b.Rules.StalledAfter == 0 {
+		return &policy.Default
+	}
+	return r.publisher.Settings.For(r.legs[0].destination)
 }
 
 func (p *Publisher) checkStore(size int64) error {

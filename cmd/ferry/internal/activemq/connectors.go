@@ -3,6 +3,7 @@ package activemq
 import (
 	"errors"
 	"log/slog"
+	"math"
 	"net"
 	"net/url"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
 	"github.com/ferrymq/ferry/transport"
 )
@@ -23,6 +25,9 @@ func (im *importer) connectors(broker *element) {
 		connector.take("name")
 		if u := im.connector(connector); u != nil {
 			uris, largest = append(uris, u.String()), max(largest, frameLimit(u))
+			if limit := frameLimit(u); limit > config.LargestMessage && limit != noFrameLimit {
+				im.skip(connector, "the option maxFrameSize of "+describe(connector, ""), "ferry takes no message over 1 GiB")
+			}
 			secure = secure || plainScheme(u.Scheme) != u.Scheme
 			checksClients = checksClients || strings.Contains(u.RawQuery, "ClientAuth=true")
 		} else {
@@ -35,8 +40,8 @@ func (im *importer) connectors(broker *element) {
 	if len(uris) > 0 {
 		im.out.table().set("listen", config.QuoteList(uris))
 	}
-	if largest > usualMessageSize {
-		im.out.table("limits").set("max_message_size", config.Quote(config.FormatSize(min(largest, largestMessageSize))))
+	if largest > int64(usualLimits.MaxMessageSize) {
+		im.out.table("limits").set("max_message_size", config.Quote(config.FormatSize(min(largest, config.LargestMessage))))
 	}
 	im.toDo = append(im.toDo, `to listen beyond loopback, set cluster_secret_file to a file from "ferry secret"; for a cluster, also set id, cluster and join`)
 	if secure {
@@ -49,13 +54,16 @@ func (im *importer) connectors(broker *element) {
 	}
 }
 
-// The default of max_message_size, and the most that it can be.
-const usualMessageSize, largestMessageSize = 64 << 20, 1 << 30
+// noFrameLimit is ActiveMQ's default. Its heap then sets the limit, and that is 1 GiB as it is shipped.
+const noFrameLimit = math.MaxInt64
+
+var usualLimits = broker.DefaultConfig().Limits
 
 var maxFrameSize = regexp.MustCompile(`maxFrameSize=(\d+)`)
 
-// frameLimit returns the size up to which a connector took messages, if it names one.
+// frameLimit returns the size up to which a connector took messages.
 func frameLimit(u *url.URL) (size int64) {
+	size = noFrameLimit
 	if match := maxFrameSize.FindStringSubmatch(u.RawQuery); match != nil {
 		size, _ = strconv.ParseInt(match[1], 10, 64) // The listeners' parser has accepted it.
 	}

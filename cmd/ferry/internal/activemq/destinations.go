@@ -19,9 +19,7 @@ func (im *importer) limits(broker *element) {
 	if size := im.size(store, "limit"); size != "" {
 		im.out.table("limits").set("max_store_size", size)
 	}
-	im.toDo = append(im.toDo, "review [limits], which bound more than ActiveMQ did: a message over max_message_size is refused, and a "+
-		"topic subscriber that stops reading is disconnected unless its policy has a pending_limit",
-		"use a durable subscription where a topic's expired or dropped messages must become dead letters: a live subscriber's are discarded")
+	im.toDo = append(im.toDo, "size max_memory and the other [limits] for this machine")
 }
 
 // size takes an attribute that is a size, and returns it as TOML or nothing.

@@ -43,6 +43,8 @@ func (im *importer) policies(broker *element) {
 	for _, key := range slices.Concat(whole.keys, []string{"hold_timeout", "message_priority", "dead_letter_non_persistent"}) {
 		im.setPolicy(append(slices.Clip(everything), temporaryQueues), key, defaults[key])
 	}
+	im.setPolicy([]string{"topic://>"}, "dead_letter_live", "true")
+	im.setPolicy([]string{"topic://>"}, "stalled_subscriber_timeout", forEver)
 	entries := im.policyEntries(broker)
 	for _, p := range entries {
 		out := im.out.table("policies", p.match.String())

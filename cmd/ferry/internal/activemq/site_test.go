@@ -9,9 +9,11 @@ import (
 	"github.com/ferrymq/ferry/cmd/ferry/internal/config"
 )
 
+const differentialSites = "../../../../test/differential/testdata"
+
 func TestTheDifferentialSitesImportStrictlyAndPrintAsTheyRead(t *testing.T) {
 	for _, site := range []string{"Routing", "Policies", "Plugins"} {
-		result, loaded := importAndLoad(t, filepath.Join("../../../../test/differential/testdata", site+".xml"), nil)
+		result, loaded := importAndLoad(t, filepath.Join(differentialSites, site+".xml"), nil)
 		if result.Differences > 0 {
 			t.Errorf("%s:\n%s", site, result.Report)
 		}

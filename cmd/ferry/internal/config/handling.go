@@ -30,6 +30,7 @@ func handlingSettings(h *settings.Handling) []setting {
 		optional("dead_letter_expired", &h.DiscardExpired, negated),
 		optional("dead_letter_non_persistent", &h.DiscardNonPersistent, negated),
 		optional("dead_letter_refused", &h.DiscardRefused, negated),
+		optional("dead_letter_live", &h.DeadLetterLive, boolean),
 		optional("dead_letter_suffix", &h.DeadLetterSuffix, func(s *string) value {
 			return checked(text(s, ""), func(suffix string) error { return checkQueueName("a" + suffix) })
 		}),
@@ -44,6 +45,7 @@ func handlingSettings(h *settings.Handling) []setting {
 		optional("pending_limit", &h.PendingLimit, countOrUnlimited),
 		optional("pending_limit_percent", &h.PendingLimitPercent, count),
 		optional("evict_lowest_priority", &h.EvictLowestPriority, boolean),
+		optional("stalled_subscriber_timeout", &h.StalledSubscriberTimeout, span),
 		optional("slow_consumer_timeout", &h.SlowConsumerTimeout, span),
 		optional("slow_consumer_when", &h.SlowConsumerWhen, func(s *settings.Slowness) value {
 			return choice(s, string(settings.SlowWhenFull), string(settings.SlowWhenHolding), string(settings.SlowAlways))

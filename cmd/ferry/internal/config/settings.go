@@ -28,8 +28,8 @@ func (s setting) variable() string {
 const (
 	manyItems = math.MaxInt32
 	manyBytes = math.MaxInt64
-	// largestMessage leaves room for a frame around it within a 32-bit length.
-	largestMessage = 1 << 30
+	// LargestMessage leaves room for a frame around it within a 32-bit length.
+	LargestMessage = 1 << 30
 )
 
 // A section is the settings that --help lists under one title.
@@ -122,9 +122,9 @@ func (c *Config) limitSettings() []setting {
 	l, t := &c.Broker.Limits, &c.Transport
 	return []setting{
 		{"limits.max_memory", "all that the node keeps in memory (default: 90% of the container's limit, or half of the machine's memory)", size(&c.MaxMemory, memory.MinLimit, manyBytes)},
-		{"limits.max_message_size", "one message's body", size(&l.MaxMessageSize, 1, largestMessage)},
+		{"limits.max_message_size", "one message's body", size(&l.MaxMessageSize, 1, LargestMessage)},
 		{"limits.max_frame_size", "one frame or packet (default: 100 MiB, or what the largest message needs)", size(&t.MaxFrameSize, 1<<10, math.MaxInt32)},
-		{"limits.max_header_size", "a frame's headers, and any frame before login", size(&t.MaxHeaderSize, 1<<10, largestMessage)},
+		{"limits.max_header_size", "a frame's headers, and any frame before login", size(&t.MaxHeaderSize, 1<<10, LargestMessage)},
 		{"limits.max_store_size", "all waiting messages together; 0 leaves only the disk's limit", size(&l.MaxStoreSize, 0, manyBytes)},
 		{"limits.max_history_size", "the history on each node's disk; the oldest goes first", size(&l.MaxHistorySize, 1<<20, manyBytes)},
 		{"limits.free_space_reserve", "disk space at which sends stop, so that consuming can go on (default: 1 GiB, or a tenth of a small volume)", size(&c.Cluster.FreeSpaceReserve, 1, manyBytes)},
