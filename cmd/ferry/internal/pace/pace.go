@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// minGoal is how large a heap may always grow. Bodies pass through it, so with less the collector would run many times a second.
+	minGoal      = 48 << 20
 	minHeadroom  = 16 << 20
 	sharePercent = 15 // of the live heap
 	// scannedPercent is of what holds pointers, as queues and connections do and waiting messages do not.
@@ -16,7 +18,7 @@ const (
 	scannedPercent = 100
 
 	// Go collects no heap smaller than 4 MiB times the percentage, so a higher one would overshoot.
-	maxPercent = 100 * minHeadroom / (4 << 20)
+	maxPercent = 100 * minGoal / (4 << 20)
 )
 
 // Start keeps the collector's headroom small, unless GOGC or GOMEMLIMIT is set. Go's default lets
@@ -38,7 +40,7 @@ func adjust(struct{}) {
 
 // percent returns the GOGC for the wanted headroom. Go takes it of the live heap and the roots together.
 func percent(live, roots, scanned uint64) int {
-	headroom := max(minHeadroom, live*sharePercent/100, (min(scanned, live)+roots)*scannedPercent/100)
+	headroom := max(minHeadroom, minGoal-min(live, minGoal), live*sharePercent/100, (min(scanned, live)+roots)*scannedPercent/100)
 	base := max(live+roots, 1)
 	return int(min(max((100*headroom+base/2)/base, 1), maxPercent))
 }

@@ -11,7 +11,7 @@ func TestHeadroomFollowsTheLiveHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
 	t.Setenv("GOMEMLIMIT", "")
 	Start()
-	for _, c := range []struct{ liveMiB, headroomMiB int }{{0, 16}, {64, 16}, {600, 90}, {16, 16}} {
+	for _, c := range []struct{ liveMiB, headroomMiB int }{{0, 48}, {64, 16}, {600, 90}, {16, 32}} {
 		ballast := make([]byte, c.liveMiB<<20)
 		deadline := time.Now().Add(20 * time.Second)
 		for got := headroomMiB(); got < c.headroomMiB-4 || got > c.headroomMiB+2; got = headroomMiB() {
