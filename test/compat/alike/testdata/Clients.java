@@ -47,7 +47,9 @@ public class Clients {
 
   static String call(StompConnection c, String head, String body) throws Exception {
     c.sendFrame(head + "\nreceipt:r\n\n" + body + "\0");
-    return c.receive(WAIT).getAction();
+    StompFrame answer = c.receive(WAIT);
+    while (answer.getAction().equals("MESSAGE") && answer.getBody().equals("still")) answer = c.receive(WAIT); // A busy ActiveMQ may deliver that twice.
+    return answer.getAction();
   }
 
   static Message receive(String queue) throws Exception {
