@@ -234,7 +234,11 @@ func receive(conn *link.Conn, ask request, w *writer) error {
 // add closes a gap with a new file.
 func (r *Recorder) add(s *Store, gap summary, fill func(*writer) error) error {
 	r.copier.fetching.Store(true)
-	draft, err := s.draft(gap, fill)
+	erases := false
+	draft, err := s.draft(gap, func(w *writer) error {
+		defer func() { erases = w.erases }()
+		return fill(w)
+	})
 	if err != nil {
 		return err
 	}
@@ -244,6 +248,6 @@ func (r *Recorder) add(s *Store, gap summary, fill func(*writer) error) error {
 		return err
 	}
 	r.work.Raise()
-	s.mustErase = true
+	s.mustErase = s.mustErase || s.hasErasures || erases // Looking costs a read of every file.
 	return s.erase()
 }

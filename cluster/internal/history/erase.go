@@ -20,7 +20,7 @@ func (s *Store) erase() error {
 		erased[string(e.Message.AppendMessageID(nil))] = e.Index
 		return nil
 	})
-	if err == nil && len(erased) > 0 {
+	if s.hasErasures = len(erased) > 0; err == nil && s.hasErasures {
 		err = s.rewriteWithout(erased)
 	}
 	s.mustErase = err != nil

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/ferrymq/ferry/cluster/internal/disk"
+	"github.com/ferrymq/ferry/fsm"
 )
 
 const (
@@ -47,6 +48,8 @@ type writer struct {
 	index   index
 	buffer  []byte // what follows the first Size bytes
 	evicted int64  // bytes
+	begun   int64  // when it got its first event, by this node's clock
+	erases  bool   // it holds an erasure
 }
 
 func create(fs disk.FS, path, cluster string, from uint64, since int64) (*writer, error) {
@@ -62,6 +65,7 @@ func create(fs disk.FS, path, cluster string, from uint64, since int64) (*writer
 // note enters an event in the index and the summary.
 func (w *writer) note(e *Event, offset int64) {
 	w.index.add(e, offset)
+	w.erases = w.erases || e.Kind == fsm.Erased
 	w.zones = len(w.index.zones)
 	w.Earliest, w.Latest, w.Until = min(w.Earliest, e.Time), max(w.Latest, e.Time), max(w.Until, e.Time+e.Keep)
 }

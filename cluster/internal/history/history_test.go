@@ -221,3 +221,18 @@ func TestStoredFormatsOpen(t *testing.T) {
 	n.story.sent = 3
 	n.wantAll()
 }
+
+func TestALeadersSlowClockDoesNotMakeAFileOfEachWrite(t *testing.T) {
+	n := newNode(t, newStory(roomy), disk.OS)
+	n.skew = keptFor / 2
+	for range 20 {
+		n.pass(1)
+	}
+	if files := len(n.Messages.files()); files != 1 {
+		t.Errorf("there are %d files", files)
+	}
+	n.skew += keptFor / fileShare
+	if n.apply(true); n.Messages.open != nil {
+		t.Error("the file stays open beyond its share of the time")
+	}
+}

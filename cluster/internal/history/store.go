@@ -23,8 +23,9 @@ type Store struct {
 	cluster string
 	logger  *slog.Logger
 
-	latest    int64 // the highest time of the entries so far, whether or not their events are here
-	mustErase bool  // a file may hold something that was erased
+	latest      int64 // the highest time of the entries so far, whether or not their events are here
+	mustErase   bool  // a file may hold something that was erased
+	hasErasures bool  // as of the last time that they were carried out
 	// damage is told that a search has found some.
 	damage func()
 

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ferrymq/ferry/cluster/internal/disk"
@@ -15,7 +16,12 @@ const (
 // sealIfDue starts a new file when the open one is large or old enough.
 func (s *Store) sealIfDue(limit, now int64) error {
 	w := s.open
-	if w == nil || w.isEmpty() || w.Size < min(maxFileSize, limit/fileShare) && now-w.Earliest < (w.Until-w.Latest)/fileShare {
+	if w == nil || w.isEmpty() {
+		return nil
+	}
+	// The events have the leader's times. Against this node's clock, each might look old enough for a file of its own.
+	w.begun = min(cmp.Or(w.begun, now), now)
+	if age := max(now-w.begun, w.Latest-w.Earliest); w.Size < min(maxFileSize, limit/fileShare) && age < (w.Until-w.Latest)/fileShare {
 		return nil
 	}
 	return s.seal()
