@@ -115,7 +115,7 @@ func (r *replica) startJobs(ctx context.Context) {
 	for _, job := range []func(context.Context){
 		r.elector.Run, r.leader.ServeTerms, r.leader.Govern,
 		r.compactor.Run, r.watchdog.WatchWrites, r.watchdog.WatchSpace, r.healer.Run, r.healer.Scrub, r.witness.Run,
-		r.rememberContacts, r.recorder.Run, func(ctx context.Context) { r.recorder.Copy(ctx, r.group.Endpoint, r.group.Others) },
+		r.rememberContacts, r.recorder.Run, r.copyHistory,
 	} {
 		r.jobs.Go(func() { job(ctx) })
 	}
@@ -166,4 +166,12 @@ func (r *replica) leaderSeen(id string, term uint64) {
 		r.group.Logger.Info("the cluster has a leader", "leader", name, "term", term)
 		r.group.Roster.Hurry()
 	}
+}
+
+func (r *replica) copyHistory(ctx context.Context) {
+	g := r.group
+	r.recorder.Copy(ctx, g.Endpoint, func() ([]link.Peer, bool) {
+		known := len(g.Raft.Members()) > 0 // Raft learns a snapshot's members only after the state has taken it.
+		return g.Others(), known
+	})
 }

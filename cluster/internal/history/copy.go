@@ -96,12 +96,13 @@ func send(conn *link.Conn, s *Store, ask request) error {
 
 // Copy fills the node's gaps from the other members whenever it may have some, until ctx ends.
 // Any one of them may hold the last copy, so it goes on until all have answered in one round.
-func (r *Recorder) Copy(ctx context.Context, endpoint *link.Endpoint, others func() []link.Peer) {
+func (r *Recorder) Copy(ctx context.Context, endpoint *link.Endpoint, others func() (peers []link.Peer, known bool)) {
 	c := &r.copier
 	for c.wanted.Await(ctx, 0) {
 		for asked := c.asked.Load(); c.settled.Load() < asked; asked = c.asked.Load() {
 			r.CatchUp()
-			peers, answered, failed := others(), 0, false
+			peers, known := others()
+			answered, failed := 0, false
 			for _, peer := range peers {
 				if err := r.copyFrom(ctx, endpoint, peer); err == nil {
 					answered++
@@ -109,10 +110,10 @@ func (r *Recorder) Copy(ctx context.Context, endpoint *link.Endpoint, others fun
 					failed = true
 				}
 			}
-			if c.fetching.Store(failed); answered > 0 || len(peers) == 0 {
+			if c.fetching.Store(failed); answered > 0 || known && len(peers) == 0 {
 				c.copied.Store(asked)
 			}
-			if answered == len(peers) {
+			if known && answered == len(peers) {
 				c.settled.Store(asked)
 			} else if !wake.Sleep(ctx, c.retry) {
 				return

@@ -42,10 +42,15 @@ func (n *node) isSettled() bool { return n.copier.settled.Load() == n.copier.ask
 
 func (n *node) copyWith(t *testing.T, peers ...link.Peer) (stop func()) {
 	t.Helper()
+	return n.copyAmong(t, func() ([]link.Peer, bool) { return peers, true })
+}
+
+func (n *node) copyAmong(t *testing.T, others func() ([]link.Peer, bool)) (stop func()) {
+	t.Helper()
 	endpoint, _ := listen(t, n, "own")
 	ctx, cancel := context.WithCancel(t.Context())
 	var copying sync.WaitGroup
-	copying.Go(func() { n.Copy(ctx, endpoint, func() []link.Peer { return peers }) })
+	copying.Go(func() { n.Copy(ctx, endpoint, others) })
 	return func() {
 		cancel()
 		copying.Wait()
@@ -74,6 +79,23 @@ func TestANodeCopiesWhatASnapshotSparedIt(t *testing.T) {
 	}
 	late.fillFrom(t, leader)
 	late.wantAll()
+}
+
+func TestANodeThatKnowsNoMembersYetDoesNotTakeItselfForAlone(t *testing.T) {
+	s := newStory(8 << 20)
+	leader, healed := newNode(t, s, disk.OS), newNode(t, s, disk.OS)
+	leader.pass(100)
+	healed.apply(false)
+	_, peer := listen(t, leader, "other")
+	asked := 0
+	defer healed.copyAmong(t, func() ([]link.Peer, bool) {
+		if asked++; asked == 1 {
+			return nil, false
+		}
+		return []link.Peer{peer}, true
+	})()
+	await(t, "the copy", healed.isSettled)
+	healed.wantAll()
 }
 
 func TestAnErasureThatANodeMissedReachesIt(t *testing.T) {
