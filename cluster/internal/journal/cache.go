@@ -7,24 +7,22 @@ import (
 )
 
 const (
-	// leastReach is enough for readers that keep up.
+	// leastReach is enough for replicating and applying.
 	leastReach = 4 << 20
-	// The reach shrinks by an eighth each time that so many times as much has been appended.
-	reachPatience = 4
+	// The cache's reach is halved each time that so many times its limit has been appended unread.
+	reachPatience = 2
 )
 
 // cache holds the newest entries, without gaps. Those that are not synced are also the write queue.
-// It reaches back only as far as readers have lately asked, so a backlog that nobody reads does not fill it.
+// While nobody reads it, as on a follower or under a growing backlog, it gives up most of its memory.
 type cache struct {
 	entries []raft.Log
 	bytes   int64
-	reach   int64 // beyond leastReach
-	unasked int64 // bytes appended since the reach last changed
+	unread  int64 // bytes appended since somebody last had a use for it
 }
 
-// missed doubles the reach, up to limit.
-func (c *cache) missed(limit int64) {
-	c.reach, c.unasked = min(2*c.reach+leastReach, limit), 0
+func (c *cache) reach(limit int64) int64 {
+	return max(limit>>(c.unread/reachPatience/max(limit, 1)), min(limit, leastReach))
 }
 
 // footprint counts capacity, because that is the memory which an entry keeps alive.
@@ -35,9 +33,7 @@ func footprint(log *raft.Log) int64 {
 func (c *cache) add(log *raft.Log) {
 	c.entries = append(c.entries, *log)
 	c.bytes += footprint(log)
-	if c.unasked += footprint(log); c.unasked > reachPatience*(leastReach+c.reach) {
-		c.reach, c.unasked = c.reach*7/8, 0
-	}
+	c.unread += footprint(log)
 }
 
 // from returns the entries from index on, or nothing if that one is not cached.
@@ -48,9 +44,9 @@ func (c *cache) from(index uint64) []raft.Log {
 	return c.entries[index-c.entries[0].Index:]
 }
 
-// shrink drops the oldest entries until it fits its reach and limit, but none after the index through.
+// shrink drops the oldest entries until it fits its reach, but none after the index through.
 func (c *cache) shrink(limit int64, through uint64) {
-	for c.bytes > min(leastReach+c.reach, limit) && c.entries[0].Index <= through {
+	for c.bytes > c.reach(limit) && c.entries[0].Index <= through {
 		c.bytes -= footprint(&c.entries[0])
 		c.entries[0] = raft.Log{}
 		c.entries = c.entries[1:]

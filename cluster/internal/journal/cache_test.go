@@ -2,36 +2,20 @@ package journal
 
 import "testing"
 
-func TestTheCacheReachesBackAsFarAsReadersAsk(t *testing.T) {
-	const limit, blobSize = 3 * leastReach, 512 << 10
+func TestACacheThatNobodyReadsGivesUpItsMemory(t *testing.T) {
+	const limit, blobSize = 2 * leastReach, 512 << 10
 	j, _ := open(t, quick, t.TempDir(), Options{CacheSize: limit, manualUpkeep: true})
-	write := func(bytes int) []entry { return fill(t, j, bytes/blobSize, blobSize) }
-	wantCached := func(least, most int64) {
+	write := func(bytes int, wantCached int64) entry {
 		t.Helper()
-		if got := j.Stats().CacheBytes; got < least || got > most {
-			t.Fatalf("the cache holds %d KiB, want %d to %d", got>>10, least>>10, most>>10)
+		entries := fill(t, j, bytes/blobSize, blobSize)
+		if got := j.Stats().CacheBytes; got > wantCached || got < wantCached*3/4 {
+			t.Fatalf("the cache holds %d KiB, want about %d", got>>10, wantCached>>10)
 		}
+		return entries[len(entries)-1]
 	}
-	oldest := write(limit)[0]
-	wantCached(leastReach/2, leastReach)
-	for range 3 {
-		_, err := j.Read(oldest.blobs[0])
-		must(t, err)
-	}
-	write(limit)
-	wantCached(2*leastReach, limit)
-}
-
-func TestAReachThatNobodyUsesIsGivenUp(t *testing.T) {
-	var c cache
-	c.missed(leastReach)
-	e := newEntry(1, 1, 512<<10)
-	for range 4000 {
-		e.Index++
-		c.add(&e.Log)
-		c.shrink(4*leastReach, e.Index)
-	}
-	if c.bytes > leastReach {
-		t.Errorf("the cache still holds %d KiB", c.bytes>>10)
-	}
+	write(limit, limit)
+	newest := write(2*reachPatience*limit, leastReach)
+	_, err := j.Read(newest.blobs[0])
+	must(t, err)
+	write(limit, limit)
 }

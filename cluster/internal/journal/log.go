@@ -34,7 +34,7 @@ func (j *Journal) GetLog(index uint64, log *raft.Log) error {
 	if inLog && cached != nil {
 		*log = cached[0]
 	} else if inLog {
-		j.cache.missed(j.options.CacheSize)
+		j.cache.unread = 0
 	}
 	j.mu.Unlock()
 	switch {

@@ -53,13 +53,12 @@ func (j *Journal) ReadPage(blobs []fsm.Blob, stored [][]byte) error {
 // readCached leaves nil where the cache cannot help, and reports whether it always could.
 func (j *Journal) readCached(blobs []fsm.Blob, stored [][]byte) (all bool) {
 	j.mu.Lock()
+	j.cache.unread = 0
 	for i, blob := range blobs {
 		stored[i] = nil
 		start, end := blob.At.Offset(), blob.At.Offset()+int(min(blob.Size, fsm.MaxEntrySize))
 		if cached := j.cache.from(blob.At.Index()); cached != nil && end <= len(cached[0].Data) {
 			stored[i] = cached[0].Data[start:end:end]
-		} else {
-			j.cache.missed(j.options.CacheSize)
 		}
 	}
 	j.mu.Unlock()
