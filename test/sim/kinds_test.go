@@ -53,7 +53,7 @@ var kinds = []*kind{
 	{name: "full disk", play: fillDisk, outage: everyone},
 
 	{name: "damaged journal", play: damageJournal, outage: 1, fits: hasVoters(3), destroys: true, leadsTo: afterHarm},
-	{name: "damaged body", play: damageBody, outage: 1, fits: hasVoters(2), destroys: true, leadsTo: []moment{healing}},
+	{name: "damaged body", play: damageBody, outage: 1, fits: hasVoters(3), destroys: true, leadsTo: []moment{healing}},
 	{name: "damaged snapshot", play: damageSnapshot, outage: 1, fits: hasVoters(3), destroys: true, leadsTo: afterHarm},
 	{name: "damaged stable store", play: damageStableStore, outage: 1, fits: hasVoters(3), destroys: true, leadsTo: afterHarm},
 	{name: "torn stable store", play: tearStableStore, outage: 1, fits: hasVoters(3), destroys: true, needsImage: true, leadsTo: afterHarm},
