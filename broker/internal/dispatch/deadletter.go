@@ -10,8 +10,7 @@ import (
 func (q *Queue) discards(ref *fsm.Ref, expired bool) bool {
 	p := q.Policy
 	death, dead := ref.Death()
-	return p.DeadLetter == policy.Discard || p.DiscardNonPersistent.Value && ref.Is(fsm.NonPersistent) ||
-		expired && (p.DiscardExpired.Value || dead && death.Reason != Parked) || !expired && p.DiscardRefused.Value
+	return p.Discards(!ref.Is(fsm.NonPersistent), expired) || expired && dead && death.Reason != Parked || !expired && p.DiscardRefused.Value
 }
 
 // Subscriber returns a durable subscription as ActiveMQ names it, or nothing for a queue.

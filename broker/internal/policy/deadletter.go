@@ -39,6 +39,11 @@ func (p *Policy) DeadLetterTarget(origin message.Destination, subscriber string)
 // A subscription's pattern or name must not turn the name of its dead letter queue into a pattern or a composite.
 var oneName = strings.NewReplacer("*", "_", ">", "_", ",", "_")
 
+// Discards reports whether such a message gets no dead letter, wherever it waited.
+func (p *Policy) Discards(persistent, expired bool) bool {
+	return p.DeadLetter == Discard || !persistent && p.DiscardNonPersistent.Value || expired && p.DiscardExpired.Value
+}
+
 // DeadLetterDeadline returns when a dead letter made now expires, or zero.
 func (p *Policy) DeadLetterDeadline(now int64) int64 {
 	if p.DeadLetterTTL.Value == 0 {

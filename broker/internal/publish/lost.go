@@ -7,7 +7,6 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/deque"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
-	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/stored"
 	"github.com/ferrymq/ferry/fsm/message"
 )
@@ -69,7 +68,7 @@ func (l *Lost) store(w commit.Waiter, lost lostMessage) error {
 		return err
 	}
 	rules := p.Settings.For(lost.Destination)
-	if !keepsDeadLetter(rules, m, lost.reason == dispatch.ExpiredReason) {
+	if _, dead := m.Properties.Get(message.FailureCause); dead || advisory.Is(m) || rules.Discards(m.Persistent, lost.reason == dispatch.ExpiredReason) {
 		return nil
 	}
 	if err := w.AwaitLog(l.By.Context(), commit.MaxUnconfirmed); err != nil {
@@ -86,10 +85,4 @@ func (l *Lost) store(w commit.Waiter, lost lostMessage) error {
 		p.Dispatcher.Counters.DeadLettered++
 	}
 	return err
-}
-
-func keepsDeadLetter(rules *policy.Policy, m *message.Message, expired bool) bool {
-	_, dead := m.Properties.Get(message.FailureCause)
-	return !dead && !advisory.Is(m) && rules.DeadLetter != policy.Discard &&
-		(m.Persistent || !rules.DiscardNonPersistent.Value) && (!expired || !rules.DiscardExpired.Value)
 }

@@ -24,8 +24,9 @@ func (im *importer) connectors(broker *element) {
 	for _, connector := range broker.all("transportConnectors", "transportConnector") {
 		connector.take("name")
 		if u := im.connector(connector); u != nil {
-			uris, largest = append(uris, u.String()), max(largest, frameLimit(u))
-			if limit := frameLimit(u); limit > config.LargestMessage && limit != noFrameLimit {
+			limit := frameLimit(u)
+			uris, largest = append(uris, u.String()), max(largest, limit)
+			if limit > config.LargestMessage && limit != noFrameLimit {
 				im.skip(connector, "the option maxFrameSize of "+describe(connector, ""), "ferry takes no message over 1 GiB")
 			}
 			secure = secure || plainScheme(u.Scheme) != u.Scheme
