@@ -183,7 +183,7 @@ func TestAMeshDeliversOnce(t *testing.T) {
 		return duplicates >= 100
 	})
 	for _, subscription := range []*client.Subscription{local, far, wide} {
-		expectInAnyOrder(t, subscription, 200)
+		expect(t, subscription, 0, 200)
 	}
 	a.send("topic://t.x", 200, 201)
 	for _, subscription := range []*client.Subscription{local, far, wide} {

@@ -136,6 +136,7 @@ func (l *link) observe(d *demand) error {
 func (l *link) run(ctx context.Context) error {
 	ctx, end := context.WithCancelCause(ctx)
 	context.AfterFunc(ctx, l.conn.Interrupt)
+	l.receiver.ended = ctx.Done()
 	var helpers sync.WaitGroup
 	helpers.Go(func() { end(l.session.Pump(l.output)) })
 	helpers.Go(func() { l.conn.KeepAlive(ctx, l.session.Reply) })
@@ -145,6 +146,7 @@ func (l *link) run(ctx context.Context) error {
 	if err := l.read(); !l.conn.Interrupted() || !errors.Is(err, os.ErrDeadlineExceeded) {
 		end(l.explain(err))
 	}
+	l.receiver.abandon()
 	l.conn.Input.Release()
 	l.hub.leave(l)
 	l.advise(false)

@@ -32,11 +32,12 @@ type receiver struct {
 	large     *memory.Body       // the content of the message at hand, if that is not in its frame
 	sources   map[string]*source // by the name of the outbox
 	covered   func(message.Destination) bool
+	ended     <-chan struct{} // closed when the link is
 
 	// The open batch.
 	tx       *broker.Tx
 	advanced []*source
-	topicIDs []fsm.DuplicateID
+	topicIDs []fsm.DuplicateID // claimed
 	last     codec.Header // the newest message that is yet to be answered
 	messages int
 	bytes    int
@@ -92,7 +93,7 @@ func (r *receiver) receive(w *codec.Message, large *memory.Body) error {
 	if at := w.TargetConsumer; at.Value != 0 {
 		err = r.storeInOrder(w, r.sourceOf(at.Connection))
 	} else if err = r.flush(); err == nil {
-		err = r.storeAlone(w)
+		err = r.once(w, r.storeAlone)
 	}
 	if isFatal(err) {
 		return err
@@ -108,7 +109,7 @@ func (r *receiver) receive(w *codec.Message, large *memory.Body) error {
 }
 
 func (r *receiver) receiveFromActiveMQ(w *codec.Message) error {
-	err := r.storeAlone(w)
+	err := r.once(w, r.storeAlone)
 	switch {
 	case err == nil:
 		r.answer(w.Header)
@@ -162,24 +163,48 @@ func (r *receiver) unpack(w *codec.Message) (options broker.Relay, err error) {
 	return options, nil
 }
 
+// once stores a message, unless it is a topic's and has come by another way. What is staged stays claimed until flush.
+func (r *receiver) once(w *codec.Message, store func(*codec.Message) error) error {
+	if w.Destination.Kind != message.Topic {
+		return store(w)
+	}
+	key := topicKey(peer.Fingerprint(&w.ID, 0), w.Destination)
+	isNew, settled := r.seen.claim(key)
+	for ; settled != nil; isNew, settled = r.seen.claim(key) {
+		// The other link may be waiting for one of this batch's.
+		if err := r.flush(); err != nil {
+			return &broker.Error{Code: broker.Unavailable, Text: err.Error()} // The batch is lost, so the link has to end.
+		}
+		select {
+		case <-settled:
+		case <-r.ended:
+			return &broker.Error{Code: broker.Unavailable, Text: "the link has ended"}
+		}
+	}
+	if !isNew {
+		r.record.duplicates.Add(1)
+		return nil
+	}
+	err := store(w)
+	if err == nil && r.tx != nil {
+		r.topicIDs = append(r.topicIDs, key)
+	} else {
+		r.seen.settle(err == nil, key)
+	}
+	return err
+}
+
 // storeAlone stores a message that has no place in an outbox, and knows a repeat by its id.
 func (r *receiver) storeAlone(w *codec.Message) error {
 	options, err := r.unpack(w)
 	if err != nil {
 		return err
 	}
-	topic := w.Destination.Kind == message.Topic
-	if !topic {
+	if w.Destination.Kind != message.Topic {
 		// A message that has left and come back is no repeat: it arrived there later, by a longer path.
 		options.ID = peer.Fingerprint(&w.ID, w.BrokerInTime*maxPath+int64(len(w.BrokerPath)))
-	} else if !r.seen.add(topicKey(options.ID, w.Destination)) {
-		r.record.duplicates.Add(1)
-		return nil
 	}
-	if err = r.store(options); err != nil && topic {
-		r.seen.remove(topicKey(options.ID, w.Destination))
-	}
-	return err
+	return r.store(options)
 }
 
 func (r *receiver) store(options broker.Relay) error {
@@ -201,7 +226,7 @@ func (r *receiver) storeInOrder(w *codec.Message, from *source) error {
 		r.record.duplicates.Add(1)
 		return nil
 	}
-	if err := r.stage(w); err != nil {
+	if err := r.once(w, r.stage); err != nil {
 		from.refused = at.Session
 		return err
 	}
@@ -221,19 +246,11 @@ func (r *receiver) stage(w *codec.Message) error {
 		return err
 	}
 	options.Tx, options.NoHold = r.tx, true
-	if w.Destination.Kind != message.Topic {
-		return r.store(options)
-	}
-	key := topicKey(options.ID, w.Destination)
-	if r.seen.has(key) {
-		r.record.duplicates.Add(1)
-		return nil
-	}
-	if err = r.store(options); err == nil {
-		r.topicIDs = append(r.topicIDs, key)
-	}
-	return err
+	return r.store(options)
 }
+
+// abandon lets other links bring what the open batch has claimed.
+func (r *receiver) abandon() { r.seen.settle(false, r.topicIDs...) }
 
 // flush commits the open batch with its marks, and answers for all of it.
 func (r *receiver) flush() error {
@@ -250,9 +267,7 @@ func (r *receiver) flush() error {
 		if err := r.tx.Commit(); err != nil {
 			return err
 		}
-		for _, key := range r.topicIDs {
-			r.seen.add(key)
-		}
+		r.seen.settle(true, r.topicIDs...)
 	}
 	r.answer(r.last)
 	r.tx, r.advanced, r.topicIDs, r.last, r.messages, r.bytes = nil, r.advanced[:0], r.topicIDs[:0], codec.Header{}, 0, 0

@@ -17,6 +17,7 @@ const keptIDs = 32_768
 type recentIDs struct {
 	mu           sync.Mutex
 	newer, older map[fsm.DuplicateID]struct{}
+	claimed      map[fsm.DuplicateID]chan struct{} // nil until somebody waits
 }
 
 var topicSeed = maphash.MakeSeed()
@@ -26,35 +27,43 @@ func topicKey(id fsm.DuplicateID, topic message.Destination) fsm.DuplicateID {
 	return id
 }
 
-func (r *recentIDs) contains(id fsm.DuplicateID) bool {
+// claim reports whether id is new. The caller then has to settle it. While another link has it unsettled, claim
+// returns a channel to wait on: to skip the message at once would let the next one overtake it.
+func (r *recentIDs) claim(id fsm.DuplicateID) (isNew bool, settled <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if waiting, taken := r.claimed[id]; taken {
+		if waiting == nil {
+			waiting = make(chan struct{})
+			r.claimed[id] = waiting
+		}
+		return false, waiting
+	}
 	_, isNewer := r.newer[id]
-	_, isOlder := r.older[id]
-	return isNewer || isOlder
-}
-
-func (r *recentIDs) has(id fsm.DuplicateID) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.contains(id)
-}
-
-// add reports whether id is new.
-func (r *recentIDs) add(id fsm.DuplicateID) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.contains(id) {
-		return false
+	if _, isOlder := r.older[id]; isNewer || isOlder {
+		return false, nil
 	}
-	if r.newer == nil || len(r.newer) == keptIDs {
-		r.newer, r.older = map[fsm.DuplicateID]struct{}{}, r.newer
+	if r.claimed == nil {
+		r.claimed = map[fsm.DuplicateID]chan struct{}{}
 	}
-	r.newer[id] = struct{}{}
-	return true
+	r.claimed[id] = nil
+	return true, nil
 }
 
-func (r *recentIDs) remove(id fsm.DuplicateID) {
+// settle ends claims. A message that was not stored is new again.
+func (r *recentIDs) settle(stored bool, ids ...fsm.DuplicateID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.newer, id)
-	delete(r.older, id)
+	for _, id := range ids {
+		if waiting := r.claimed[id]; waiting != nil {
+			close(waiting)
+		}
+		if delete(r.claimed, id); !stored {
+			continue
+		}
+		if r.newer == nil || len(r.newer) == keptIDs {
+			r.newer, r.older = map[fsm.DuplicateID]struct{}{}, r.newer
+		}
+		r.newer[id] = struct{}{}
+	}
 }

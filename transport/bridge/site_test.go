@@ -152,23 +152,6 @@ func expect(t *testing.T, from *client.Subscription, first, end int) {
 	}
 }
 
-// expectInAnyOrder is for messages that come by several ways, and may overtake each other.
-func expectInAnyOrder(t *testing.T, from *client.Subscription, count int) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
-	defer cancel()
-	for seen := map[int]bool{}; len(seen) < count; {
-		m, err := from.Receive(ctx)
-		must(t, err)
-		n, err := strconv.Atoi(string(m.Body))
-		if err != nil || n >= count || seen[n] {
-			t.Fatalf("got %q after %d messages: %v", m.Body, len(seen), err)
-		}
-		seen[n] = true
-		m.AckNoWait()
-	}
-}
-
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
