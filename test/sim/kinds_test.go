@@ -23,12 +23,13 @@ type kind struct {
 	fits    func(shape) bool // nil for every cluster
 	leadsTo []moment         // beside another's recovery, and those that traffic brings
 
-	destroys   bool // what its victim confirmed may be gone
-	operates   bool // it asks something of a cluster that serves
-	alone      bool // it leaves no room for another fault
-	needsImage bool // of the disks, from a while ago
-	atFollower bool // whatever the step aims at
-	movesVotes bool // so that a node that is emptied meanwhile would have the wrong flag
+	destroys      bool // what its victim confirmed may be gone
+	operates      bool // it asks something of a cluster that serves
+	alone         bool // it leaves no room for another fault
+	needsImage    bool // of the disks, from a while ago
+	atFollower    bool // whatever the step aims at
+	evictsHistory bool // from its victim
+	movesVotes    bool // so that a node that is emptied meanwhile would have the wrong flag
 }
 
 var (
@@ -50,7 +51,7 @@ var kinds = []*kind{
 	{name: "clock jump", play: jumpClock},
 	{name: "hung sync", play: hangSyncs, outage: 1, leadsTo: afterLoss},
 	{name: "failed sync", play: failSyncs, outage: 1, leadsTo: afterLoss},
-	{name: "full disk", play: fillDisk, outage: everyone},
+	{name: "full disk", play: fillDisk, outage: everyone, evictsHistory: true},
 
 	{name: "damaged journal", play: damageJournal, outage: 1, fits: hasVoters(3), destroys: true, leadsTo: afterHarm},
 	{name: "damaged body", play: damageBody, outage: 1, fits: hasVoters(3), destroys: true, leadsTo: []moment{healing}},

@@ -25,7 +25,7 @@ type scenario struct {
 type shape struct {
 	voters, standbys int
 	firstRules       bool
-	keepsHistory     bool
+	keepsHistory     time.Duration
 	shortJoin        bool // --join names only the first node
 	logSize          int64
 	latency          time.Duration
@@ -35,7 +35,7 @@ type shape struct {
 }
 
 func (s shape) String() string {
-	return fmt.Sprintf("%d voters and %d standbys, first rules %t, history %t, log of %d KiB, latency %v, sync %v, pace %v, flows %q",
+	return fmt.Sprintf("%d voters and %d standbys, first rules %t, history %v, log of %d KiB, latency %v, sync %v, pace %v, flows %q",
 		s.voters, s.standbys, s.firstRules, s.keepsHistory, s.logSize>>10, s.latency, s.syncTime, s.pace, s.flows)
 }
 
@@ -110,6 +110,7 @@ type search struct {
 	kinds     []*kind
 	voters    int
 	shortJoin bool
+	history   bool
 }
 
 type planner struct {
@@ -166,7 +167,11 @@ func (p *planner) chooseShape(s search) {
 	case extra <= 3:
 		p.firstRules = true
 	}
-	p.keepsHistory = !p.firstRules && p.oneIn(3)
+	if s.history {
+		p.firstRules, p.keepsHistory = false, forGood
+	} else if !p.firstRules && p.oneIn(3) {
+		p.keepsHistory = pick(p.Rand, []time.Duration{briefly, forGood, forGood})
+	}
 }
 
 // everydayMoments come about with no fault.

@@ -20,6 +20,7 @@ type outcome struct {
 	failure error
 	history history.Recorder
 	checked history.Result
+	traced  int        // messages on which the cluster's history was compared with the clients'
 	played  [][]*fault // by round
 	elapsed time.Duration
 }
@@ -78,7 +79,7 @@ func (r *run) play(s scenario) {
 		}
 	}
 	if operator.pausing.Store(false); r.ctx.Err() == nil {
-		r.drain()
+		r.drain(s)
 	}
 }
 
@@ -147,6 +148,9 @@ func (r *run) awaitProgress() bool {
 	r.awaitService(r.near)
 	r.awaitWhole()
 	r.eventually(confirmations)
+	if r.keepsHistory > 0 {
+		r.eventually(r.near.historiesAreCopied)
+	}
 	_ = r.sampleDigests() // Those at equal indexes are compared.
 	return r.awaitDeliveries() && r.ctx.Err() == nil
 }
@@ -160,7 +164,7 @@ func (r *run) awaitDeliveries() bool {
 }
 
 // drain has the consumers take everything, and stops the nodes.
-func (r *run) drain() {
+func (r *run) drain(s scenario) {
 	r.notef("draining")
 	r.traffic.Drain()
 	r.outrunSchedules()
@@ -168,6 +172,9 @@ func (r *run) drain() {
 	r.eventually(r.drained)
 	r.traffic.Stop()
 	r.eventually(r.sampleDigests)
+	if r.keepsHistory == forGood {
+		r.checkTraces(slices.ContainsFunc(s.rounds, func(each round) bool { return each.mayLoseHistory(r.voters) }))
+	}
 	for _, n := range r.nodes {
 		n.stop()
 	}

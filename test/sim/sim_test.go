@@ -25,6 +25,7 @@ var (
 	kindPattern = flag.String("kinds", "", "a regular expression that picks the kinds of fault")
 	voters      = flag.Int("voters", 0, "how many voters each cluster has; by default the seed decides")
 	shortJoin   = flag.Bool("short-join", false, "name only the first node in --join")
+	withHistory = flag.Bool("history", false, "have every cluster keep a history, and compare that with the clients'")
 	onlySteps   = flag.String("only", "", "play just these faults of the first seed, such as 3,7, again and again")
 )
 
@@ -64,7 +65,7 @@ func TestSimulation(t *testing.T) {
 }
 
 func searchFromFlags(t *testing.T) search {
-	s := search{voters: *voters, shortJoin: *shortJoin}
+	s := search{voters: *voters, shortJoin: *shortJoin, history: *withHistory}
 	if *kindPattern == "" {
 		return s
 	}
@@ -100,7 +101,8 @@ func reportLeast(t *testing.T, s scenario) {
 		}
 		return o.failure != nil
 	})
-	replay := fmt.Sprintf("go test ./test/sim -run Simulation -seed %d -kinds '%s' -voters %d -short-join=%t -only 0", s.seed, *kindPattern, *voters, *shortJoin)
+	replay := fmt.Sprintf("go test ./test/sim -run Simulation -seed %d -kinds '%s' -voters %d -short-join=%t -history=%t -only 0",
+		s.seed, *kindPattern, *voters, *shortJoin, *withHistory)
 	for _, number := range numbersOf(least) {
 		replay += fmt.Sprint(",", number)
 	}

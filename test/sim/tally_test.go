@@ -14,6 +14,7 @@ type tally struct {
 	mu       sync.Mutex
 	runs     int
 	faults   int
+	traced   int
 	elapsed  time.Duration
 	checked  history.Result
 	struck   map[*kind]int
@@ -34,6 +35,7 @@ func (t *tally) add(o *outcome) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.runs, t.elapsed = t.runs+1, t.elapsed+o.elapsed
+	t.traced += o.traced
 	t.checked.Messages += o.checked.Messages
 	t.checked.Deliveries += o.checked.Deliveries
 	t.checked.Transactions += o.checked.Transactions
@@ -81,7 +83,7 @@ func (t *tally) String() string {
 		fmt.Fprintf(&text, "| %s | %d | %d |\n", m, t.aimed[m], t.reached[m])
 	}
 	c := t.checked
-	fmt.Fprintf(&text, "\n%d faults from %d seeds, in %v of virtual time. %d pairs, of %d kinds. Checked: %d messages, %d deliveries, %d transactions and %d pairs of digests.",
-		t.faults, t.runs, t.elapsed.Round(time.Second), pairs, pairKinds, c.Messages, c.Deliveries, c.Transactions, c.DigestsCompared)
+	fmt.Fprintf(&text, "\n%d faults from %d seeds, in %v of virtual time. %d pairs, of %d kinds. Checked: %d messages, %d deliveries, %d transactions, %d pairs of digests and %d messages' histories.",
+		t.faults, t.runs, t.elapsed.Round(time.Second), pairs, pairKinds, c.Messages, c.Deliveries, c.Transactions, c.DigestsCompared, t.traced)
 	return text.String()
 }

@@ -75,8 +75,8 @@ func (w *world) newGroup(prefix string, subnet byte) *group {
 	g := &group{world: w, settings: broker.DefaultConfig()}
 	g.settings.Name = prefix
 	traffic.Configure(&g.settings)
-	if w.keepsHistory {
-		g.settings.Policies = append(g.settings.Policies, broker.Policy{Match: message.Destination{Kind: message.Queue, Name: ">"}, History: time.Minute})
+	if w.keepsHistory > 0 {
+		g.settings.Policies = append(g.settings.Policies, broker.Policy{Match: message.Destination{Kind: message.Queue, Name: ">"}, History: w.keepsHistory})
 	}
 	for i := range w.voters + w.standbys {
 		n := &node{

@@ -1,0 +1,104 @@
+// Package traces holds what a cluster's history says happened to its messages against what its clients did.
+package traces
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ferrymq/ferry/broker/report"
+	"github.com/ferrymq/ferry/test/internal/history"
+)
+
+const tracedEvery = 50
+
+// Queues are those of the traffic whose messages all end with an acknowledgement.
+var Queues = []string{"backlog", "work", "left", "right", "misc", "orders", "invoices", "cold"}
+
+// Departure is a message that the history says has left a queue.
+type Departure struct {
+	ID        history.ID
+	MessageID string
+}
+
+// Source asks a cluster.
+type Source struct {
+	Departures func(queue string) ([]Departure, report.Coverage, error)
+	Trace      func(context.Context, report.Search) (report.Trace, error)
+	// Lossy says that faults may have taken some of the history from every node. What is left must still be true.
+	Lossy bool
+}
+
+// Check returns how many messages it has compared, and the first difference.
+func (s Source) Check(ctx context.Context, events []history.Event) (compared int, err error) {
+	for _, queue := range Queues {
+		tried, done := acknowledgements(events, queue)
+		left, covers, err := s.Departures(queue)
+		if err != nil {
+			return 0, err
+		}
+		if len(done) > 0 && !s.Lossy && (covers.From.IsZero() || len(covers.Gaps) > 0) {
+			return 0, fmt.Errorf("the history of %s covers only %+v", queue, covers)
+		}
+		for i, d := range left {
+			if !tried[d.ID] {
+				return 0, fmt.Errorf("the history of %s has %v leave twice, or with no client acknowledging it", queue, d.ID)
+			}
+			delete(tried, d.ID)
+			delete(done, d.ID)
+			if i%tracedEvery == 0 && !s.Lossy {
+				err = errors.Join(err, s.checkStory(ctx, queue, d))
+			}
+		}
+		if err != nil {
+			return 0, err
+		}
+		for id := range done {
+			if !s.Lossy {
+				return 0, fmt.Errorf("%v was acknowledged in %s, but the history lacks that and %d more, and covers %+v", id, queue, len(done)-1, covers)
+			}
+		}
+		compared += len(left)
+	}
+	return compared, nil
+}
+
+// acknowledgements returns the messages that a queue's consumer tried to acknowledge, and those for which that was confirmed.
+func acknowledgements(events []history.Event, queue string) (tried, done map[history.ID]bool) {
+	tried, done = map[history.ID]bool{}, map[history.ID]bool{}
+	inTx := map[string][]history.ID{}
+	for _, e := range events {
+		switch {
+		case e.Kind == history.Committed:
+			for _, id := range inTx[e.Tx] {
+				done[id] = true
+			}
+		case e.Queue != queue:
+		case e.Kind == history.Acking:
+			tried[e.Message], inTx[e.Tx] = true, append(inTx[e.Tx], e.Message)
+		case e.Kind == history.Acked:
+			done[e.Message] = true
+		}
+	}
+	return tried, done
+}
+
+func (s Source) checkStory(ctx context.Context, queue string, d Departure) error {
+	trace, err := s.Trace(ctx, report.Search{Destination: queue, MessageID: d.MessageID})
+	if err != nil {
+		return err
+	}
+	var told []report.Happening
+	for _, story := range trace.Stories {
+		for _, step := range story.Steps {
+			if step.What != report.DeliveryFailed && step.What != report.WasDuplicate && (step.By != nil || step.What == report.WasStored) {
+				told = append(told, step.What)
+			}
+		}
+	}
+	if !slices.Equal(told, []report.Happening{report.WasSent, report.WasStored, report.WasAcknowledged}) {
+		return fmt.Errorf("the trace of %v in %s is %+v", d.ID, queue, trace.Stories)
+	}
+	return nil
+}
