@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/broker/advisory"
 	"github.com/ferrymq/ferry/fsm/message"
 	"github.com/ferrymq/ferry/transport/internal/openwire/codec"
 )
@@ -181,9 +182,15 @@ func (f *forwarder) tick(now time.Time) error {
 	return f.outboxes.fill()
 }
 
+// take opens a consumer, which advisories show as standing for the other broker.
+func (f *forwarder) take(s broker.Subscription, filter broker.MessageFilter) (*broker.Consumer, error) {
+	s.Network = advisory.Network{Subscription: true, BrokerPath: []string{f.conn.Broker.ID}}
+	return f.session.Take(s, filter)
+}
+
 // subscribe opens a consumer. What is refused, for want of a right or of room, shows as the bridge's last error.
 func (f *forwarder) subscribe(s broker.Subscription, filter broker.MessageFilter) *broker.Consumer {
-	consumer, err := f.session.Take(s, filter)
+	consumer, err := f.take(s, filter)
 	if err != nil && broker.CodeOf(err) != broker.Unavailable {
 		f.record.failed(fmt.Errorf("cannot consume for the other broker: %w", err))
 	}

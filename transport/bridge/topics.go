@@ -86,7 +86,7 @@ func (t *topicFeeds) subscribe() error {
 	}
 	options, to, s := &t.f.options, t.f.conn.Broker.ID, new(stream)
 	var err error
-	s.consumer, err = t.f.session.Take(broker.Subscription{Filters: t.filters(t.live), Prefetch: t.f.prefetch(), Context: s},
+	s.consumer, err = t.f.take(broker.Subscription{Filters: t.filters(t.live), Prefetch: t.f.prefetch(), Context: s},
 		broker.MessageFilter{Name: t.f.id, Accept: func(m *message.Message) bool {
 			return m.Destination.IsComposite() ||
 				!t.stored.Load().covers(m.Destination) && options.permits(m.Destination) && options.letsLeave(codec.BrokerPath(m), to)
