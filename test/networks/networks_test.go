@@ -133,11 +133,9 @@ func TestAWholeSiteMovesAndMovesBack(t *testing.T) {
 	ferry := startFerry(t, 1, "")
 	site := maven.Java(t, classPath(t), "Site", address, "tcp://"+ferry.Nodes[0].Address, t.TempDir())
 	migrate := func(way string, args ...string) string {
-		output := ferry.Ferry(append([]string{"migrate", "--" + way, address, "--" + way + "-user", "app"}, args...)...)
-		t.Logf("migrate --%s %v:\n%s", way, args, output)
-		return output
+		return ferry.Ferry(append([]string{"migrate", "--" + way, address, "--" + way + "-user", "app"}, args...)...)
 	}
-	const subscription = "subscription://prices-consumer/all"
+	const subscription, other = "subscription://prices-consumer/all", "subscription://rates-consumer/all"
 
 	site.Await("step begin")
 	expectLines(t, migrate("from", "--dry-run"), "cannot be switched off", "Applications are connected.*orders-producer", "Other brokers have bridges.*branch", `scheduled jobs\) +2 `)
@@ -150,8 +148,8 @@ func TestAWholeSiteMovesAndMovesBack(t *testing.T) {
 	}
 	site.Proceed()
 
-	site.Await("step move the subscription")
-	migrate("from", subscription)
+	site.Await("step move the subscriptions")
+	migrate("from", subscription, other)
 	site.Proceed()
 
 	site.Await("step finish")
@@ -159,15 +157,21 @@ func TestAWholeSiteMovesAndMovesBack(t *testing.T) {
 	expectLines(t, migrate("from", "--dry-run"), "ActiveMQ can be switched off")
 	site.Proceed()
 
-	site.Await("step move the subscription back")
-	migrate("to", subscription)
+	site.Await("step move the subscriptions back")
+	migrate("to", subscription, other)
 	site.Proceed()
 
 	site.Await("step finish the way back")
-	migrate("to")
+	if moved := migrate("to"); strings.Contains(moved, "consumers are still at ferry") {
+		t.Errorf("the bridge was taken for an application:\n%s", moved)
+	}
 	expectLines(t, migrate("to", "--dry-run"), "ferry can be switched off")
 	site.Proceed()
 	t.Log(site.Finish())
+	// It drops most duplicates, but not all.
+	if again := regexp.MustCompile(`TopicStorePrefetch\(\w+-consumer,.*duplicate.*`).FindString(old.Log()); again != "" {
+		t.Errorf("a subscription at ActiveMQ was sent a message again: %s", again)
+	}
 }
 
 func expectLines(t *testing.T, output string, patterns ...string) {

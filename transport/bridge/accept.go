@@ -31,7 +31,7 @@ func (n *Network) Accept(conn *peer.Conn) {
 		return
 	}
 	if source := conn.Broker.Properties[intake.Property]; source != "" && conn.Refusal == nil {
-		intake.Serve(t.broker, conn, info, t.hub.flowWith(source))
+		intake.Serve(t.broker, conn, info, t.hub.bridgesWith(source))
 		return
 	}
 	session, err := t.admit(conn, info)

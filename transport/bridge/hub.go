@@ -150,8 +150,8 @@ func (h *hub) pathOf(temporary message.Destination) []string {
 	return h.proxies[temporary]
 }
 
-// flowWith returns which way messages follow their consumers between this broker and the one with that id.
-func (h *hub) flowWith(id string) (flow intake.Flow) {
+// bridgesWith says which way messages follow their consumers between this broker and the one with that id.
+func (h *hub) bridgesWith(id string) (b intake.Bridges) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for l := range h.demands {
@@ -159,11 +159,11 @@ func (h *hub) flowWith(id string) (flow intake.Flow) {
 			continue
 		}
 		if l.receives {
-			flow |= intake.Inward
+			b.Flow |= intake.Inward
 		}
 		if l.forwards {
-			flow |= intake.Outward
+			b.Flow, b.Outward = b.Flow|intake.Outward, append(b.Outward, l.session.Link())
 		}
 	}
-	return flow
+	return b
 }

@@ -30,10 +30,16 @@ func sizeOf(m *codec.Message) int { return len(m.Content) + len(m.Properties) }
 // key is unique in a queue, unlike the text that AMQP clients may give as an id.
 func keyOf(id *codec.MessageID) [16]byte { return peer.Fingerprint(id, 0) }
 
+// cloneID returns an id that outlasts its frame.
+func cloneID(id *codec.MessageID) codec.MessageID {
+	clone := *id
+	clone.Text, clone.Producer.Connection = strings.Clone(id.Text), strings.Clone(id.Producer.Connection)
+	return clone
+}
+
 // pack makes a copy of w for the target. A zero queue leaves it its destination.
 func (m *migration) pack(w *codec.Message, queue message.Destination) parcel {
-	p := parcel{sourceID: w.ID, size: sizeOf(w), blob: w.Kind == codec.TypeBlobMessage}
-	p.sourceID.Text, p.sourceID.Producer.Connection = strings.Clone(w.ID.Text), strings.Clone(w.ID.Producer.Connection)
+	p := parcel{sourceID: cloneID(&w.ID), size: sizeOf(w), blob: w.Kind == codec.TypeBlobMessage}
 	var packed message.Message
 	if p.failure = new(codec.Converter).FromWire(w, &packed); p.failure != nil {
 		p.answered = true

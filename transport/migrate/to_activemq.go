@@ -34,6 +34,7 @@ type activeMQTarget struct {
 	// sharing names who else on ActiveMQ would get the chosen subscription's backlog.
 	sharing []string
 	jobs    map[string]bool
+	witness *witness // of the chosen subscription, if a bridge feeds it too
 }
 
 func (t *activeMQTarget) logIn() error {
@@ -48,7 +49,10 @@ func (t *activeMQTarget) logIn() error {
 
 func (t *activeMQTarget) address() string { return t.conn.RemoteAddr().String() }
 
-func (t *activeMQTarget) close() { t.conn.close() }
+func (t *activeMQTarget) close() {
+	_ = t.stopWatching() // Closing ends its consumer anyway.
+	t.conn.close()
+}
 
 // pair starts the global id of the branches between these two brokers.
 func (t *activeMQTarget) pair() []byte {
@@ -88,6 +92,9 @@ func (t *activeMQTarget) settleInterrupted() error {
 }
 
 func (t *activeMQTarget) open(ctx context.Context, p place) error {
+	if err := t.stopWatching(); err != nil {
+		return err
+	}
 	switch t.place, t.sharing = p, nil; {
 	case p.subscription != nil:
 		return t.openSubscription(ctx, p.subscription)
@@ -124,10 +131,13 @@ func (t *activeMQTarget) openSubscription(ctx context.Context, s *subscription) 
 	} else if existing[i] != *s {
 		err = stopFor("ActiveMQ has one of that name with other topics or another selector")
 	}
-	if err != nil || t.Republish {
+	if err == nil && !t.Republish {
+		err = t.findSharing(s, existing)
+	}
+	if err != nil || !t.moves() || !t.bridged && !t.returns {
 		return err
 	}
-	return t.findSharing(s, existing)
+	return t.watch(ctx, s)
 }
 
 func (t *activeMQTarget) create(ctx context.Context, s *subscription) error {
@@ -175,6 +185,10 @@ func (t *activeMQTarget) carry(ctx context.Context, batch []parcel, from giver) 
 	}
 	if t.place == (place{}) {
 		t.skipKnownJobs(batch)
+	} else if t.witness != nil {
+		if err := t.witness.skipKnown(batch); err != nil {
+			return err
+		}
 	}
 	if from.conn == nil {
 		if err := t.send(ctx, batch, codec.TransactionID{}); err != nil {
@@ -233,7 +247,7 @@ func (t *activeMQTarget) skipKnownJobs(batch []parcel) {
 func (t *activeMQTarget) send(ctx context.Context, batch []parcel, tx codec.TransactionID) error {
 	return t.conn.sendAll(ctx, batch, func(p *parcel, w *codec.Message) {
 		// ActiveMQ discards a message whose producer and sequence it has seen. For a subscription of its own
-		// that is just right, as a bridge may have brought the same message.
+		// that is just right, as a bridge may bring a message that the witness has missed.
 		if w.Transaction = tx; t.place.subscription == nil || t.Republish {
 			t.number++
 			w.ID = peer.Renumbered(p.message, t.conn.id, t.number)
@@ -241,4 +255,4 @@ func (t *activeMQTarget) send(ctx context.Context, batch []parcel, tx codec.Tran
 	})
 }
 
-func (t *activeMQTarget) finish(context.Context) error { return nil }
+func (t *activeMQTarget) finish(context.Context) error { return t.stopWatching() }

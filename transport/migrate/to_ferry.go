@@ -99,10 +99,17 @@ func (t *ferryTarget) control(command string) error {
 
 func (t *ferryTarget) open(ctx context.Context, p place) error {
 	t.place = p
-	if err := t.retry(ctx, func(bool) error { return t.choose() }); err != nil || !t.copies {
+	switch err := t.retry(ctx, func(bool) error { return t.choose() }); {
+	case err != nil:
 		return err
+	case t.copies:
+		return t.finish(ctx)
+	case p.subscription != nil:
+		// What was published here before the subscription began has to reach the old one before that is emptied.
+		return t.retry(ctx, func(bool) error { return t.control(intake.Flush) })
+	default:
+		return nil
 	}
-	return t.finish(ctx)
 }
 
 func (t *ferryTarget) carry(ctx context.Context, batch []parcel, from giver) error {

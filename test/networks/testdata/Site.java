@@ -147,6 +147,13 @@ public final class Site {
         }
     }
 
+    private static void moveSubscribers(String step, String url, App... subscribers) throws Exception {
+        for (App app : subscribers) app.stop();
+        awaitTraffic("prices", "rates");
+        Common.ask(step);
+        for (App app : subscribers) app.start(url);
+    }
+
     /** A branch would send what is under way to its next broker too, so its producer pauses. */
     private static NetworkConnector redial(BrokerService branch, NetworkConnector old, String url, App producer) throws Exception {
         producer.stop();
@@ -239,7 +246,10 @@ public final class Site {
         App jobsIn = consumer("jobs", jobs, (session, m) -> firings.incrementAndGet());
         App ordersOut = producer("orders", orders), publisher = producer("prices", prices), requester = requester(queue("requests"));
         App events = producer("virtual", new org.apache.activemq.command.ActiveMQTopic("VirtualTopic.events")), salesOut = producer("sales", queue("sales"));
-        for (App app : List.of(ordersIn, subscriber, mail, salesIn, responder, jobsIn, ordersOut, publisher, requester, events)) app.start(old);
+        // This publisher moves after its subscriber, and the other one before.
+        Destination rates = new org.apache.activemq.command.ActiveMQTopic("rates");
+        App ratesIn = consumer("rates", rates), ratesOut = producer("rates", rates);
+        for (App app : List.of(ordersIn, subscriber, ratesIn, mail, salesIn, responder, jobsIn, ordersOut, publisher, ratesOut, requester, events)) app.start(old);
         salesOut.start("vm://branch?create=false");
         long due = schedule(old, jobs);
         awaitTraffic();
@@ -249,15 +259,12 @@ public final class Site {
             app.move(ferry);
             awaitTraffic();
         }
-        subscriber.stop();
-        awaitTraffic("prices");
-        Common.ask("move the subscription");
-        subscriber.start(ferry);
+        moveSubscribers("move the subscriptions", ferry, subscriber, ratesIn);
         // When one ActiveMQ stops its bridge to another, that can delete the other's temporary queues, so the requester restarts.
         requester.stop();
         connector = redial(branch, connector, ferry, salesOut);
         requester.start(old);
-        for (App app : List.of(ordersOut, mail, requester, jobsIn)) {
+        for (App app : List.of(ordersOut, ratesOut, mail, requester, jobsIn)) {
             app.move(ferry);
             awaitTraffic();
         }
@@ -268,19 +275,16 @@ public final class Site {
             app.move(old);
             awaitTraffic();
         }
-        subscriber.stop();
-        awaitTraffic("prices");
-        Common.ask("move the subscription back");
-        subscriber.start(old);
+        moveSubscribers("move the subscriptions back", old, subscriber, ratesIn);
         redial(branch, connector, old, salesOut);
-        for (App app : List.of(ordersIn, events, responder, salesIn)) {
+        for (App app : List.of(ordersIn, ratesOut, events, responder, salesIn)) {
             app.move(old);
             awaitTraffic();
         }
         Common.ask("finish the way back");
         expectJobs(old, ferry, due);
 
-        for (App app : List.of(ordersOut, publisher, requester, events, salesOut)) app.stop();
+        for (App app : List.of(ordersOut, publisher, ratesOut, requester, events, salesOut)) app.stop();
         for (var each : streams.entrySet()) {
             Stream stream = each.getValue();
             try {

@@ -37,6 +37,7 @@ const (
 	Release = "release" // forgets the messages that were answered since the last release
 	Finish  = "finish"  // forgets all for the chosen place, since the other broker has no more
 	List    = "list"    // asks for a BrokerSubscriptionInfo
+	Flush   = "flush"   // waits until the bridges have taken the other broker what its durable subscribers were due so far
 )
 
 // Duplicate is the result of the IntegerResponse to a message that ferry already had.
@@ -51,7 +52,15 @@ const (
 	Outward
 )
 
+// Bridges are those between ferry and the other broker, which are up.
+type Bridges struct {
+	Flow Flow
+	// Outward has the links that carry messages there.
+	Outward []string
+}
+
 type connection struct {
+	bridges   Bridges
 	conn      *peer.Conn
 	broker    *broker.Broker
 	session   *broker.Intake
@@ -65,20 +74,20 @@ type connection struct {
 }
 
 // Serve serves a migration that has sent login, until it is over.
-func Serve(b *broker.Broker, conn *peer.Conn, login *codec.ConnectionInfo, flow Flow) {
+func Serve(b *broker.Broker, conn *peer.Conn, login *codec.ConnectionInfo, bridges Bridges) {
 	ctx, cancel := context.WithTimeout(context.Background(), conn.Options.HandshakeTimeout)
 	defer cancel()
 	session, err := b.OpenIntake(ctx, broker.Client{
 		Protocol: message.OpenWire, RemoteAddress: conn.RemoteAddr().String(), Interrupt: conn.Interrupt,
 		Credentials: conn.Credentials(strings.Clone(login.User), strings.Clone(login.Password)), ConnectionID: login.ID.Value,
 	})
-	c := &connection{conn: conn, broker: b, session: session}
+	c := &connection{bridges: bridges, conn: conn, broker: b, session: session}
 	if err != nil {
 		conn.Logger.Warn("refused a migration", "user", fmt.Sprintf("%.100s", login.User), "cause", err)
 		_, _ = conn.Write(c.outcome(login.Header, 0, err)) // The connection is ending either way.
 		return
 	}
-	session.Confirm(c.outcome(login.Header, int32(flow), nil))
+	session.Confirm(c.outcome(login.Header, int32(bridges.Flow), nil))
 	running, stop := context.WithCancel(context.Background())
 	var helpers sync.WaitGroup
 	helpers.Go(func() { _ = session.Pump(sink{serve.NewWriter(conn.Conn)}) }) // Its failure interrupts the reader.
@@ -173,6 +182,8 @@ func (c *connection) control(ctx context.Context, command string) error {
 		c.answered, c.inDoubt = nil, nil
 	case List:
 		return c.list()
+	case Flush:
+		return c.flush(ctx)
 	default:
 		return fmt.Errorf("this ferry does not know the step %.40q of a migration: upgrade it", command)
 	}
