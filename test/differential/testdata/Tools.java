@@ -160,13 +160,15 @@ public class Tools extends Scenario {
   public void restReceivesWhatJmsSends() throws Exception {
     send("rest.out", text("a", "region", "eu"));
     send("rest.out", text("b", "region", "us"));
-    String poll = "/api/message/rest.out?type=queue&oneShot=true&readTimeout=";
-    var answer = ask("GET", poll + 20_000, "", "selector", "region = 'us'");
-    same("200 b us queue://rest.out", answer.statusCode() + " " + answer.body() + " " + answer.headers().firstValue("region").orElse("")
-        + " " + answer.headers().firstValue("destination").orElse(""));
-    same("a", ask("DELETE", poll + 20_000, "").body());
-    int empty = ask("GET", poll + 100, "").statusCode();
-    same(true, empty == 204 || empty == 500); // This release of ActiveMQ gives 500 where its documentation says 204.
+    // This release of ActiveMQ looks for 10 ms, and gives 500 if asked to wait any longer. So ask again.
+    String poll = "/api/message/rest.out?type=queue&oneShot=true&readTimeout=0";
+    eventually("200 b us queue://rest.out", () -> {
+      var answer = ask("GET", poll, "", "selector", "region = 'us'");
+      return answer.statusCode() + " " + answer.body() + " " + answer.headers().firstValue("region").orElse("")
+          + " " + answer.headers().firstValue("destination").orElse("");
+    });
+    eventually("a", () -> ask("DELETE", poll, "").body());
+    same(204, ask("GET", poll, "").statusCode());
   }
 
   private Connection secure(String keyStore) throws Exception {
