@@ -201,3 +201,12 @@ func TestPublishersWaitForAStalledSubscriberThatIsKept(t *testing.T) {
 	consumer.SetPrefetch(1)
 	stalled.expect(filling)
 }
+
+func TestAStalledSubscriberHoldsPublishersByItsOwnTopicsPolicy(t *testing.T) {
+	refusing := broker.Policy{WhenFull: broker.WhenFullRefuse, Handling: settings.Handling{StalledSubscriberTimeout: settings.Given(time.Hour)}}
+	n := start(t, withPolicy("topic://t", refusing), func(c *broker.Config) { c.Limits.MaxSubscriberBuffer = 4096 })
+	publisher := connect(t, n)
+	connect(t, n).consume("topic://t", 0)
+	publisher.send("topic://t", strings.Repeat("x", 4096))
+	wantCode(t, publisher.Send(compose("topic://other,t", "more"), broker.SendOptions{NoHold: true}), broker.LimitReached, "buffer limit")
+}

@@ -2,11 +2,11 @@ package publish
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/dispatch"
-	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/refusal"
 )
@@ -81,9 +81,9 @@ func (r *route) obstacle(size int64, addsToStore bool) *dispatch.Obstacle {
 			return &dispatch.Obstacle{Err: err, Policy: rules}
 		}
 	}
-	for _, b := range r.live {
+	for i, b := range r.live {
 		if b.HoldsBack() {
-			return &dispatch.Obstacle{Err: b.FullError(), Policy: r.livePolicy(b), Eased: &b.Room}
+			return &dispatch.Obstacle{Err: b.FullError(), Policy: r.livePolicy(i), Eased: &b.Room}
 		}
 	}
 	if len(r.live) > 0 {
@@ -95,11 +95,12 @@ func (r *route) obstacle(size int64, addsToStore bool) *dispatch.Obstacle {
 }
 
 // livePolicy says how long publishers wait for a subscriber. One that is kept although it has stalled is a limit like any other.
-func (r *route) livePolicy(b *live.Buffer) *policy.Policy {
-	if b.Rules.StalledAfter == 0 {
+func (r *route) livePolicy(subscriber int) *policy.Policy {
+	if r.live[subscriber].Rules.StalledAfter == 0 {
 		return &policy.Default
 	}
-	return r.publisher.Settings.For(r.legs[0].destination)
+	its := slices.IndexFunc(r.legs, func(l leg) bool { return subscriber < l.live })
+	return r.publisher.Settings.For(r.legs[its].destination)
 }
 
 func (p *Publisher) checkStore(size int64) error {
