@@ -41,9 +41,13 @@ func tryConnect(t testing.TB, n *node, options broker.Client) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
+	return attach(t, s), nil
+}
+
+func attach(t testing.TB, s *broker.Session) *client {
 	c := &client{Session: s, t: t, deliveries: make(chan broker.Delivery, 1<<15), ended: make(chan error, 1)}
 	go func() { c.ended <- s.Pump(sink{c}) }()
-	return c, nil
+	return c
 }
 
 type sink struct{ *client }

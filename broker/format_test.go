@@ -19,9 +19,6 @@ import (
 
 var rewriteFixture = flag.Bool("update", false, "write the newest format's fixture anew; never once that has been released")
 
-// A fixture has every kind of state twice: as records in a data directory's log, and as a snapshot in a backup.
-const newestFixture = "testdata/format-2.zip"
-
 const farFuture = 1 << 44
 
 var largeBody = strings.Repeat("large", 250_000)
@@ -31,16 +28,21 @@ func TestEveryKindOfStateInFormat1StaysReadable(t *testing.T) {
 }
 
 func TestEveryKindOfStateInFormat2StaysReadable(t *testing.T) {
+	const fixture = "testdata/format-2.zip"
 	if *rewriteFixture {
-		writeFormatFixture(t)
+		writeFixture(t, fixture, func(t *testing.T, n *solo.Node) {
+			storeStateOfVersion2(t, &node{Broker: n.Broker})
+			storeEveryKindOfState(t, &node{Broker: n.Broker})
+		})
 	}
-	openFixture(t, newestFixture, func(t *testing.T, n *node) {
+	openFixture(t, fixture, func(t *testing.T, n *node) {
 		checkStateOfVersion2(t, n)
 		checkEveryKindOfState(t, n)
 	})
 }
 
-func openFixture(t *testing.T, fixture string, check func(*testing.T, *node)) {
+// A fixture has its state twice: as records in a data directory's log, and as a snapshot in a backup.
+func openFixture(t *testing.T, fixture string, check func(*testing.T, *node), adjust ...func(*broker.Config)) {
 	files, err := zip.OpenReader(fixture)
 	must(t, err)
 	defer files.Close()
@@ -50,14 +52,14 @@ func openFixture(t *testing.T, fixture string, check func(*testing.T, *node)) {
 		data, err := fs.Sub(files, "data")
 		must(t, err)
 		must(t, os.CopyFS(dir, data))
-		check(t, &node{Broker: solo.StartOn(t, dir).Broker})
+		check(t, &node{Broker: solo.StartOn(t, dir, adjust...).Broker})
 	})
 	t.Run("snapshot", func(t *testing.T) {
 		dir := t.TempDir()
 		backup, err := files.Open("backup")
 		must(t, err)
 		must(t, cluster.Restore(dir, backup))
-		check(t, &node{Broker: solo.StartOn(t, dir).Broker})
+		check(t, &node{Broker: solo.StartOn(t, dir, adjust...).Broker})
 	})
 }
 
@@ -135,12 +137,11 @@ func checkStateOfVersion2(t *testing.T, n *node) {
 	c.hangUp()
 }
 
-func writeFormatFixture(t *testing.T) {
+func writeFixture(t *testing.T, fixture string, store func(*testing.T, *solo.Node), adjust ...func(*broker.Config)) {
 	root := t.TempDir()
 	t.Run("write", func(t *testing.T) {
-		n := solo.StartOn(t, filepath.Join(root, "data"))
-		storeStateOfVersion2(t, &node{Broker: n.Broker})
-		storeEveryKindOfState(t, &node{Broker: n.Broker})
+		n := solo.StartOn(t, filepath.Join(root, "data"), adjust...)
+		store(t, n)
 		var backup bytes.Buffer
 		must(t, n.Cluster.Backup(t.Context(), &backup))
 		must(t, os.WriteFile(filepath.Join(root, "backup"), backup.Bytes(), 0o600))
@@ -150,6 +151,6 @@ func writeFormatFixture(t *testing.T) {
 	archive := zip.NewWriter(&packed)
 	must(t, archive.AddFS(os.DirFS(root)))
 	must(t, archive.Close())
-	must(t, os.MkdirAll(filepath.Dir(newestFixture), 0o750))
-	must(t, os.WriteFile(newestFixture, packed.Bytes(), 0o600))
+	must(t, os.MkdirAll(filepath.Dir(fixture), 0o750))
+	must(t, os.WriteFile(fixture, packed.Bytes(), 0o600))
 }
