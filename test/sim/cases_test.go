@@ -46,6 +46,8 @@ func TestThreeNodesServeEveryFlowThroughAFailover(t *testing.T) {
 func TestScripts(t *testing.T) {
 	twoSites, upgraded := usual(3, traffic.XA), usual(3, traffic.Routing)
 	twoSites.standbys, upgraded.firstRules = 3, true
+	alone, remembering := usual(1, traffic.Transactions), usual(3, traffic.Transactions)
+	alone.keepsHistory, remembering.keepsHistory = forGood, forGood
 	for name, test := range map[string]struct {
 		shape
 		round
@@ -54,8 +56,10 @@ func TestScripts(t *testing.T) {
 		"a leader of two is removed in a power cut": {usual(2, traffic.Topic), round{
 			strike("node removed and added", theLeader, anyTime), strike("power cut, one node", aFollower, handover),
 		}},
-		"an old copy is left without the leader": {usual(3, traffic.Transactions), round{strike("old copy, and the leader away", aFollower, anyTime)}},
-		"the main site is lost":                  {twoSites, round{strike("forced promotion", theLeader, prepare)}},
+		"an old copy is left without the leader":      {usual(3, traffic.Transactions), round{strike("old copy, and the leader away", aFollower, anyTime)}},
+		"the only disk fails under a history":         {alone, round{strike("failed sync", theLeader, anyTime)}},
+		"a history is copied from a leader that dies": {remembering, round{strike("wiped node", aFollower, anyTime), strike("kill", theLeader, membership)}},
+		"the main site is lost":                       {twoSites, round{strike("forced promotion", theLeader, prepare)}},
 		"all power fails as the rules switch": {upgraded, round{
 			strike("switch of the rules", theLeader, anyTime), strike("power cut, all nodes", theLeader, rulesSwitch),
 		}},

@@ -50,7 +50,7 @@ var kinds = []*kind{
 	{name: "slow links", play: slowLinks, fits: hasNodes(2)},
 	{name: "clock jump", play: jumpClock},
 	{name: "hung sync", play: hangSyncs, outage: 1, leadsTo: afterLoss},
-	{name: "failed sync", play: failSyncs, outage: 1, leadsTo: afterLoss},
+	{name: "failed sync", play: failSyncs, outage: 1, evictsHistory: true, leadsTo: afterLoss},
 	{name: "full disk", play: fillDisk, outage: everyone, evictsHistory: true},
 
 	{name: "damaged journal", play: damageJournal, outage: 1, fits: hasVoters(3), destroys: true, leadsTo: afterHarm},

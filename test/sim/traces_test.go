@@ -51,7 +51,7 @@ func (r *run) checkTraces(lossy bool) {
 			return errors.New("no node serves")
 		}
 		kept := t.broker.Admin(nil).History()
-		source := traces.Source{Trace: kept.Trace, Lossy: lossy}
+		source := traces.Source{Trace: kept.Trace, Lossy: lossy, Skewed: r.clockJumped.Load()}
 		source.Departures = func(queue string) (left []traces.Departure, covers report.Coverage, err error) {
 			covers, err = kept.ExportLeft(r.ctx, report.Search{Destination: queue}, func(s *report.Stored) error {
 				id, err := identify(s)

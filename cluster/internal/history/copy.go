@@ -113,9 +113,12 @@ func (r *Recorder) Copy(ctx context.Context, endpoint *link.Endpoint, others fun
 			if c.fetching.Store(failed); answered > 0 || known && len(peers) == 0 {
 				c.copied.Store(asked)
 			}
-			if known && answered == len(peers) {
+			allAnswered := known && answered == len(peers)
+			if allAnswered {
 				c.settled.Store(asked)
-			} else if !wake.Sleep(ctx, c.retry) {
+			}
+			// On a disk that fails, each round raises the next doubt.
+			if (!allAnswered || r.failing.Load()) && !wake.Sleep(ctx, c.retry) {
 				return
 			}
 		}

@@ -56,6 +56,7 @@ type Recorder struct {
 	copier   copier
 	backlog  atomic.Int64
 	short    atomic.Bool  // of disk space
+	failing  atomic.Bool  // to write
 	room     atomic.Int64 // for the messages' store, when the disk was last measured
 
 	entry []fsm.Event // of the entry that is being applied
@@ -68,7 +69,6 @@ type Recorder struct {
 	event    Event
 	trimmed  time.Time
 	squeezed int64 // the room to which the messages' store last had to shrink, or zero
-	failing  bool
 	closed   bool
 }
 
@@ -288,11 +288,10 @@ func (r *Recorder) report(s *Store, through uint64, err error) {
 		s.skipTo(through)
 	}
 	if failing := err != nil && !errors.Is(err, errShort); failing {
-		if r.copier.want(); !r.failing {
+		if r.copier.want(); !r.failing.Swap(true) {
 			r.options.Logger.Warn("some of the history could not be written", "error", err)
 		}
-		r.failing = true
 	} else if s == r.Messages {
-		r.failing = false
+		r.failing.Store(false)
 	}
 }

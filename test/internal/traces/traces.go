@@ -2,10 +2,12 @@
 package traces
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/test/internal/history"
@@ -28,6 +30,8 @@ type Source struct {
 	Trace      func(context.Context, report.Search) (report.Trace, error)
 	// Lossy says that faults may have taken some of the history from every node. What is left must still be true.
 	Lossy bool
+	// Skewed says that a clock was wrong, so that the times of what is lost cannot be compared with the clients'.
+	Skewed bool
 }
 
 // Check returns how many messages it has compared, and the first difference.
@@ -42,7 +46,7 @@ func (s Source) Check(ctx context.Context, events []history.Event) (compared int
 			return 0, fmt.Errorf("the history of %s covers only %+v", queue, covers)
 		}
 		for i, d := range left {
-			if !tried[d.ID] {
+			if tried[d.ID].IsZero() {
 				return 0, fmt.Errorf("the history of %s has %v leave twice, or with no client acknowledging it", queue, d.ID)
 			}
 			delete(tried, d.ID)
@@ -54,8 +58,8 @@ func (s Source) Check(ctx context.Context, events []history.Event) (compared int
 		if err != nil {
 			return 0, err
 		}
-		for id := range done {
-			if !s.Lossy {
+		for id, at := range done {
+			if !s.Lossy || !s.Skewed && claims(covers, tried[id], at) {
 				return 0, fmt.Errorf("%v was acknowledged in %s, but the history lacks that and %d more, and covers %+v", id, queue, len(done)-1, covers)
 			}
 		}
@@ -64,21 +68,29 @@ func (s Source) Check(ctx context.Context, events []history.Event) (compared int
 	return compared, nil
 }
 
-// acknowledgements returns the messages that a queue's consumer tried to acknowledge, and those for which that was confirmed.
-func acknowledgements(events []history.Event, queue string) (tried, done map[history.ID]bool) {
-	tried, done = map[history.ID]bool{}, map[history.ID]bool{}
+// claims reports whether an answer says that it has all of a span.
+func claims(covers report.Coverage, from, to time.Time) bool {
+	from = from.Truncate(time.Millisecond)
+	return !covers.From.IsZero() && !from.Before(covers.From) && !slices.ContainsFunc(covers.Gaps, func(gap report.Period) bool {
+		return !gap.To.Before(from) && !gap.From.After(to)
+	})
+}
+
+// acknowledgements returns when a queue's consumer first tried to acknowledge each message, and when that was confirmed.
+func acknowledgements(events []history.Event, queue string) (tried, done map[history.ID]time.Time) {
+	tried, done = map[history.ID]time.Time{}, map[history.ID]time.Time{}
 	inTx := map[string][]history.ID{}
 	for _, e := range events {
 		switch {
 		case e.Kind == history.Committed:
 			for _, id := range inTx[e.Tx] {
-				done[id] = true
+				done[id] = e.Time
 			}
 		case e.Queue != queue:
 		case e.Kind == history.Acking:
-			tried[e.Message], inTx[e.Tx] = true, append(inTx[e.Tx], e.Message)
+			tried[e.Message], inTx[e.Tx] = cmp.Or(tried[e.Message], e.Time), append(inTx[e.Tx], e.Message)
 		case e.Kind == history.Acked:
-			done[e.Message] = true
+			done[e.Message] = e.Time
 		}
 	}
 	return tried, done
