@@ -229,3 +229,25 @@ func TestAFileThatHasShrunkSinceItWasListedIsNotSent(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestCopyingPausesWhileTheDiskFails(t *testing.T) {
+	fs := faultyDisk(t, t.TempDir())
+	n := newNode(t, newStory(8<<20), fs)
+	n.pass(100)
+	fs.Set(faulty.Faults{FailSyncs: true, FailWrites: true})
+	n.pass(100)
+	n.copier.want()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	rounds := 0
+	n.Copy(ctx, nil, func() ([]link.Peer, bool) {
+		if rounds++; rounds < 10 {
+			n.pass(1) // which cannot be written either
+		}
+		stop()
+		return nil, true
+	})
+	if rounds != 1 {
+		t.Errorf("%d rounds followed each other without a pause", rounds)
+	}
+}
