@@ -38,7 +38,7 @@ type receiver struct {
 	tx       *broker.Tx
 	advanced []*source
 	topicIDs []fsm.DuplicateID // claimed
-	last     codec.Header // the newest message that is yet to be answered
+	last     codec.Header      // the newest message that is yet to be answered
 	messages int
 	bytes    int
 }
