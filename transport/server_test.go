@@ -164,19 +164,27 @@ func TestLoginLiftsTheHandshakeDeadline(t *testing.T) {
 	prompt.Send("a", "still here")
 }
 
-func TestConnectionLimits(t *testing.T) {
-	addresses := start(t, func(c *transport.Config) {
-		c.Listen, c.MaxConnections = []string{"tcp://127.0.0.1:0?maximumConnections=1", "127.0.0.1:0"}, 2
-	}).Addresses()
+func expectRefusal(t *testing.T, address, cause string) {
+	t.Helper()
+	c := stomptest.Open(t, address)
+	c.Raw(connectFrame)
+	c.Fails(cause)
+}
+
+func TestAListenerHasAConnectionLimitOfItsOwn(t *testing.T) {
+	addresses := start(t, listen("tcp://127.0.0.1:0?maximumConnections=1", "127.0.0.1:0")).Addresses()
 	first := stomptest.Admit(t, addresses[0])
-	refused := func(address, cause string) {
-		c := stomptest.Open(t, address)
-		c.Raw(connectFrame)
-		c.Fails(cause)
-	}
-	refused(addresses[0], "listener is at its limit of 1")
+	expectRefusal(t, addresses[0], "listener is at its limit of 1")
 	stomptest.Admit(t, addresses[1])
-	refused(addresses[1], "node is at its limit of 2")
+	_ = first.Close()
+	stomptest.Admit(t, addresses[0])
+}
+
+func TestConnectionLimits(t *testing.T) {
+	addresses := start(t, func(c *transport.Config) { c.Listen, c.MaxConnections = []string{"127.0.0.1:0", "127.0.0.1:0"}, 2 }).Addresses()
+	first := stomptest.Admit(t, addresses[0])
+	stomptest.Admit(t, addresses[1])
+	expectRefusal(t, addresses[1], "node is at its limit of 2")
 	stomptest.Open(t, addresses[1]).Ends()
 	_, err := client.Dial(t.Context(), "failover:("+addresses[0]+")?maxReconnectAttempts=2", client.Options{})
 	if !errors.Is(err, client.ErrUnavailable) || !strings.Contains(err.Error(), "limit of 2") {
