@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/test/internal/traffic"
+	"github.com/ferrymq/ferry/test/sim/internal/memdisk"
+	"github.com/ferrymq/ferry/test/sim/internal/memnet"
 )
 
 // usual is a cluster with nothing special about it.
@@ -69,4 +71,36 @@ func TestScripts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { script(t, test.shape, test.round) })
 	}
+}
+
+// putBackTheLeader loses the leader's last commits, of which no gossip has told yet. Only one follower has them,
+// and the other, whom that one cannot reach, must not elect the leader again.
+func putBackTheLeader(f *fault) {
+	witness, behind := f.except(f.victim)[0], f.except(f.victim)[1]
+	defer f.network.Impose(between(behind, []*node{witness}, memnet.Rule{Cut: true})...)()
+	lift := f.network.Impose(between(behind, []*node{f.victim}, memnet.Rule{Reject: true})...)
+	f.sleep(50*time.Millisecond + f.upTo(50*time.Millisecond))
+	f.images = map[*node]memdisk.Image{f.victim: f.victim.disk.Copy(dataDir)}
+	copied, _ := f.victim.status()
+	for told, _ := witness.status(); told.AppliedIndex <= copied.LastIndex && f.sleep(time.Millisecond); {
+		told, _ = witness.status()
+	}
+	f.sleep(2 * f.syncTime)
+	f.restoreImage(dataDir)
+	lift()
+	witness.disk.Set(memdisk.Faults{HangSyncs: true}) // so that it cannot win the election first
+	f.victim.start()
+	f.hold()
+	witness.disk.Set(memdisk.Faults{})
+}
+
+func TestALeaderReturnsWithoutItsLastMoments(t *testing.T) {
+	busy := usual(3, traffic.Topic)
+	busy.pace = 10 * time.Millisecond
+	recentCopy := &kind{name: "recent copy of the leader", play: putBackTheLeader, outage: everyone}
+	var rounds []round
+	for seed := range uint64(8) { // Some of them fall between two rounds of gossip.
+		rounds = append(rounds, round{{kind: recentCopy, target: theLeader, at: anyTime, length: 2500 * time.Millisecond, seed: seed}})
+	}
+	script(t, busy, rounds...)
 }

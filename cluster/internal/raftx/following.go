@@ -14,10 +14,11 @@ type following struct {
 	head     uint64
 	matched  uint64
 	caughtUp bool
+	commits  map[string]uint64 // the highest that each leader has told of, and so has synced
 }
 
 // accepted is told of each request that this node has accepted, and reports whether it has just caught up.
-func (f *following) accepted(r *rpc.Request) (caughtUpNow bool) {
+func (f *following) accepted(leader string, r *rpc.Request) (caughtUpNow bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if r.Term < f.term {
@@ -28,7 +29,10 @@ func (f *following) accepted(r *rpc.Request) (caughtUpNow bool) {
 	}
 	f.head = max(f.head, r.Head)
 	if r.Kind == rpc.AppendEntries {
-		f.matched = r.End()
+		if f.commits == nil {
+			f.commits = map[string]uint64{}
+		}
+		f.matched, f.commits[leader] = r.End(), max(f.commits[leader], r.Commit)
 		caughtUpNow = !f.caughtUp && f.matched >= f.goal
 		f.caughtUp = f.caughtUp || caughtUpNow
 	}
@@ -42,6 +46,14 @@ func (r *Raft) Behind() (lag uint64, caughtUp bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.head - min(f.head, f.matched), f.caughtUp
+}
+
+// CommittedBy returns the last entry that a member, as this node's leader, has said is committed. That member has held it.
+func (r *Raft) CommittedBy(id string) uint64 {
+	f := &r.transport.following
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.commits[id]
 }
 
 // ForgetCatchingUp makes the node catch up anew, because it has lost entries.

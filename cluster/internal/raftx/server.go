@@ -15,6 +15,7 @@ const idleTimeout = time.Minute
 // session serves the calls on one connection, one after the other.
 type session struct {
 	*transport
+	peer      string
 	header    raft.RPCHeader
 	responses chan raft.RPCResponse
 }
@@ -27,7 +28,7 @@ func (t *transport) serve(conn *link.Conn) {
 		}
 	}()
 	conn.SetPatience(idleTimeout)
-	w, s := &rpc.Wire{Conn: conn}, session{t, header(conn.PeerID()), make(chan raft.RPCResponse, 1)}
+	w, s := &rpc.Wire{Conn: conn}, session{t, conn.PeerID(), header(conn.PeerID()), make(chan raft.RPCResponse, 1)}
 	for {
 		r, calls, err := w.ReadRun()
 		if err != nil || t.muted() {
@@ -103,7 +104,7 @@ func (s session) append(r *rpc.Request) (rpc.Response, error) {
 			return rpc.Response{}, err
 		}
 	}
-	if s.following.accepted(r) {
+	if s.following.accepted(s.peer, r) {
 		s.Hooks.CaughtUp()
 	}
 	return reply, nil
@@ -116,7 +117,7 @@ func (s session) heartbeat(r *rpc.Request) (reply rpc.Response, err error) {
 		reply, err = s.ask(a)
 	}
 	if reply.OK {
-		s.following.accepted(r)
+		s.following.accepted(s.peer, r)
 	}
 	return reply, err
 }

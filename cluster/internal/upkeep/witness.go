@@ -41,6 +41,8 @@ func (w *Witness) Held(id string) uint64 {
 	if !g.Leading() || g.Raft.Term() != term {
 		confirmed = 0
 	}
+	// Gossip tells of a leader's last commits too late, if at all.
+	confirmed = max(confirmed, g.Raft.CommittedBy(id))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return max(w.held[id], confirmed)
