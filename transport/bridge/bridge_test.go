@@ -218,6 +218,12 @@ func TestADurableSubscriberMissesNothing(t *testing.T) {
 	must(t, durable.Close(t.Context()))
 
 	// Its removal is noticed even if the link is down at the time.
+	harness.Eventually(t, func() error {
+		if waiting := a.Broker.Outboxes(); len(waiting) > 0 { // An outbox that is not empty then would stay.
+			return errors.New("the bridge has yet to hear that its messages were stored")
+		}
+		return nil
+	})
 	w.set(false, true)
 	a.await("is down", isDown)
 	must(t, subscriber.RemoveDurable(t.Context(), "all"))
