@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -76,6 +77,35 @@ func TestSecretsMustMatch(t *testing.T) {
 	wrong.tls.VerifyConnection = nil
 	if _, err := wrong.Dial(t.Context(), peer, Profile); err == nil {
 		t.Error("a client with another key was let in")
+	}
+}
+
+func TestAnOldSecretsConnectionsEndOneNodeAtATime(t *testing.T) {
+	leader, _ := start(t, "a", "c", "old", DialTCP)
+	var conns []*Conn
+	for _, id := range []string{"b", "c"} {
+		_, follower := start(t, id, "c", "old", DialTCP)
+		conn, err := leader.Dial(t.Context(), follower, Raft)
+		if err != nil {
+			t.Fatal(err)
+		}
+		conns = append(conns, conn)
+	}
+	var cut sync.WaitGroup
+	ended := make(chan time.Time, len(conns))
+	for _, conn := range conns {
+		cut.Go(func() {
+			_, _ = conn.Read(make([]byte, 1))
+			ended <- time.Now()
+		})
+	}
+	began := time.Now()
+	if err := leader.SetSecrets("new", ""); err != nil {
+		t.Fatal(err)
+	}
+	cut.Wait()
+	if first, second := <-ended, <-ended; max(first.Sub(began), second.Sub(began)) < redialTime {
+		t.Error("both followers lost their leader at once")
 	}
 }
 

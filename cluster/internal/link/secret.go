@@ -11,10 +11,15 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"time"
 )
 
 // Anyone who connects sees the public key and can test guesses against it, so deriving it is slow.
 const deriveRounds = 200_000
+
+// redialTime lets a node open its connections again before the next loses them: two
+// followers that have both lost their leader elect another.
+const redialTime = time.Second
 
 // keys are what a node's secrets come to. Each side proves that it holds a key that the other accepts.
 type keys struct {
@@ -69,7 +74,7 @@ func (e *Endpoint) secure(secret string) error {
 }
 
 // SetSecrets makes the endpoint prove secret, and accept a node that proves either that or other.
-// It closes the connections that were opened with any third.
+// It closes the connections that were opened with any third, one node's at a time.
 func (e *Endpoint) SetSecrets(secret, other string) error {
 	if e.tls == nil || secret == "" {
 		return errors.New("a node cannot gain or lose its cluster secret while it runs")
@@ -79,6 +84,18 @@ func (e *Endpoint) SetSecrets(secret, other string) error {
 		return err
 	}
 	e.keys.Store(next)
-	e.sever(func(c *Conn) bool { return c.peer != "" && !next.accept(c.Conn.(*tls.Conn).ConnectionState()) })
-	return nil
+	for {
+		var node string
+		e.sever(func(c *Conn) bool {
+			if c.peer == "" || node != "" && c.peer != node || next.accept(c.Conn.(*tls.Conn).ConnectionState()) {
+				return false
+			}
+			node = c.peer
+			return true
+		})
+		if node == "" {
+			return nil
+		}
+		time.Sleep(redialTime)
+	}
 }
