@@ -217,15 +217,10 @@ func TestADurableSubscriberMissesNothing(t *testing.T) {
 	expect(t, durable, 10, 20)
 	must(t, durable.Close(t.Context()))
 
-	// Its removal is noticed even if the link is down at the time.
-	harness.Eventually(t, func() error {
-		if waiting := a.Broker.Outboxes(); len(waiting) > 0 { // An outbox that is not empty then would stay.
-			return errors.New("the bridge has yet to hear that its messages were stored")
-		}
-		return nil
-	})
+	// Its removal is noticed even if the link is down at the time, and messages wait for it.
 	w.set(false, true)
 	a.await("is down", isDown)
+	a.send("topic://t", 20, 30)
 	must(t, subscriber.RemoveDurable(t.Context(), "all"))
 	w.set(false, false)
 	harness.Eventually(t, func() error {

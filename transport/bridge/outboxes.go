@@ -144,14 +144,20 @@ func (x *outboxes) recount() {
 		if o.length = length; length > 0 {
 			o.usedAt = x.countedAt
 		}
-		idle := len(o.waiting) == 0 && !o.queue.IsZero() && x.countedAt.Sub(o.usedAt) > idleOutboxLife
 		switch {
-		case exists && !idle:
+		case exists && !x.isSpent(o):
 			x.open(o)
 		case len(o.waiting) == 0:
 			x.retire(o)
 		}
 	}
+}
+
+func (x *outboxes) isSpent(o *outbox) bool {
+	if o.queue.IsZero() {
+		return o.length == 0 && x.f.topics.storesNothing()
+	}
+	return len(o.waiting) == 0 && x.countedAt.Sub(o.usedAt) > idleOutboxLife
 }
 
 func (x *outboxes) retire(o *outbox) {

@@ -147,6 +147,11 @@ func (t *topicFeeds) remembered() (demands []*demand) {
 	return demands
 }
 
+func (t *topicFeeds) storesNothing() bool {
+	set := t.stored.Load()
+	return set != nil && len(set.names)+len(set.patterns) == 0
+}
+
 // holdsBack reports whether the durable subscription has to wait for a subscriber to come back.
 func (t *topicFeeds) holdsBack() bool {
 	return t.f.options.DynamicOnly && len(t.heard) == 0 && len(t.f.options.Durable) == 0

@@ -51,7 +51,7 @@ func (b *Bridges) handOver(from *dispatch.Queue, ref *fsm.Ref, to *dispatch.Queu
 	to.Expect(b.Term.State.Size(ref))
 }
 
-// KeepTopics makes the bridge's outbox for topics collect what the filters match. Without any it goes, with its messages.
+// KeepTopics makes the bridge's outbox for topics collect what the filters match. Without any it goes, if it is empty.
 func (b *Bridges) KeepTopics(by *caller.Caller, filters []fsm.Filter) {
 	switch q := b.Catalog.Durable(catalog.DurableKey{ClientID: by.ClientID, Name: TopicsOutbox}); {
 	case q == nil && len(filters) > 0:
