@@ -23,7 +23,9 @@ public class SpringBoot extends Scenario {
     static class Application {
         final AtomicInteger handled = new AtomicInteger();
 
-        @JmsListener(destination = "${in}", concurrency = "3")
+        @JmsListener(destination = "${in}", concurrency = "${threads}")
+        @JmsListener(destination = "${in}", concurrency = "${threads}")
+        @JmsListener(destination = "${in}", concurrency = "${threads}")
         void handle(TextMessage message, Session session) throws Exception {
             if (message.getText().equals("poison")) throw new IllegalArgumentException("poison");
             MessageProducer producer = session.createProducer(session.createQueue(message.getStringProperty("caseId") + ".out"));
@@ -34,9 +36,9 @@ public class SpringBoot extends Scenario {
         }
     }
 
-    private void movesEachMessageOnce(String factory, String property) throws Exception {
+    private void movesEachMessageOnce(String factory, String... properties) throws Exception {
         ConfigurableApplicationContext context = new SpringApplicationBuilder(Application.class).bannerMode(Banner.Mode.OFF)
-                .properties("spring.activemq.broker-url=" + url(FAST_RETRY), "in=" + queue.getQueueName(), "logging.level.root=off", property).run();
+                .properties("spring.activemq.broker-url=" + url(FAST_RETRY), "in=" + queue.getQueueName(), "logging.level.root=off").properties(properties).run();
         closeLater(context);
         equal(factory, context.getBean(ConnectionFactory.class).getClass().getSimpleName(), "connection factory");
         JmsTemplate template = context.getBean(JmsTemplate.class);
@@ -53,10 +55,11 @@ public class SpringBoot extends Scenario {
     }
 
     @Case void with_the_caching_connection_factory() throws Exception {
-        movesEachMessageOnce("CachingConnectionFactory", "spring.jms.cache.enabled=true");
+        movesEachMessageOnce("CachingConnectionFactory", "spring.jms.cache.enabled=true", "threads=3");
     }
 
+    /** One thread a container: after a failed commit, one would close the pooled sessions that the others are using. */
     @Case void with_the_pooled_connection_factory() throws Exception {
-        movesEachMessageOnce("JmsPoolConnectionFactory", "spring.activemq.pool.enabled=true");
+        movesEachMessageOnce("JmsPoolConnectionFactory", "spring.activemq.pool.enabled=true", "threads=1");
     }
 }
