@@ -17,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/test/harness"
 	"github.com/ferrymq/ferry/test/internal/history"
+	"github.com/ferrymq/ferry/test/internal/traces"
 	"github.com/ferrymq/ferry/test/internal/traffic"
 	"github.com/ferrymq/ferry/transport/admin/api"
 )
@@ -95,7 +96,7 @@ func (r *run) play(faults round) {
 	r.awaitWhole()
 	recovery := time.Since(lifted)
 	if r.traces {
-		r.awaitHistories()
+		r.eventually(func() error { return traces.Copied(r.nodes, (*node).status) })
 	}
 	r.eventually(progress)
 	for try := 0; try < 5 && r.sampleDigests() != nil; try++ {

@@ -5,7 +5,6 @@ package faults
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/report"
@@ -17,37 +16,15 @@ import (
 // keepHistory outlasts every jump of a clock.
 const keepHistory = "--history=36500d"
 
-// awaitHistories waits until each node has its own copy again, as an operator does before replacing the next node.
-func (r *run) awaitHistories() {
-	r.Helper()
-	r.eventually(func() error {
-		for _, n := range r.nodes {
-			status, err := n.status()
-			if err != nil {
-				return err
-			}
-			for _, m := range status.Members {
-				if m.ID == status.ID && m.History != "" {
-					return fmt.Errorf("the history of %s is %s", n.Name, m.History)
-				}
-			}
-		}
-		return nil
-	})
-}
-
 // checkTraces holds what the cluster says happened to its messages against what its clients did.
 // Each round leaves some node its history, so nothing may be lacking.
 func (r *run) checkTraces() {
 	for _, n := range r.nodes {
 		n.setClock(0) // An answer covers nothing beyond the leader's time.
 	}
-	source := traces.Source{Departures: r.departures, Trace: r.admin.Trace}
-	var compared int
-	r.eventually(func() (err error) {
-		compared, err = source.Check(r.Context(), r.history.Events())
-		return err
-	})
+	source := traces.Source{Departures: r.departures, Trace: r.admin.Trace, Patiently: r.eventually}
+	compared, err := source.Check(r.Context(), r.history.Events())
+	r.must(err)
 	r.Logf("the history was compared with the clients' on %d messages", compared)
 }
 

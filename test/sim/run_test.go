@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferrymq/ferry/cluster/host"
 	"github.com/ferrymq/ferry/test/internal/history"
+	"github.com/ferrymq/ferry/test/internal/traces"
 	"github.com/ferrymq/ferry/test/internal/traffic"
 )
 
@@ -149,7 +150,7 @@ func (r *run) awaitProgress() bool {
 	r.awaitWhole()
 	r.eventually(confirmations)
 	if r.keepsHistory > 0 {
-		r.eventually(r.near.historiesAreCopied)
+		r.eventually(func() error { return traces.Copied(r.near.members, (*node).status) })
 	}
 	_ = r.sampleDigests() // Those at equal indexes are compared.
 	return r.awaitDeliveries() && r.ctx.Err() == nil
@@ -214,7 +215,7 @@ func (r *run) drained() error {
 func (g *group) empty() error {
 	_, t := g.leader()
 	if t == nil {
-		return errors.New("no node serves")
+		return errNoLeader
 	}
 	admin := t.broker.Admin(nil)
 	queues, err := admin.Destinations("")

@@ -19,7 +19,7 @@ func switchRules(f *fault) {
 	f.eventually(func() error {
 		_, t := f.leader()
 		if t == nil {
-			return errors.New("no node serves")
+			return errNoLeader
 		}
 		t.Lock()
 		defer t.Unlock()

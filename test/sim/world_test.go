@@ -135,6 +135,8 @@ func (w *world) eventually(check func() error) {
 	}
 }
 
+var errNoLeader = errors.New("no node serves")
+
 func (w *world) groups() []*group {
 	if w.far == nil {
 		return []*group{w.near}
@@ -150,7 +152,7 @@ func (w *world) awaitWhole() {
 }
 
 func (g *group) whole() error {
-	err := errors.New("no node serves")
+	err := errNoLeader
 	for _, n := range g.members {
 		status, failure := n.status()
 		switch {
@@ -182,7 +184,7 @@ func (g *group) leader() (leader *node, latest *term) {
 func (g *group) ask(do func(*cluster.Node, context.Context) error) error {
 	leader, _ := g.leader()
 	if leader == nil {
-		return errors.New("no node serves")
+		return errNoLeader
 	}
 	return leader.ask(do)
 }

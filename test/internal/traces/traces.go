@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/report"
+	"github.com/ferrymq/ferry/cluster"
 	"github.com/ferrymq/ferry/test/internal/history"
 )
 
 const tracedEvery = 50
 
-// Queues are those of the traffic whose messages all end with an acknowledgement.
-var Queues = []string{"backlog", "work", "left", "right", "misc", "orders", "invoices", "cold"}
+// queues are those of the traffic whose messages all end with an acknowledgement.
+var queues = []string{"backlog", "work", "left", "right", "misc", "orders", "invoices", "cold"}
 
 // Departure is a message that the history says has left a queue.
 type Departure struct {
@@ -28,6 +29,8 @@ type Departure struct {
 type Source struct {
 	Departures func(queue string) ([]Departure, report.Coverage, error)
 	Trace      func(context.Context, report.Search) (report.Trace, error)
+	// Patiently repeats a request until it works. A wrong answer is never asked for again.
+	Patiently func(request func() error)
 	// Lossy says that faults may have taken some of the history from every node. What is left must still be true.
 	Lossy bool
 	// Skewed says that a clock was wrong, so that the times of what is lost cannot be compared with the clients'.
@@ -36,15 +39,9 @@ type Source struct {
 
 // Check returns how many messages it has compared, and the first difference.
 func (s Source) Check(ctx context.Context, events []history.Event) (compared int, err error) {
-	for _, queue := range Queues {
+	for _, queue := range queues {
 		tried, done := acknowledgements(events, queue)
-		left, covers, err := s.Departures(queue)
-		if err != nil {
-			return 0, err
-		}
-		if len(done) > 0 && !s.Lossy && (covers.From.IsZero() || len(covers.Gaps) > 0) {
-			return 0, fmt.Errorf("the history of %s covers only %+v", queue, covers)
-		}
+		left, covers := s.departures(queue)
 		for i, d := range left {
 			if tried[d.ID].IsZero() {
 				return 0, fmt.Errorf("the history of %s has %v leave twice, or with no client acknowledging it", queue, d.ID)
@@ -66,6 +63,32 @@ func (s Source) Check(ctx context.Context, events []history.Event) (compared int
 		compared += len(left)
 	}
 	return compared, nil
+}
+
+func (s Source) departures(queue string) (left []Departure, covers report.Coverage) {
+	s.Patiently(func() (err error) {
+		if left, covers, err = s.Departures(queue); err == nil && !s.Lossy && (covers.From.IsZero() || len(covers.Gaps) > 0) {
+			return fmt.Errorf("the history of %s covers only %+v", queue, covers)
+		}
+		return err
+	})
+	return left, covers
+}
+
+// Copied fails while a node lacks some of its own copy. An operator waits for that before replacing the next node.
+func Copied[Node any](nodes []Node, ask func(Node) (cluster.Status, error)) error {
+	for _, n := range nodes {
+		status, err := ask(n)
+		if err != nil {
+			return err
+		}
+		for _, m := range status.Members {
+			if m.ID == status.ID && m.History != "" {
+				return fmt.Errorf("the history of %s is %s", m.ID, m.History)
+			}
+		}
+	}
+	return nil
 }
 
 // claims reports whether an answer says that it has all of a span.
@@ -97,10 +120,11 @@ func acknowledgements(events []history.Event, queue string) (tried, done map[his
 }
 
 func (s Source) checkStory(ctx context.Context, queue string, d Departure) error {
-	trace, err := s.Trace(ctx, report.Search{Destination: queue, MessageID: d.MessageID})
-	if err != nil {
+	var trace report.Trace
+	s.Patiently(func() (err error) {
+		trace, err = s.Trace(ctx, report.Search{Destination: queue, MessageID: d.MessageID})
 		return err
-	}
+	})
 	var told []report.Happening
 	for _, story := range trace.Stories {
 		for _, step := range story.Steps {
