@@ -64,7 +64,7 @@ func (n *Node) Start() {
 	defer log.Close()
 	// The node ends when its standard input does, so it cannot outlive a test that is killed.
 	cmd := exec.Command(n.binary(), append([]string{"serve", "--exit-with-stdin"}, n.Flags()...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = environment(n.Env...), log, log
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(environment(n.Env...), raceOptions), log, log
 	p := &process{cmd: cmd, exited: make(chan struct{})}
 	p.stdin, err = cmd.StdinPipe()
 	n.must(err)
@@ -235,7 +235,7 @@ func (n *Node) must(err error) {
 func (n *Node) finish() {
 	const shown = 16 << 10
 	n.Kill()
-	log := n.Log()
+	log := withoutHarmlessRace(n.Log())
 	for _, sign := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: ", "panic serving"} {
 		if i := strings.Index(log, sign); i >= 0 {
 			n.t.Errorf("%s went wrong:\n%s", n.Name, log[i:min(len(log), i+shown)])
