@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -152,7 +153,11 @@ func TestASwitchIsRefusedWhileAStandbyIsAway(t *testing.T) {
 	standbys[1].kill()
 	leader := c.leader()
 	c.eventually("it is missed", func() bool { return !c.memberAt(leader, standbys[1]).Reachable })
-	c.mustFail(standbys[0].replica.Load().group.Petition(c.context(), roster.Petition{SwitchTo: standbys[0].self.ID}), "the standby n5 does not answer")
+	c.eventually("it is the reason", func() bool { // The leader may have yet to hear that the other has caught up.
+		err := standbys[0].replica.Load().group.Petition(c.context(), roster.Petition{SwitchTo: standbys[0].self.ID})
+		c.mustFail(err, "the standby n")
+		return strings.Contains(err.Error(), "the standby n5 does not answer")
+	})
 }
 
 func TestAForcedPromotionLeavesTheOldSiteBehind(t *testing.T) {
