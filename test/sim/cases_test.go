@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -103,4 +105,33 @@ func TestALeaderReturnsWithoutItsLastMoments(t *testing.T) {
 		rounds = append(rounds, round{{kind: recentCopy, target: theLeader, at: anyTime, length: 2500 * time.Millisecond, seed: seed}})
 	}
 	script(t, busy, rounds...)
+}
+
+func failSnapshots(f *fault) {
+	f.victim.disk.Set(memdisk.Faults{FailSyncs: true, Suffix: ".tmp"})
+	if status := f.victim.awaitExit(recoveryBound); status == nil || !strings.Contains(status.Error(), "a snapshot cannot be synced") {
+		f.fail(fmt.Errorf("%s has not stopped for its snapshot: %v", f.victim.name, status)) //nolint:errorlint // It may be nil.
+	}
+	f.victim.losePower(f.tears())
+	f.victim.start()
+}
+
+func TestANodeThatCannotSyncASnapshotStops(t *testing.T) {
+	busy := usual(3, traffic.Topic, traffic.Transactions)
+	busy.pace, busy.logSize = 50*time.Millisecond, 16<<10
+	for name, play := range map[string]func(*fault){
+		"its own": failSnapshots,
+		"its leader's": func(f *fault) {
+			f.hold() // until the log has lost its start
+			f.victim.kill()
+			f.victim.disk.Set(memdisk.Faults{FailSyncs: true, Suffix: ".tmp"})
+			wipe(f)
+			failSnapshots(f)
+		},
+	} {
+		failure := &kind{name: "failed sync of a snapshot", play: play, outage: 1}
+		t.Run(name, func(t *testing.T) {
+			script(t, busy, round{{kind: failure, target: aFollower, at: anyTime, length: 20 * time.Second}})
+		})
+	}
 }

@@ -8,13 +8,14 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ferrymq/ferry/cluster/internal/datadir"
 	"github.com/ferrymq/ferry/cluster/internal/snapshots"
 )
 
 // snapshotStore is the node's snapshot as Raft wants it.
 type snapshotStore struct {
 	store *snapshots.Store
-	fail  func(error) // is told of a commit whose outcome is unknown
+	fail  func(error) // is told of a failed sync
 	// staged is a finished draft that stands for the snapshot that Raft is about to
 	// create, so that Raft's main loop has nothing to copy when it installs one.
 	staged atomic.Pointer[snapshots.Draft]
@@ -59,12 +60,20 @@ type sink struct {
 
 func (s sink) ID() string { return describe(s.Meta()).ID }
 
+func (s sink) Write(p []byte) (int, error) {
+	n, err := s.Draft.Write(p)
+	return n, s.check(err)
+}
+
 func (s sink) Close() error {
-	err := s.Commit()
-	if errors.Is(err, snapshots.ErrUnsure) {
-		s.fail(err)
+	defer s.Discard()
+	return s.check(s.Commit())
+}
+
+func (s sink) check(err error) error {
+	if errors.Is(err, snapshots.ErrSync) {
+		s.fail(datadir.Failure(err))
 	}
-	s.Discard()
 	return err
 }
 

@@ -41,6 +41,15 @@ func (f *draftFile) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// Sync does not blame the disk for a draft that does not fit, of which some file systems tell only now.
+func (f *draftFile) Sync() error {
+	err := f.File.Sync()
+	if err == nil || disk.IsFull(err) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrSync, err)
+}
+
 // Begin starts a draft. Write the state to it.
 func (s *Store) Begin(meta Meta) (*Draft, error) {
 	d := &Draft{store: s, meta: meta, name: fmt.Sprintf("%d%s", s.drafts.Add(1), draftSuffix)}
@@ -110,7 +119,7 @@ func (d *Draft) Commit() error {
 		return err
 	}
 	if err := s.fs.SyncDir(s.dir); err != nil {
-		return errors.Join(ErrUnsure, err)
+		return fmt.Errorf("%w: %w", ErrSync, err)
 	}
 	d.committed = true
 	s.current.Store(new(d.meta))
@@ -120,8 +129,8 @@ func (d *Draft) Commit() error {
 	return nil
 }
 
-// ErrUnsure means that a commit may or may not last.
-var ErrUnsure = errors.New("the snapshot's directory cannot be synced")
+// ErrSync means that the disk has failed. A commit that ends with it may or may not last.
+var ErrSync = errors.New("a snapshot cannot be synced")
 
 // Discard removes a draft, unless it was committed.
 func (d *Draft) Discard() {

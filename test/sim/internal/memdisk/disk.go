@@ -22,6 +22,8 @@ const (
 type Faults struct {
 	FailSyncs bool
 	HangSyncs bool // until the fault is lifted
+	// Suffix limits FailSyncs to the files that have it.
+	Suffix string
 	// Capacity, unless 0, is the size of the volume.
 	Capacity int64
 }

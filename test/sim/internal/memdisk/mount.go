@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/ferrymq/ferry/cluster/host"
@@ -61,7 +62,7 @@ func (m *Mount) sync(path string, persist func(*Disk)) error {
 		switch {
 		case m.closed:
 			return errEnded
-		case d.faults.FailSyncs:
+		case d.faults.FailSyncs && strings.HasSuffix(path, d.faults.Suffix):
 			return syscall.EIO
 		}
 		persist(d)
