@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/report"
@@ -20,8 +19,17 @@ const (
 )
 
 // mayLoseHistory reports whether a round could take it from every one of so many nodes.
+// A minority that is away may never get it: a snapshot has no history.
 func (r round) mayLoseHistory(nodes int) bool {
-	return len(slices.DeleteFunc(slices.Clone(r), func(s step) bool { return !s.kind.destroys && !s.kind.evictsHistory })) >= nodes
+	var lose, away int
+	for _, s := range r {
+		if s.kind.destroys || s.kind.evictsHistory {
+			lose++
+		} else if s.kind.outage != 0 {
+			away++
+		}
+	}
+	return lose+min(away, (nodes-1)/2) >= nodes
 }
 
 func (r *run) checkTraces(lossy bool) {
