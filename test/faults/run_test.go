@@ -179,7 +179,8 @@ func (r *run) drained() error {
 // isStranded records messages that stay in flight though their consumer takes whatever it gets.
 func (r *run) isStranded(queue report.Destination) bool {
 	last := r.inFlight[queue.Name]
-	if queue.InFlight == 0 || last.counts.Messages != queue.Messages || last.counts.InFlight != queue.InFlight {
+	if queue.InFlight == 0 || last.counts.Messages != queue.Messages || last.counts.InFlight != queue.InFlight ||
+		last.counts.Dequeued != queue.Dequeued {
 		r.inFlight[queue.Name] = standstill{queue.Counts, time.Now()}
 		return false
 	}
