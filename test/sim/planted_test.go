@@ -56,6 +56,9 @@ func TestPlantedBugsAreFound(t *testing.T) {
 		if bug.Breaks == history.InFlightForEver { // The drain does not end.
 			shows = "queue://risky still holds"
 		}
+		if bug.Breaks == history.Lost { // The first record to be lost may be an acknowledgement.
+			shows += "|" + string(history.AckUndone)
+		}
 		expect(name, shows, "-kinds="+bug.Kinds)
 	}
 	for name, bug := range formerBugs {
