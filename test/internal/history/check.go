@@ -19,6 +19,7 @@ const (
 	TornTx          Rule = "transaction not whole"
 	OutOfOrder      Rule = "out of order"
 	Overtaken       Rule = "ahead of a higher priority"
+	GroupSplit      Rule = "group split or out of order"
 	DeadUnseen      Rule = "dead-lettered unseen"
 	InFlightForEver Rule = "in flight for ever"
 	Late            Rule = "not delivered in time"
@@ -78,6 +79,7 @@ type queue struct {
 	latest     map[lane]int // the last number on this connection
 	waiting    map[ID]int   // the priorities of the messages that are sure to be there
 	due        map[ID]int   // those that were waiting when this connection began, and have not come on it
+	shared     sharedQueue
 }
 
 type checker struct {
@@ -125,7 +127,7 @@ func effectiveTransactions(events []Event) map[string]bool {
 
 func (c *checker) queue(name string) *queue {
 	if c.queues[name] == nil {
-		c.queues[name] = &queue{copies: map[ID]*copyOf{}, connection: 1, newest: map[lane]int{}, latest: map[lane]int{}, waiting: map[ID]int{}}
+		c.queues[name] = &queue{copies: map[ID]*copyOf{}, connection: 1, newest: map[lane]int{}, latest: map[lane]int{}, waiting: map[ID]int{}, shared: newSharedQueue()}
 	}
 	return c.queues[name]
 }
@@ -141,6 +143,7 @@ func (c *checker) step(e Event) {
 		c.targets[e.Message] = e.Queues
 		for _, name := range e.Queues {
 			c.queue(name).copies[e.Message] = &copyOf{sent: e, stored: c.effective[e.Tx]}
+			c.queue(name).shared.expect(e)
 		}
 	case Confirmed:
 		c.confirm(e.Message)
@@ -192,6 +195,10 @@ func (c *checker) deliver(e Event) {
 	if m.connection != 0 {
 		c.Repeats++
 	}
+	if e.Connection != "" {
+		c.deliverShared(e, q, m)
+		return
+	}
 	switch {
 	case m.sent.Sum != e.Sum:
 		c.report(Altered)
@@ -234,6 +241,8 @@ func (c *checker) acknowledge(e Event) {
 	m := q.copies[e.Message]
 	switch {
 	case m == nil: // Its delivery has been reported.
+	case e.Connection != "":
+		c.acknowledgeShared(e, q, m)
 	case e.Tx == "":
 		m.settling, m.settled = true, m.settled || e.Kind == Acked
 		delete(q.waiting, e.Message)

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// parse reads steps such as "send 1 p9 q,r" and "get 1 again". The queue is q unless one is named.
+// parse reads steps such as "send 1 p9 q,r" and "get 1 again @b". The queue is q unless one is named.
 func parse(script string) (events []Event) {
 	kinds := map[string]Kind{
 		"send": Sending, "ok": Confirmed, "attach": Attaching, "get": Delivered, "ack": Acking, "acked": Acked,
@@ -26,6 +26,10 @@ func parse(script string) (events []Event) {
 				e.Redelivered = true
 			case word == "changed":
 				e.Sum = word
+			case word[0] == '@':
+				e.Connection = word
+			case word[0] == 'g':
+				e.Group = word
 			case word[0] == 'p':
 				e.Priority = int(word[1] - '0')
 			case word[0] == 't':
@@ -63,6 +67,16 @@ func TestCheck(t *testing.T) {
 		"what fails may be a dead letter":       {"send 1; ok 1; get 1; handle 1; dead 1; dead 1", ""},
 		"what was only prefetched may not":      {"send 1; send 2; get 1; get 2; handle 1; dead 1; dead 2", DeadUnseen},
 		"a message stays with an idle consumer": {"send 1; get 1; ack 1; stranded", InFlightForEver},
+		"two consumers share a queue":           {"send 1 g1; send 2 g2; send 3; get 3 @a; get 2 @b; get 1 @a; ack 1 @a; ack 2 @b; ack 3 @a", ""},
+		"a group moves with what was held":      {"send 1 g1; send 2 g1; get 1 @a; get 1 again @b; get 2 @b; ack 1 @b; ack 2 @b", ""},
+		"a group moves after an ack":            {"send 1 g1; send 2 g1; get 1 @a; ack 1 @a; get 2 @b; ack 2 @b", ""},
+		"a deposed leader's copy comes late":    {"send 1; get 1 again @b; ack 1 @b; acked 1 @b; get 1 @a; ack 1 @a", ""},
+		"a group is at two consumers":           {"send 1 g1; send 2 g1; get 1 @a; get 2 @b; ack 1 @a; ack 2 @b", GroupSplit},
+		"a group is out of order":               {"send 1 g1; send 2 g1; get 2 @a; get 1 @a; ack 1 @a; ack 2 @a", GroupSplit},
+		"two consumers get it as new":           {"send 1; get 1 @a; get 1 @b; ack 1 @b", Unflagged},
+		"one of two consumers gets it twice":    {"send 1; get 1 @a; get 1 again @a; ack 1 @a", StoredTwice},
+		"two consumers' acks are confirmed":     {"send 1; get 1 @a; acked 1 @a; get 1 again @b; acked 1 @b", AckUndone},
+		"neither of two consumers acks":         {"send 1; get 1 @a; get 1 again @b", Lost},
 		"a confirmed send never comes":          {"send 1; ok 1", Lost},
 		"an unacknowledged one never returns":   {"send 1; get 1; attach", Lost},
 		"nor one whose ack was undone":          {"send 1; get 1; ack 1; attach; get 1 again", Lost},

@@ -1,7 +1,7 @@
 // Package history records what the clients of a cluster did and saw, and checks that against ferry's guarantees.
 //
-// It knows nothing of the broker. It assumes that each queue has one consumer at a time, and that the
-// queues were drained before the history ended.
+// It knows nothing of the broker. It assumes that a queue has one consumer at a time, unless their
+// events name a Connection, and that the queues were drained before the history ended.
 package history
 
 import (
@@ -27,7 +27,7 @@ type Kind string
 
 // A client records an attempt before it makes it, and an answer after it has read it.
 const (
-	Sending      Kind = "sending"       // Message, Queues, Priority, Sum, perhaps Tx or Unordered; once, however often it is resent
+	Sending      Kind = "sending"       // Message, Queues, Priority, Sum, perhaps Tx, Group or Unordered; once, however often it is resent
 	Confirmed    Kind = "confirmed"     // Message
 	Attaching    Kind = "attaching"     // Queue, to which a consumer makes a new connection
 	Delivered    Kind = "delivered"     // Queue, Message, Sum, Redelivered
@@ -54,7 +54,9 @@ type Event struct {
 	Priority    int       `json:"priority,omitempty"`
 	Sum         string    `json:"sum,omitempty"`
 	Redelivered bool      `json:"redelivered,omitempty"`
-	Unordered   bool      `json:"unordered,omitempty"` // its place in the queue follows from a clock
+	Unordered   bool      `json:"unordered,omitempty"`  // its place in the queue follows from a clock
+	Group       string    `json:"group,omitempty"`      // all its messages are of one stream and priority
+	Connection  string    `json:"connection,omitempty"` // of one of a queue's several consumers
 	Tx          string    `json:"tx,omitempty"`
 	Node        string    `json:"node,omitempty"`
 	Index       uint64    `json:"index,omitempty"`

@@ -24,7 +24,7 @@ const (
 // The flows that cover the broker's features, all by STOMP. They need Configure.
 const (
 	Schedules Flow = "schedules" // with a delay → later
-	Groups    Flow = "groups"    // in a group → PausedQueue
+	Groups    Flow = "groups"    // mostly in groups → PausedQueue, whose consumers share them out
 	Routing   Flow = "routing"   // → fan, which forwards → fan.a and fan.b
 	Limits    Flow = "limits"    // → narrow, which holds its producer back
 	Moves     Flow = "moves"     // → ParkedQueue → the test's operator → MovedQueue
@@ -50,7 +50,10 @@ const (
 // lagging are the queues in which a message may wait for long.
 var lagging = []string{"cold", "backlog", "risky", "later"}
 
-const maxDeliveries = 4
+const (
+	maxDeliveries  = 4
+	groupConsumers = 3
+)
 
 // Config is what the nodes' config file must hold for the Protocols.
 var Config = fmt.Sprintf("[policies.\"queue://risky\"]\nmax_deliveries = %d\n", maxDeliveries)
@@ -91,7 +94,10 @@ func (t *Traffic) start(flow Flow) {
 	case Schedules:
 		t.startRoute(flow, route{queue: "later", headers: []string{"AMQ_SCHEDULED_DELAY", "1500"}, unordered: true}, "later")
 	case Groups:
-		t.startRoute(flow, route{queue: PausedQueue, headers: []string{"JMSXGroupID", "all"}}, PausedQueue)
+		t.produce(string(flow), sendBySTOMP(route{queue: PausedQueue, groups: 2 * groupConsumers}))
+		for i := range groupConsumers {
+			t.consume(fmt.Sprint(PausedQueue, i), consumeShared(PausedQueue))
+		}
 	case Routing:
 		t.startRoute(flow, route{queue: "fan"}, "fan.a", "fan.b")
 	case Limits:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path"
+	"slices"
 	"strconv"
 
 	"github.com/go-stomp/stomp/v3/frame"
@@ -78,6 +79,9 @@ func (s *stomp) receive(f *frame.Frame) history.ID {
 }
 
 func (m message) headers(queue string, more ...string) []string {
+	if m.group != "" {
+		more = append(slices.Clip(more), "JMSXGroupID", m.group)
+	}
 	return append(more, "destination", "/queue/"+queue, "content-length", strconv.Itoa(len(m.body)),
 		"ferry-producer", m.Stream, "ferry-sequence", strconv.Itoa(m.Number))
 }
@@ -102,6 +106,7 @@ type route struct {
 	queue     string
 	arrivesIn []string // if not in that queue
 	headers   []string
+	groups    int // among which it spreads most messages
 	unordered bool
 }
 
@@ -110,7 +115,11 @@ func (c *client) composeRun(r route, length int) (run []message) {
 		r.arrivesIn = []string{r.queue}
 	}
 	for range length {
-		run = append(run, c.compose(history.Event{Queues: r.arrivesIn, Priority: defaultPriority, Unordered: r.unordered}))
+		e := history.Event{Queues: r.arrivesIn, Priority: defaultPriority, Unordered: r.unordered}
+		if r.groups > 0 && !c.oneIn(5) {
+			e.Group = fmt.Sprint("group", c.random.IntN(r.groups))
+		}
+		run = append(run, c.compose(e))
 	}
 	return run
 }
@@ -153,7 +162,7 @@ func sendBySTOMP(r route) job {
 	}
 }
 
-// subscribe evicts the consumer's earlier connection, so that the queue never has two.
+// subscribe evicts the consumer's earlier connection, so that it never has two.
 func (c *client) subscribe(conn net.Conn, destination string, headers ...string) *stomp {
 	c.note(history.Attaching, history.ID{}, "")
 	s := c.loginSTOMP(conn, "client-id", c.name, "ferry-connection", c.name)
@@ -201,6 +210,23 @@ func (s *stomp) consume() error {
 
 func consumeQueue(_ context.Context, c *client, conn net.Conn) error {
 	return c.subscribe(conn, "/queue/"+c.name).consume()
+}
+
+// consumeShared is slow enough to hold messages while others get theirs. Its small prefetch leaves some of its groups' waiting.
+func consumeShared(queue string) job {
+	var connections int
+	return func(ctx context.Context, c *client, conn net.Conn) error {
+		connections++
+		c.queue, c.connection = queue, fmt.Sprint(c.name, "/", connections)
+		s := c.subscribe(conn, "/queue/"+queue, "activemq.prefetchSize", strconv.Itoa(1+c.random.IntN(4)))
+		for taken := s.take(4); s.err == nil && (c.draining.Load() || c.rest(ctx)); taken = s.take(4) {
+			if c.oneIn(15) {
+				return errWhim
+			}
+			s.acknowledge(taken)
+		}
+		return s.err
+	}
 }
 
 func (c *client) subscribeDurably(conn net.Conn) *stomp {

@@ -163,10 +163,12 @@ func (t *Traffic) Stop() {
 // job is what a client does on one connection. It returns nil only if it is done for good.
 type job func(ctx context.Context, c *client, conn net.Conn) error
 
-// client is a producer, named after its stream, or a consumer, named after its queue.
+// client is a producer, named after its stream, or a consumer, named after its queue unless it shares that.
 type client struct {
 	*Traffic
 	name            string
+	queue           string
+	connection      string // the present one, if it shares its queue
 	addresses       []string
 	random          *rand.Rand
 	sent, confirmed atomic.Int64 // the highest numbers
@@ -176,7 +178,7 @@ type client struct {
 func (t *Traffic) client(name string) *client {
 	hash := fnv.New64()
 	hash.Write([]byte(name))
-	return &client{Traffic: t, name: name, addresses: t.options.Addresses, random: rand.New(rand.NewPCG(t.options.Seed, hash.Sum64()))}
+	return &client{Traffic: t, name: name, queue: name, addresses: t.options.Addresses, random: rand.New(rand.NewPCG(t.options.Seed, hash.Sum64()))}
 }
 
 // retry takes a job from node to node, in no order, so that deposed leaders get their turn too.
@@ -241,7 +243,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 type message struct {
 	history.ID
-	body []byte
+	body  []byte
+	group string
 }
 
 // Label is how a message's body starts.
@@ -262,7 +265,7 @@ func (c *client) compose(e history.Event) message {
 	}
 	e.Kind, e.Message, e.Sum = history.Sending, id, sum(body)
 	c.history.Record(e)
-	return message{id, body}
+	return message{id, body, e.Group}
 }
 
 func (c *client) confirm(m message) {
@@ -281,11 +284,11 @@ func Identify(body []byte) history.ID {
 // deliver records a delivery.
 func (c *client) deliver(body []byte, redelivered bool) history.ID {
 	id := Identify(body)
-	c.history.Record(history.Event{Kind: history.Delivered, Queue: c.name, Message: id, Sum: sum(body), Redelivered: redelivered})
+	c.history.Record(history.Event{Kind: history.Delivered, Queue: c.queue, Connection: c.connection, Message: id, Sum: sum(body), Redelivered: redelivered})
 	return id
 }
 
 // note records a consumer's step.
 func (c *client) note(kind history.Kind, id history.ID, tx string) {
-	c.history.Record(history.Event{Kind: kind, Queue: c.name, Message: id, Tx: tx})
+	c.history.Record(history.Event{Kind: kind, Queue: c.queue, Connection: c.connection, Message: id, Tx: tx})
 }
