@@ -5,6 +5,7 @@ package faults
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -131,9 +132,6 @@ func damageStableStore(f fault) func() {
 	return f.spoilAtRest(func(data []byte) []int { return indexAll(data, []byte(`term":`)) }, "stable.db")
 }
 
-// scrubPatience outlasts the scrub's rest, which is twenty times its last pass, after a pass that a fault has held up.
-const scrubPatience = 3 * time.Minute
-
 // damageBody rots a message that nobody reads, under a running node, and expects a sound copy to appear there.
 func damageBody(f fault) func() {
 	label := traffic.Label(history.ID{Stream: "cold", Number: 1 + f.random.IntN(traffic.ColdMessages)})
@@ -147,10 +145,12 @@ func damageBody(f fault) func() {
 	}
 	f.victim.Resume()
 	return func() {
-		for deadline := time.Now().Add(scrubPatience); len(f.victim.find(label)) == 0; time.Sleep(100 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				f.Fatalf("%s has not healed %s after %v", f.victim.Name, label, scrubPatience)
+		f.eventually(func() error {
+			if len(f.victim.find(label)) == 0 {
+				time.Sleep(100 * time.Millisecond) // Looking is costly.
+				return fmt.Errorf("%s has not healed %s", f.victim.Name, label)
 			}
-		}
+			return nil
+		})
 	}
 }

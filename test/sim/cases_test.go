@@ -112,8 +112,7 @@ func failSnapshots(f *fault) {
 	if status := f.victim.awaitExit(recoveryBound); status == nil || !strings.Contains(status.Error(), "a snapshot cannot be synced") {
 		f.fail(fmt.Errorf("%s has not stopped for its snapshot: %v", f.victim.name, status)) //nolint:errorlint // It may be nil.
 	}
-	f.victim.losePower(f.tears())
-	f.victim.start()
+	f.reboot()
 }
 
 func TestANodeThatCannotSyncASnapshotStops(t *testing.T) {
@@ -134,4 +133,16 @@ func TestANodeThatCannotSyncASnapshotStops(t *testing.T) {
 			script(t, busy, round{{kind: failure, target: aFollower, at: anyTime, length: 20 * time.Second}})
 		})
 	}
+}
+
+func TestTheScrubGoesOnAfterADiskHasHung(t *testing.T) {
+	quiet := usual(3, traffic.Limits) // so that no compaction comes upon the damage first
+	quiet.pace = time.Second
+	hangThenRot := &kind{name: "hung sync, and then a damaged body", outage: 1, destroys: true, play: func(f *fault) {
+		f.hold() // until there is a snapshot: only then does a pass wait for the journal
+		hangSyncs(f)
+		f.sleep(500 * time.Millisecond) // for the pass that was held up to end
+		damageBody(f)
+	}}
+	script(t, quiet, round{{kind: hangThenRot, target: aFollower, at: anyTime, length: 10 * time.Second}})
 }

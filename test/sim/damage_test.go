@@ -116,12 +116,7 @@ func damageBody(f *fault) {
 		}
 		return nil
 	}
-	// After a pass that a hung disk has held up, the scrub rests for minutes. It also runs at each start.
-	if f.within(5*time.Second, healed) != nil {
-		f.victim.stop()
-		f.victim.start()
-		f.eventually(healed)
-	}
+	f.eventually(healed)
 }
 
 // putBack replaces a folder by what it held a while ago, as going back to a disk image does.

@@ -91,6 +91,11 @@ func cutPower(f *fault) {
 	f.victim.start()
 }
 
+func (f *fault) reboot() {
+	f.victim.losePower(f.tears())
+	f.victim.start()
+}
+
 // cutAllPower spares only the nodes that another fault has.
 func cutAllPower(f *fault) {
 	for _, n := range f.members {
@@ -109,8 +114,7 @@ func cutAllPower(f *fault) {
 // crash counts from a start half of the time, and so also strikes in recovery and in catching up.
 func crash(f *fault) {
 	if f.either() {
-		f.victim.losePower(f.tears())
-		f.victim.start()
+		f.reboot()
 	}
 	f.cutPowerWithin(60)
 	f.hold()
@@ -199,8 +203,7 @@ func failSyncs(f *fault) {
 	if f.served && f.victim.awaitExit(serviceBound) == nil {
 		f.fail(fmt.Errorf("%s goes on after a failed sync", f.victim.name))
 	}
-	f.victim.losePower(f.tears())
-	f.victim.start()
+	f.reboot()
 }
 
 // removeAndAdd may be refused while another fault lasts, and then tries again.

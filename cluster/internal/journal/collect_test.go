@@ -99,7 +99,10 @@ func TestDamageIsNeitherCopiedNorForgotten(t *testing.T) {
 	path, offset := whereIs(t, j, bad)
 	flip(t, path, offset+50)
 	scrub := func() (found []Damage) {
-		must(t, j.Scrub(t.Context(), live.visit, 1<<30, func(d *Damage) { found = append(found, *d) }))
+		read, err := j.Scrub(t.Context(), live.visit, 1<<30, func(d *Damage) { found = append(found, *d) })
+		if must(t, err); read < int64(bad.Size) {
+			t.Errorf("the scrub has read only %d bytes", read)
+		}
 		return found
 	}
 	if found := scrub(); len(found) != 2 || found[0].Index != 3 || found[1].Blob != bad {

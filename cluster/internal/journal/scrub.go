@@ -19,11 +19,12 @@ const (
 
 // Scrub reads the log and the live blobs from the disk, at about bytesPerSecond unless that is 0,
 // and tells found of each damaged one. found may call Import. blobs may be nil. It needs no Pin:
-// whatever is collected meanwhile is skipped.
-func (j *Journal) Scrub(ctx context.Context, blobs Blobs, bytesPerSecond int64, found func(*Damage)) error {
+// whatever is collected meanwhile is skipped. It returns how many bytes it has read.
+func (j *Journal) Scrub(ctx context.Context, blobs Blobs, bytesPerSecond int64, found func(*Damage)) (int64, error) {
 	j.handles.trim(0) // An open file outlives its name, and a loaded index its damage.
 	s := scrubber{j: j, rate: bytesPerSecond, found: found}
-	return s.run(ctx, blobs)
+	err := s.run(ctx, blobs)
+	return s.bytes, err
 }
 
 type scrubber struct {
@@ -32,6 +33,7 @@ type scrubber struct {
 	found   func(*Damage)
 	damaged []*Damage // not reported yet, because a reader is open
 	blobs   int64
+	bytes   int64
 }
 
 func (s *scrubber) run(ctx context.Context, blobs Blobs) error {
@@ -89,7 +91,7 @@ func (s *scrubber) rest(ctx context.Context, size int64) error {
 	for _, damage := range s.damaged {
 		s.found(damage)
 	}
-	s.damaged = nil
+	s.damaged, s.bytes = nil, s.bytes+size
 	if s.rate <= 0 {
 		return ctx.Err()
 	}

@@ -11,7 +11,7 @@ import (
 
 const (
 	scrubRate       = 32 << 20 // bytes a second
-	scrubDuty       = 20       // it rests this many times as long as it worked
+	scrubDuty       = 20       // it rests this many times as long as a pass takes at that rate
 	maxScrubRest    = 6 * time.Hour
 	restAfterDamage = 2 * time.Second
 )
@@ -19,16 +19,16 @@ const (
 // Scrub reads everything again and again, to find damage before a reader or a second fault does.
 func (h *Healer) Scrub(ctx context.Context) {
 	for rest := time.Duration(1); wake.Sleep(ctx, rest); {
-		start := time.Now()
 		found, err := h.findMissing()
-		err = errors.Join(err, h.group.Dir.Journal.Scrub(ctx, h.group.Dir.Snapshots.Blobs, scrubRate, func(damage *journal.Damage) {
+		read, scrubErr := h.group.Dir.Journal.Scrub(ctx, h.group.Dir.Snapshots.Blobs, scrubRate, func(damage *journal.Damage) {
 			found = true
 			h.Report(damage)
-		}))
-		if err != nil && ctx.Err() == nil && !h.recognise(err) {
+		})
+		if err = errors.Join(err, scrubErr); err != nil && ctx.Err() == nil && !h.recognise(err) {
 			h.group.Logger.Warn("the scrub could not finish", "error", err)
 		}
-		rest = max(h.scrubRest, min(scrubDuty*time.Since(start), maxScrubRest))
+		// By the clock, a disk that has hung would be left unchecked for longest.
+		rest = max(h.scrubRest, min(time.Duration(scrubDuty*read/scrubRate)*time.Second, maxScrubRest))
 		if found {
 			// Blobs in a damaged entry are looked at only once a snapshot names them.
 			rest = min(rest, restAfterDamage)
