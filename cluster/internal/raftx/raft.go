@@ -77,7 +77,7 @@ func (r *Raft) Start(ctx context.Context, o Options) (err error) {
 	if r.log, err = newLogStore(ctx, &o); err != nil {
 		return err
 	}
-	r.transport, r.snapshots = newTransport(ctx, &o, r.log), &snapshotStore{store: o.Dir.Snapshots, fail: o.Fail}
+	r.transport, r.snapshots = newTransport(ctx, &o, r.log), &snapshotStore{store: o.Dir.Snapshots}
 	r.instance, err = raft.NewRaft(newConfig(o.ID, o.Logger), applier{r.log}, r.log,
 		&stableStore{store: o.Dir.Stable, fail: o.Fail}, r.snapshots, r.transport)
 	if err != nil {

@@ -1,21 +1,18 @@
 package raftx
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/cluster/internal/datadir"
 	"github.com/ferrymq/ferry/cluster/internal/snapshots"
 )
 
 // snapshotStore is the node's snapshot as Raft wants it.
 type snapshotStore struct {
 	store *snapshots.Store
-	fail  func(error) // is told of a failed sync
 	// staged is a finished draft that stands for the snapshot that Raft is about to
 	// create, so that Raft's main loop has nothing to copy when it installs one.
 	staged atomic.Pointer[snapshots.Draft]
@@ -25,13 +22,13 @@ func (r *snapshotStore) Create(_ raft.SnapshotVersion, index, term uint64,
 	configuration raft.Configuration, configurationIndex uint64, _ raft.Transport,
 ) (raft.SnapshotSink, error) {
 	if draft := r.staged.Load(); draft != nil && draft.Meta().Index == index {
-		return sink{draft, r.fail}, nil
+		return sink{draft}, nil
 	}
 	draft, err := r.store.Begin(snapshots.Meta{Index: index, Term: term, Configuration: configuration, ConfigurationIndex: configurationIndex})
 	if err != nil {
 		return nil, err
 	}
-	return sink{draft, r.fail}, nil
+	return sink{draft}, nil
 }
 
 func (r *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
@@ -53,28 +50,13 @@ func describe(m snapshots.Meta) *raft.SnapshotMeta {
 	}
 }
 
-type sink struct {
-	*snapshots.Draft
-	fail func(error)
-}
+type sink struct{ *snapshots.Draft }
 
 func (s sink) ID() string { return describe(s.Meta()).ID }
 
-func (s sink) Write(p []byte) (int, error) {
-	n, err := s.Draft.Write(p)
-	return n, s.check(err)
-}
-
 func (s sink) Close() error {
 	defer s.Discard()
-	return s.check(s.Commit())
-}
-
-func (s sink) check(err error) error {
-	if errors.Is(err, snapshots.ErrSync) {
-		s.fail(datadir.Failure(err))
-	}
-	return err
+	return s.Commit()
 }
 
 func (s sink) Cancel() error {

@@ -1,7 +1,6 @@
 package snapshots
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -29,6 +28,7 @@ type Draft struct {
 
 type draftFile struct {
 	disk.File
+	store        *Store
 	size, synced int64
 }
 
@@ -47,7 +47,7 @@ func (f *draftFile) Sync() error {
 	if err == nil || disk.IsFull(err) {
 		return err
 	}
-	return fmt.Errorf("%w: %w", ErrSync, err)
+	return f.store.fail(err)
 }
 
 // Begin starts a draft. Write the state to it.
@@ -57,7 +57,7 @@ func (s *Store) Begin(meta Meta) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.file = &draftFile{File: file}
+	d.file = &draftFile{File: file, store: s}
 	d.chunks = chunks.NewWriter(d.file)
 	if err := d.chunks.WriteHeader(format, meta); err != nil {
 		d.Discard()
@@ -119,7 +119,7 @@ func (d *Draft) Commit() error {
 		return err
 	}
 	if err := s.fs.SyncDir(s.dir); err != nil {
-		return fmt.Errorf("%w: %w", ErrSync, err)
+		return s.fail(err)
 	}
 	d.committed = true
 	s.current.Store(new(d.meta))
@@ -128,9 +128,6 @@ func (d *Draft) Commit() error {
 	}
 	return nil
 }
-
-// ErrSync means that the disk has failed. A commit that ends with it may or may not last.
-var ErrSync = errors.New("a snapshot cannot be synced")
 
 // Discard removes a draft, unless it was committed.
 func (d *Draft) Discard() {

@@ -42,13 +42,14 @@ type Store struct {
 	dir     string
 	current atomic.Pointer[Meta]
 	drafts  atomic.Uint64
+	failed  chan error
 
 	replacing iolock.Mutex
 }
 
 // Open finds the newest snapshot in dir, which need not exist. It changes nothing.
 func Open(files disk.FS, dir string) (*Store, error) {
-	s := &Store{fs: files, dir: dir}
+	s := &Store{fs: files, dir: dir, failed: make(chan error, 1)}
 	s.current.Store(new(Meta))
 	entries, err := files.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -96,6 +97,18 @@ func (s *Store) Tidy() error {
 
 // Current describes the snapshot. Its Index is zero if there is none.
 func (s *Store) Current() Meta { return *s.current.Load() }
+
+// Failed tells of a sync that the disk has failed. A commit that ended with one may or may not last.
+func (s *Store) Failed() <-chan error { return s.failed }
+
+func (s *Store) fail(err error) error {
+	err = fmt.Errorf("a snapshot cannot be synced: %w", err)
+	select {
+	case s.failed <- err:
+	default:
+	}
+	return err
+}
 
 // Reader reads the state in a snapshot, and fails with chunks.ErrDamaged rather than return a wrong byte.
 type Reader struct {

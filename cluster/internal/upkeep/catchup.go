@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/cluster/internal/datadir"
 	"github.com/ferrymq/ferry/cluster/internal/group"
 	"github.com/ferrymq/ferry/cluster/internal/link"
 	"github.com/ferrymq/ferry/cluster/internal/membership"
@@ -80,10 +79,7 @@ func (c *CatchUp) Receive(ctx context.Context, conn *link.Conn) {
 		return
 	}
 	defer func() { <-c.turn }()
-	switch err := transfer.ReceiveSnapshot(attempt, conn, offer, c.group.Dir.Snapshots, c.install); {
-	case errors.Is(err, snapshots.ErrSync):
-		c.group.Fail(datadir.Failure(err))
-	case err != nil && ctx.Err() == nil:
+	if err := transfer.ReceiveSnapshot(attempt, conn, offer, c.group.Dir.Snapshots, c.install); err != nil && ctx.Err() == nil {
 		c.group.Logger.Warn("catching up was interrupted, and will resume", "error", err)
 	}
 }

@@ -53,6 +53,9 @@ func (w *Watchdog) WatchWrites(ctx context.Context) {
 		case <-w.group.Dir.Journal.Failed():
 			w.group.Fail(datadir.Failure(w.group.Dir.Journal.Err()))
 			return
+		case err := <-w.group.Dir.Snapshots.Failed():
+			w.group.Fail(datadir.Failure(err))
+			return
 		case <-ctx.Done():
 			return
 		}
