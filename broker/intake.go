@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/catalog"
 	"github.com/ferrymq/ferry/broker/internal/commit"
 	"github.com/ferrymq/ferry/broker/internal/consume"
+	"github.com/ferrymq/ferry/broker/report"
 	"github.com/ferrymq/ferry/fsm/message"
 )
 
@@ -45,6 +46,12 @@ func (i *Intake) Relay(m *message.Message, options Relay) (repeated bool, err er
 // SyncAll waits until every record so far is committed, whoever wrote it.
 func (i *Intake) SyncAll(ctx context.Context) error {
 	return i.paced(func(w commit.Waiter) error { return w.AwaitAll(ctx) })
+}
+
+// TopicsOutbox tells what waits in a link's outbox for topics.
+func (i *Intake) TopicsOutbox(link string) (o report.Outbox) {
+	i.parts.Term.Do(func() { o = i.bridges.TopicsBacklog(link) })
+	return o
 }
 
 // Adopt creates a client's durable subscription, or finds it with the same topics and selector, and leaves any

@@ -158,11 +158,9 @@ func (h *hub) bridgesWith(id string) (b intake.Bridges) {
 		if l.conn.Broker.ID != id || l.options.StaticBridge {
 			continue
 		}
-		if l.receives {
-			b.Flow |= intake.Inward
-		}
+		b.Inward = b.Inward || l.receives
 		if l.forwards {
-			b.Flow, b.Outward = b.Flow|intake.Outward, append(b.Outward, l.session.Link())
+			b.Outward = append(b.Outward, l.session.Link())
 		}
 	}
 	return b

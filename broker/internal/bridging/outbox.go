@@ -92,21 +92,32 @@ func (b *Bridges) DropOutbox(clientID, name string) {
 func (b *Bridges) Backlogs() map[string][]report.Outbox {
 	backlogs := map[string][]report.Outbox{}
 	for q := range b.Catalog.Outboxes() {
-		if q.Messages().Len() == 0 {
-			continue
+		if link := strings.TrimPrefix(q.Owner, caller.BridgePrefix); q.Messages().Len() > 0 {
+			backlogs[link] = append(backlogs[link], b.backlog(q))
 		}
-		o, link := report.Outbox{Name: q.Name, Messages: int64(q.Messages().Len())}, strings.TrimPrefix(q.Owner, caller.BridgePrefix)
-		for priority := range message.MaxPriority + 1 {
-			if ref, ok := q.Messages().Next(priority, 0); ok {
-				o.OldestAge = max(o.OldestAge, float64(b.Term.Now()-ref.ID.Time())/1000)
-			}
-		}
-		backlogs[link] = append(backlogs[link], o)
 	}
 	for _, list := range backlogs {
 		slices.SortFunc(list, func(x, y report.Outbox) int { return strings.Compare(x.Name, y.Name) })
 	}
 	return backlogs
+}
+
+// TopicsBacklog describes a link's outbox for topics, or is zero.
+func (b *Bridges) TopicsBacklog(link string) (o report.Outbox) {
+	if q := b.Catalog.Durable(catalog.DurableKey{ClientID: caller.BridgePrefix + link, Name: TopicsOutbox}); q != nil {
+		o = b.backlog(q)
+	}
+	return o
+}
+
+func (b *Bridges) backlog(q *dispatch.Queue) report.Outbox {
+	o := report.Outbox{Name: q.Name, Messages: int64(q.Messages().Len())}
+	for priority := range message.MaxPriority + 1 {
+		if ref, ok := q.Messages().Next(priority, 0); ok {
+			o.OldestAge = max(o.OldestAge, float64(b.Term.Now()-ref.ID.Time())/1000)
+		}
+	}
+	return o
 }
 
 // Reclaim gives the messages in a link's outboxes back to their queues, and ends all that the link has left.

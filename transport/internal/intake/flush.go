@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/ferrymq/ferry/broker"
 )
 
 const (
@@ -31,12 +29,9 @@ func (c *connection) flush(ctx context.Context) error {
 
 // behind returns a link for which a topic's message has waited that long, if there is one.
 func (c *connection) behind(age time.Duration) (link string, waiting int64) {
-	outboxes := c.broker.Outboxes()
 	for _, link := range c.bridges.Outward {
-		for _, o := range outboxes[link] {
-			if o.Name == broker.TopicsOutbox && o.OldestAge >= (age-time.Millisecond).Seconds() { // Ages are whole milliseconds.
-				return link, o.Messages
-			}
+		if o := c.session.TopicsOutbox(link); o.Messages > 0 && o.OldestAge >= (age-time.Millisecond).Seconds() { // Ages are whole milliseconds.
+			return link, o.Messages
 		}
 	}
 	return "", 0

@@ -54,15 +54,24 @@ const (
 
 // Bridges are those between ferry and the other broker, which are up.
 type Bridges struct {
-	Flow Flow
-	// Outward has the links that carry messages there.
+	// Inward says that one brings messages from there, and Outward has the links that carry messages there.
+	Inward  bool
 	Outward []string
+}
+
+func (b Bridges) flow() (f Flow) {
+	if b.Inward {
+		f |= Inward
+	}
+	if len(b.Outward) > 0 {
+		f |= Outward
+	}
+	return f
 }
 
 type connection struct {
 	bridges   Bridges
 	conn      *peer.Conn
-	broker    *broker.Broker
 	session   *broker.Intake
 	converter codec.Converter
 
@@ -81,13 +90,13 @@ func Serve(b *broker.Broker, conn *peer.Conn, login *codec.ConnectionInfo, bridg
 		Protocol: message.OpenWire, RemoteAddress: conn.RemoteAddr().String(), Interrupt: conn.Interrupt,
 		Credentials: conn.Credentials(strings.Clone(login.User), strings.Clone(login.Password)), ConnectionID: login.ID.Value,
 	})
-	c := &connection{bridges: bridges, conn: conn, broker: b, session: session}
+	c := &connection{bridges: bridges, conn: conn, session: session}
 	if err != nil {
 		conn.Logger.Warn("refused a migration", "user", fmt.Sprintf("%.100s", login.User), "cause", err)
 		_, _ = conn.Write(c.outcome(login.Header, 0, err)) // The connection is ending either way.
 		return
 	}
-	session.Confirm(c.outcome(login.Header, int32(bridges.Flow), nil))
+	session.Confirm(c.outcome(login.Header, int32(bridges.flow()), nil))
 	running, stop := context.WithCancel(context.Background())
 	var helpers sync.WaitGroup
 	helpers.Go(func() { _ = session.Pump(sink{serve.NewWriter(conn.Conn)}) }) // Its failure interrupts the reader.
