@@ -33,11 +33,15 @@ var formerBugs = map[string]struct {
 	}, []string{"-voters=3", "-kinds=leader away"}},
 }
 
+// groupBug is planted only here, since the fault runner has no groups.
+const groupBug = "gives a group to any consumer"
+
 func TestPlantedBugsAreFound(t *testing.T) {
 	patches := plant.Patches()
 	for name, bug := range formerBugs {
 		patches[name] = bug.patches
 	}
+	patches[groupBug] = []plant.Patch{plant.Force("broker/internal/dispatch/groups.go", "ref.Group == 0", true)}
 	binary := plant.Build(t, patches, "test", "-c", "./test/sim")
 	expect := func(name, shows string, flags ...string) {
 		t.Run(name, func(t *testing.T) {
@@ -64,4 +68,5 @@ func TestPlantedBugsAreFound(t *testing.T) {
 	for name, bug := range formerBugs {
 		expect(name, "seed .* fails", bug.flags...)
 	}
+	expect(groupBug, string(history.GroupSplit), "-kinds=^kill")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/ferrymq/ferry/broker/advisory"
+	"github.com/ferrymq/ferry/broker/internal/dispatch"
 	"github.com/ferrymq/ferry/broker/internal/live"
 	"github.com/ferrymq/ferry/broker/internal/policy"
 	"github.com/ferrymq/ferry/broker/internal/routing"
@@ -99,5 +100,5 @@ func (c *Consumer) dropped(lost *live.Message) {
 		c.hub.Term.Logger.Warn("a slow topic subscriber is losing messages at its pending_limit", "client", c.Receiver.Caller.String(), "topic", lost.Destination.Name)
 	}
 	c.adviseLive(advisory.Discarded, lost)
-	c.hub.LostLive(lost, "dropped at a subscriber's pending_limit")
+	c.hub.LostLive(lost, dispatch.DroppedReason)
 }

@@ -21,6 +21,9 @@ const (
 // ExpiredReason is that of a dead letter whose time ran out.
 const ExpiredReason = "the message expired"
 
+// DroppedReason is that of a dead letter for which a live subscriber had no room.
+const DroppedReason = "dropped at a subscriber's pending_limit"
+
 // deadLetterRetry paces a consumer that keeps refusing a message which has nowhere further to go.
 const deadLetterRetry = time.Second
 

@@ -45,7 +45,7 @@ type change struct {
 	rights    []access.Right
 	// targetOf says where a message goes. Without it messages are deleted.
 	targetOf func(*fsm.Ref) (*dispatch.Queue, error)
-	foreign  foreignOrigins // nil unless it is a replay
+	foreign  foreignLetters // nil unless it is a replay
 
 	queue       *dispatch.Queue
 	filter      *selector.Selector
@@ -91,7 +91,7 @@ func (o *Operator) Move(ctx context.Context, selection report.Selection, to stri
 
 // Replay moves the selected dead letters back to the queue or durable subscription where each failed.
 func (o *Operator) Replay(ctx context.Context, selection report.Selection, tell func(report.Progress)) (report.Progress, error) {
-	c := &change{Operator: o, selection: selection, replays: true, foreign: foreignOrigins{}}
+	c := &change{Operator: o, selection: selection, replays: true, foreign: foreignLetters{}}
 	c.targetOf = c.replayTarget
 	return c.run(ctx, tell)
 }
@@ -128,7 +128,7 @@ func (c *change) run(ctx context.Context, tell func(report.Progress)) (report.Pr
 			break
 		}
 		if refs, err = c.matching(refs); err == nil && c.foreign != nil {
-			err = c.readForeignOrigins(refs)
+			err = c.readForeignLetters(refs)
 		}
 		if err == nil {
 			err = cmp.Or(c.carryOut(refs), ctx.Err())
@@ -290,7 +290,10 @@ func (c *change) move(ref *fsm.Ref) error {
 		move.Death = fsm.Death{Origin: death.Origin, Queue: death.Queue, Reason: dispatch.Parked}
 	}
 	c.queue.Explain(0, fsm.Moved, c.session.Caller, "")
-	c.Term.Record(len(move.Death.Origin.Name) + len(move.Death.Reason)).Move(move)
+	batch := c.Term.Record(len(move.Death.Origin.Name) + len(move.Death.Reason))
+	if batch.Move(move); c.foreign.isOfTopic(ref.ID) {
+		batch.SuspectLatest(target.ID) // It may have failed for another subscriber, while this one had its own copy.
+	}
 	target.Expect(size)
 	return nil
 }

@@ -22,12 +22,18 @@ func parseThrough(text string) (fsm.MessageID, error) {
 // count is carryOut for a dry run. It cannot know whether a target will have room.
 func (c *change) count(refs []fsm.Ref) {
 	for i, now := 0, c.Term.Now(); i < len(refs) && !c.isDone(); i++ {
+		var err error
 		switch _, dead := refs[i].Death(); {
 		case c.queue.IsHeld(refs[i].ID) && refs[i].NotBefore <= now:
-			c.skip(errHeld)
+			err = errHeld
+		case c.foreign[refs[i].ID] != nil:
+			_, err = c.foreignOrigin(c.foreign[refs[i].ID])
 		case c.replays && !dead:
-			c.skip(errNotDead)
-		default:
+			err = errNotDead
+		}
+		if err != nil {
+			c.skip(err)
+		} else {
 			c.progress.Changed++
 		}
 	}
