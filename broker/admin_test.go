@@ -125,6 +125,7 @@ func TestAdminMoveRacingAConsumerGivesEachMessageToOne(t *testing.T) {
 		c.post("q", strconv.Itoa(i))
 	}
 	c.sync()
+	holds(t, n, "parked", "") // so that it exists even if the consumer takes all
 	consumer := c.consume("q", 10, broker.Subscription{AutoAck: true})
 	moved, err := a.Move(t.Context(), report.Selection{Destination: "q", Selector: "JMSPriority = 4"}, "parked", nil)
 	must(t, err)
