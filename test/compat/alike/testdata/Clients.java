@@ -15,12 +15,14 @@ import org.fusesource.mqtt.client.QoS;
 /** Prints what real clients see of a broker. Arguments: its OpenWire, STOMP, AMQP and MQTT addresses. */
 public class Clients {
   static final long WAIT = 60_000;
+  /** ActiveMQ now and then garbles an advisory that it writes to an OpenWire and to a STOMP client at once. */
+  static final String NO_ADVISORIES = "?jms.watchTopicAdvisories=false";
   static String[] addresses;
   static Session jms;
 
   public static void main(String[] args) throws Exception {
     addresses = args;
-    try (Connection c = new ActiveMQConnectionFactory("tcp://" + args[0]).createConnection()) {
+    try (Connection c = new ActiveMQConnectionFactory("tcp://" + args[0] + NO_ADVISORIES).createConnection()) {
       c.start();
       jms = c.createSession(false, Session.AUTO_ACKNOWLEDGE);
       stompTolerance();
@@ -130,7 +132,7 @@ public class Clients {
 
   /** Returns the id of the connection that has caused them. */
   static String causeAdvisories(String name) throws Exception {
-    String options = "?jms.clientID=" + name + "&jms.redeliveryPolicy.maximumRedeliveries=0&jms.prefetchPolicy.maximumPendingMessageLimit=9";
+    String options = NO_ADVISORIES + "&jms.clientID=" + name + "&jms.redeliveryPolicy.maximumRedeliveries=0&jms.prefetchPolicy.maximumPendingMessageLimit=9";
     try (var c = (ActiveMQConnection) new ActiveMQConnectionFactory("tcp://" + addresses[0] + options).createConnection("ann", "x")) {
       c.start();
       Session s = c.createSession(true, 0);
