@@ -29,18 +29,18 @@ func TestAnotherBrokersDeadLettersAreReplayedOnlyWhereTheyCanHaveFailed(t *testi
 	const refused = "java.lang.Throwable: Delivery[7] exceeds redelivery policy limit"
 	n := start(t)
 	c := connect(t, n, broker.Client{ClientID: "me"})
-	reds := c.consume("topic://one", 10, broker.Subscription{Durable: "reds", Selector: "colour = 'red'"})
+	reds := c.consume("topic://one.>", 10, broker.Subscription{Durable: "reds", Selector: "colour = 'red'"})
 	c.consume("topic://two", 10, broker.Subscription{Durable: "first"})
 	c.consume("topic://two", 10, broker.Subscription{Durable: "second"})
 	c.send("ActiveMQ.DLQ", "queued", failedAt("q", refused))
-	c.send("ActiveMQ.DLQ", "red", failedAt("topic://one", refused), property("colour", "red"))
-	c.send("ActiveMQ.DLQ", "blue", failedAt("topic://one", refused), property("colour", "blue"))
-	c.send("ActiveMQ.DLQ", "dropped", failedAt("topic://one", "java.lang.Throwable: TopicSubDiscard. ID:a:1:1:1"), property("colour", "red"))
+	c.send("ActiveMQ.DLQ", "red", failedAt("topic://one.x", refused), property("colour", "red"))
+	c.send("ActiveMQ.DLQ", "blue", failedAt("topic://one.x", refused), property("colour", "blue"))
+	c.send("ActiveMQ.DLQ", "dropped", failedAt("topic://one.x", "java.lang.Throwable: TopicSubDiscard. ID:a:1:1:1"), property("colour", "red"))
 	c.send("ActiveMQ.DLQ", "either", failedAt("topic://two", refused))
 
 	replayAll(t, n, 2, "in which subscription", "not durable")
-	if d := c.expectOnly(reds, "red")[0]; d.Deliveries == 0 {
-		t.Error("the subscriber may have had the message, and it is not flagged")
+	if d := c.expectOnly(reds, "red")[0]; d.Deliveries == 0 || d.Message.Destination.String() != "topic://one.x" {
+		t.Errorf("it comes from %s with %d deliveries, and not from its topic and flagged", d.Message.Destination, d.Deliveries)
 	}
 	holds(t, n, "q", "queued")
 	holds(t, n, "ActiveMQ.DLQ", "blue dropped either")

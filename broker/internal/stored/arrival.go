@@ -48,13 +48,17 @@ func (s *Source) arriveAtQueue(m *message.Message) {
 
 // arriveAtSubscription picks the topic through which a message reached a subscription.
 func (s *Source) arriveAtSubscription(m *message.Message) {
-	if !s.Routing.Copies() && !m.Destination.IsComposite() {
+	original := m.OriginalDestination
+	if !s.Routing.Copies() && !m.Destination.IsComposite() && original.IsZero() {
 		return
 	}
-	topic, from, ok := s.Routing.Trace(m.Destination, func(d message.Destination) bool {
-		return !d.IsComposite() && routing.AnyFilterCovers(s.Filters, d)
-	})
-	if !ok {
+	covers := func(d message.Destination) bool { return !d.IsComposite() && routing.AnyFilterCovers(s.Filters, d) }
+	topic, from, ok := s.Routing.Trace(m.Destination, covers)
+	switch {
+	case ok:
+	case original.Kind == message.Topic && covers(original): // Another broker's dead letter has been replayed.
+		topic = original
+	default:
 		topic = s.anyTopic(m.Destination)
 	}
 	if m.Destination = topic; !from.IsZero() {
